@@ -1,0 +1,54 @@
+# The static library `ssh2`: Debian's source package, our patches, and our added files.
+# Only the transport, key exchange and cryptography are used, so the rest is not built.
+
+set(ours "${PROJECT_SOURCE_DIR}/packaging/libssh2")
+set(BROKER_LIBSSH2_SOURCE "$ENV{BROKER_LIBSSH2_SOURCE}" CACHE PATH "Debian's libssh2 source package, unpacked")
+
+set(pristine "${BROKER_LIBSSH2_SOURCE}")
+if(NOT pristine)
+    set(pristine "${PROJECT_BINARY_DIR}/libssh2/debian-source")
+    if(NOT EXISTS "${pristine}/src")
+        message(STATUS "Fetching Debian's libssh2 source package")
+        execute_process(COMMAND sh "${ours}/fetch.sh" "${pristine}" COMMAND_ERROR_IS_FATAL ANY)
+    endif()
+endif()
+if(NOT EXISTS "${pristine}/debian/changelog")
+    message(FATAL_ERROR "${pristine} is not an unpacked Debian source package of libssh2")
+endif()
+file(STRINGS "${pristine}/debian/changelog" heading LIMIT_COUNT 1)
+string(REGEX REPLACE ".*\\((.*)\\).*" "\\1" LIBSSH2_DEBIAN_VERSION "${heading}")
+
+file(GLOB patches CONFIGURE_DEPENDS "${ours}/patches/*.patch")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${patches})
+list(LENGTH patches LIBSSH2_PATCH_COUNT)
+set(series "${LIBSSH2_DEBIAN_VERSION}")
+foreach(patch IN LISTS patches)
+    file(SHA256 "${patch}" digest)
+    string(APPEND series " ${digest}")
+endforeach()
+
+set(patched "${PROJECT_BINARY_DIR}/libssh2/patched")
+if(NOT series STREQUAL LIBSSH2_APPLIED_SERIES OR NOT EXISTS "${patched}/src")
+    file(REMOVE_RECURSE "${patched}")
+    file(COPY "${pristine}/src" "${pristine}/include" DESTINATION "${patched}")
+    foreach(patch IN LISTS patches)
+        execute_process(COMMAND patch --silent -p1 --input "${patch}" WORKING_DIRECTORY "${patched}"
+                        COMMAND_ERROR_IS_FATAL ANY)
+    endforeach()
+    set(LIBSSH2_APPLIED_SERIES "${series}" CACHE INTERNAL "")
+endif()
+
+set(sources bcrypt_pbkdf chacha channel cipher-chachapoly comp crypt crypto global hostkey keepalive kex mac
+            misc packet pem poly1305 session)
+list(TRANSFORM sources REPLACE "(.+)" "${patched}/src/\\1.c")
+set(added "${ours}/added/messages.c" "${ours}/added/whole_packets.c")
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -w)
+
+add_library(ssh2 STATIC ${sources} ${added})
+target_include_directories(ssh2 SYSTEM PUBLIC "${patched}/include" PRIVATE "${patched}/src")
+target_include_directories(ssh2 PUBLIC "${ours}/added")
+target_compile_definitions(ssh2 PRIVATE
+    LIBSSH2_OPENSSL LIBSSH2_HAVE_ZLIB LIBSSH2_NO_RC4 LIBSSH2_NO_CAST LIBSSH2_NO_BLOWFISH
+    HAVE_UNISTD_H HAVE_INTTYPES_H HAVE_SYS_SELECT_H HAVE_SYS_UIO_H HAVE_SYS_SOCKET_H HAVE_SYS_IOCTL_H
+    HAVE_SYS_TIME_H HAVE_GETTIMEOFDAY HAVE_STRTOLL HAVE_SNPRINTF HAVE_EXPLICIT_BZERO HAVE_POLL HAVE_O_NONBLOCK)
+target_link_libraries(ssh2 PUBLIC OpenSSL::Crypto PRIVATE ZLIB::ZLIB)

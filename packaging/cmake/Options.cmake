@@ -1,0 +1,34 @@
+# Build options and the flags that every target shares.
+
+option(BROKER_WERROR "Treat warnings as errors" OFF)
+option(BROKER_TESTS "Build the tests" OFF)
+set(BROKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE -O2)
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
+                    -ffunction-sections -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# g++ 12 reports overlapping copies and uninitialised optionals inside libstdc++ that cannot happen.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>
+                    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+
+if(BROKER_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(BROKER_SANITIZE)
+    add_compile_options(-fsanitize=${BROKER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+    add_link_options(-fsanitize=${BROKER_SANITIZE})
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()

@@ -1,0 +1,2 @@
+add_library(proto STATIC bytes.cpp locations.cpp pattern.cpp target.cpp text.cpp)
+target_include_directories(proto PUBLIC "${PROJECT_SOURCE_DIR}")

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "proto/bytes.hpp"
+
+#include <tuple>
+
+/// Turns any struct with a `fields` function into bytes and back. A struct carries its length, so a reader
+/// skips fields that it does not know and keeps its defaults for those that are missing: add fields at the
+/// end only, and old and new programs still understand each other.
+namespace proto {
+namespace detail {
+
+template <class T, template <class...> class Template>
+inline constexpr bool is_a = false;
+template <template <class...> class Template, class... Arguments>
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+/// Real lists are far shorter. This keeps a small frame from becoming a huge allocation.
+constexpr std::size_t max_list_length = 65536;
+
+template <class T>
+void put(Writer& out, const T& value);
+template <class T>
+void get(Reader& in, T& value);
+
+} // namespace detail
+
+template <class T>
+std::string encode(const T& message) {
+    Writer out;
+    if constexpr (!std::is_empty_v<T>) {
+        std::apply([&](const auto&... field) { (detail::put(out, field), ...); }, T::fields(message));
+    }
+    return out.bytes();
+}
+
+template <class T>
+T decode(std::string_view bytes) {
+    T message;
+    Reader in(bytes);
+    std::apply([&](auto&... field) { ((in.done() ? void() : detail::get(in, field)), ...); }, T::fields(message));
+    return message;
+}
+
+template <class T>
+void detail::put(Writer& out, const T& value) {
+    if constexpr (std::is_enum_v<T> || std::is_same_v<T, bool>) {
+        out.u8(static_cast<std::uint8_t>(value));
+    } else if constexpr (std::is_same_v<T, std::uint64_t>) {
+        out.u64(value);
+    } else if constexpr (std::is_integral_v<T>) {
+        out.u32(value);
+    } else if constexpr (std::is_same_v<T, std::string>) {
+        out.string(value);
+    } else if constexpr (is_a<T, std::chrono::duration>) {
+        out.u32(static_cast<std::size_t>(std::clamp<std::int64_t>(value.count(), 0, UINT32_MAX)));
+    } else if constexpr (is_a<T, std::optional>) {
+        out.boolean(value.has_value());
+        if (value) {
+            put(out, *value);
+        }
+    } else if constexpr (is_a<T, std::vector>) {
+        out.u32(value.size());
+        for (const auto& element : value) {
+            put(out, element);
+        }
+    } else {
+        out.string(encode(value));
+    }
+}
+
+template <class T>
+void detail::get(Reader& in, T& value) {
+    if constexpr (std::is_enum_v<T> || std::is_same_v<T, bool>) {
+        value = static_cast<T>(in.u8());
+    } else if constexpr (std::is_same_v<T, std::uint64_t>) {
+        value = in.u64();
+    } else if constexpr (std::is_integral_v<T> || is_a<T, std::chrono::duration>) {
+        value = static_cast<T>(in.u32());
+    } else if constexpr (std::is_same_v<T, std::string>) {
+        value = in.string();
+    } else if constexpr (is_a<T, std::optional>) {
+        value.reset();
+        if (in.boolean()) {
+            get(in, value.emplace(typename T::value_type{}));
+        }
+    } else if constexpr (is_a<T, std::vector>) {
+        const std::size_t length = in.u32();
+        if (length > max_list_length) {
+            fail(Cause::malformed, "a list of ", length, " items is over the limit of ", max_list_length);
+        }
+        for (value.clear(); value.size() < length;) {
+            get(in, value.emplace_back());
+        }
+    } else {
+        value = decode<T>(in.string());
+    }
+}
+
+} // namespace proto

@@ -1,0 +1,235 @@
+#pragma once
+
+#include "proto/frame.hpp"
+#include "proto/target.hpp"
+
+/// The messages between client and daemon. docs/protocol.md gives their order.
+namespace proto {
+
+struct Hello {
+    static constexpr FrameType type = FrameType::hello;
+    std::uint32_t version = protocol_version;
+    std::uint32_t verbosity = 0; ///< how many `-v`
+    static auto fields(auto& self) { return std::tie(self.version, self.verbosity); }
+};
+
+/// Sent before the daemon acts on a request. Until it arrives, the client may safely start over.
+struct Welcome {
+    static constexpr FrameType type = FrameType::welcome;
+    std::uint32_t version = protocol_version; ///< the daemon serves clients up to this one
+    std::string release;
+    static auto fields(auto& self) { return std::tie(self.version, self.release); }
+};
+
+struct WindowSize {
+    static constexpr FrameType type = FrameType::resize;
+    std::uint32_t columns = 0;
+    std::uint32_t rows = 0;
+    std::uint32_t width_pixels = 0;
+    std::uint32_t height_pixels = 0;
+    static auto fields(auto& self) {
+        return std::tie(self.columns, self.rows, self.width_pixels, self.height_pixels);
+    }
+};
+
+struct Terminal {
+    std::string name;
+    WindowSize size;
+    std::string modes; ///< RFC 4254 section 8
+    static auto fields(auto& self) { return std::tie(self.name, self.size, self.modes); }
+};
+
+/// A TCP host and port, or a Unix socket.
+struct Socket {
+    std::string host;
+    std::uint16_t port = 0;
+    std::string path;
+
+    [[nodiscard]] std::string text() const { return path.empty() ? cat(host, " port ", port) : path; }
+    bool operator==(const Socket&) const = default;
+    static auto fields(auto& self) { return std::tie(self.host, self.port, self.path); }
+};
+
+struct Forward {
+    enum class Kind : std::uint8_t { local, remote, dynamic };
+    Kind kind = Kind::local;
+    Socket listen; ///< host "localhost" for loopback, and empty for every address
+    Socket connect;
+
+    bool operator==(const Forward&) const = default;
+    static auto fields(auto& self) { return std::tie(self.kind, self.listen, self.connect); }
+};
+
+struct Forwards {
+    std::vector<Forward> list;
+    bool must_succeed = false;
+    bool replace_sockets = false;
+    std::uint32_t socket_umask = 0177;
+    static auto fields(auto& self) {
+        return std::tie(self.list, self.must_succeed, self.replace_sockets, self.socket_umask);
+    }
+};
+
+/// What `broker rsync` lets the source do: send once, to this path on this host.
+struct Delivery {
+    Target target;
+    std::string path;
+    std::string rsync_path; ///< the program on the receiving host
+    Strings arguments;      ///< the user's own, which vouch for other paths that the source names
+    static auto fields(auto& self) { return std::tie(self.target, self.path, self.rsync_path, self.arguments); }
+};
+
+struct Run {
+    static constexpr FrameType type = FrameType::run;
+    enum class Kind : std::uint8_t { command, shell, subsystem, tunnel, nothing };
+    Target target;
+    Kind kind = Kind::command;
+    std::string command; ///< or the subsystem's name
+    Strings variables;   ///< NAME=value
+    std::optional<Terminal> terminal;
+    Socket tunnel; ///< `-W`
+    Forwards forwards;
+    std::string control_path;
+    std::optional<Delivery> delivery;
+    static auto fields(auto& self) {
+        return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
+                        self.forwards, self.control_path, self.delivery);
+    }
+};
+
+struct Login {
+    static constexpr FrameType type = FrameType::login;
+    Target target;
+    std::chrono::seconds hold{0}; ///< 0 leaves the route's idle timeout alone
+    static auto fields(auto& self) { return std::tie(self.target, self.hold); }
+};
+
+/// ssh's `-O`.
+struct Control {
+    static constexpr FrameType type = FrameType::control;
+    enum class Verb : std::uint8_t { check, stop, exit, forward, cancel };
+    Verb verb = Verb::check;
+    Target target;
+    std::string control_path;
+    Forwards forwards;
+    static auto fields(auto& self) { return std::tie(self.verb, self.target, self.control_path, self.forwards); }
+};
+
+struct Logout {
+    static constexpr FrameType type = FrameType::logout;
+    std::vector<Address> hosts; ///< none for all; a route goes if any of them names it
+    static auto fields(auto& self) { return std::tie(self.hosts); }
+};
+
+struct Stop {
+    static constexpr FrameType type = FrameType::stop;
+    bool force = false;
+    static auto fields(auto& self) { return std::tie(self.force); }
+};
+
+struct Reload {
+    static constexpr FrameType type = FrameType::reload;
+};
+
+/// Tells the daemon, for `broker status`, that a call went to OpenSSH.
+struct HandOver {
+    static constexpr FrameType type = FrameType::hand_over;
+    std::string destination;
+    std::string reason;
+    static auto fields(auto& self) { return std::tie(self.destination, self.reason); }
+};
+
+/// A ControlPath helper's lifeline: the daemon closes it when it exits, or on `-O exit`.
+struct Attach {
+    static constexpr FrameType type = FrameType::attach;
+    std::string control_path;
+    static auto fields(auto& self) { return std::tie(self.control_path); }
+};
+
+struct Prompt {
+    static constexpr FrameType type = FrameType::prompt;
+    enum class Kind : std::uint8_t { password, passphrase, hidden, echoed, confirmation };
+    Kind kind = Kind::hidden;
+    std::string text;
+    bool repeated = false;      ///< the previous answer was rejected
+    bool for_jump_host = false; ///< so the target's password must not answer it
+    static auto fields(auto& self) { return std::tie(self.kind, self.text, self.repeated, self.for_jump_host); }
+};
+
+struct Answer {
+    static constexpr FrameType type = FrameType::answer;
+    bool given = false; ///< false if nobody could be asked
+    std::string text;
+    static auto fields(auto& self) { return std::tie(self.given, self.text); }
+};
+
+/// A question from a ProxyCommand's ssh, for the caller that the token names.
+struct RelayPrompt {
+    static constexpr FrameType type = FrameType::relay_prompt;
+    std::string token;
+    std::string text;
+    static auto fields(auto& self) { return std::tie(self.token, self.text); }
+};
+
+/// Asks the client how it would reach a `[[delegate]]` rule's target.
+struct Resolve {
+    static constexpr FrameType type = FrameType::resolve;
+    Address address;
+    static auto fields(auto& self) { return std::tie(self.address); }
+};
+
+struct Resolved {
+    static constexpr FrameType type = FrameType::resolved;
+    std::optional<Target> target;
+    std::string error;
+    static auto fields(auto& self) { return std::tie(self.target, self.error); }
+};
+
+struct Notice {
+    static constexpr FrameType type = FrameType::notice;
+    enum class Level : std::uint8_t { error, info, banner, debug };
+    Level level = Level::info;
+    std::string text;
+    static auto fields(auto& self) { return std::tie(self.level, self.text); }
+};
+
+/// The command is on its way: from here on nothing is retried or handed over, and stdin may be read.
+struct Started {
+    static constexpr FrameType type = FrameType::started;
+};
+
+/// Lets the client send this many more bytes of input.
+struct Credit {
+    static constexpr FrameType type = FrameType::credit;
+    std::uint32_t bytes = 0;
+    static auto fields(auto& self) { return std::tie(self.bytes); }
+};
+
+/// The client has written this much output, which reopens the server's window.
+struct Consumed {
+    static constexpr FrameType type = FrameType::consumed;
+    std::uint32_t bytes = 0;
+    static auto fields(auto& self) { return std::tie(self.bytes); }
+};
+
+struct Done {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t status = 0;
+    std::string text;
+    static auto fields(auto& self) { return std::tie(self.status, self.text); }
+};
+
+struct Failed {
+    static constexpr FrameType type = FrameType::failed;
+    Cause cause = Cause::other;
+    std::string text;
+    static auto fields(auto& self) { return std::tie(self.cause, self.text); }
+};
+
+/// How much input a client may send before its first Credit.
+constexpr std::size_t initial_credit_bytes = 1 << 20;
+
+/// The variable that carries a RelayPrompt's token to `broker-askpass`.
+constexpr const char* prompt_token_variable = "BROKER_PROMPT_TOKEN";
+
+} // namespace proto

@@ -1,0 +1,136 @@
+#pragma once
+
+#include "proto/pattern.hpp"
+
+/// Everything about reaching a host that depends on the caller. The client resolves it from flags and
+/// ssh_config, with absolute paths, so the daemon never consults its own environment.
+namespace proto {
+
+enum class Family : std::uint8_t { any, ipv4, ipv6 };
+
+/// What makes two calls take the same route.
+struct Endpoint {
+    std::string user;
+    std::string host; ///< HostName
+    std::uint16_t port = 22;
+    std::string host_key_alias;
+    std::string bind_address;
+    std::string proxy_command; ///< expanded
+
+    [[nodiscard]] Address address() const { return {user, host, port}; }
+    static auto fields(auto& self) {
+        return std::tie(self.user, self.host, self.port, self.host_key_alias, self.bind_address, self.proxy_command);
+    }
+};
+
+/// What makes two callers the same person to a server that takes keys.
+struct Identity {
+    Strings key_files;
+    Strings certificate_files;
+    std::string agent_socket;
+    bool identities_only = false;
+
+    bool operator==(const Identity&) const = default;
+    static auto fields(auto& self) {
+        return std::tie(self.key_files, self.certificate_files, self.agent_socket, self.identities_only);
+    }
+};
+
+struct Authentication {
+    Strings methods;         ///< enabled, in order of preference
+    Strings openssh_methods; ///< enabled, but only OpenSSH has them
+    Strings key_algorithms;
+    std::uint32_t password_prompts = 3;
+    bool batch_mode = false;
+    bool own_key_only = false;  ///< IdentitiesOnly=yes was on the command line
+    bool keys_are_named = false; ///< the key files are the user's choice, so a missing one is worth a word
+
+    static auto fields(auto& self) {
+        return std::tie(self.methods, self.openssh_methods, self.key_algorithms, self.password_prompts,
+                        self.batch_mode, self.own_key_only, self.keys_are_named);
+    }
+};
+
+/// StrictHostKeyChecking.
+enum class Strictness : std::uint8_t { yes, ask, accept_new, no };
+
+struct Trust {
+    Strings user_files;
+    Strings global_files;
+    Strictness strictness = Strictness::ask;
+    bool hash_names = false;
+    bool check_address = false;
+    bool skip_localhost = false;
+    bool dns_allowed = false;
+    std::uint32_t min_rsa_bits = 1024;
+
+    static auto fields(auto& self) {
+        return std::tie(self.user_files, self.global_files, self.strictness, self.hash_names, self.check_address,
+                        self.skip_localhost, self.dns_allowed, self.min_rsa_bits);
+    }
+};
+
+struct Algorithms {
+    Strings key_exchanges;
+    Strings host_keys;
+    Strings ciphers;
+    Strings macs;
+    bool host_key_order_is_chosen = false; ///< otherwise the types in known_hosts go first
+    bool compression = false;
+
+    static auto fields(auto& self) {
+        return std::tie(self.key_exchanges, self.host_keys, self.ciphers, self.macs, self.host_key_order_is_chosen,
+                        self.compression);
+    }
+};
+
+struct Keepalive {
+    std::chrono::seconds interval{15}; ///< 0 for none
+    std::uint32_t count_max = 3;
+
+    static auto fields(auto& self) { return std::tie(self.interval, self.count_max); }
+};
+
+struct Host {
+    std::string name; ///< as typed
+    Endpoint endpoint;
+    Identity identity;
+    Authentication authentication;
+    Trust trust;
+    Algorithms algorithms;
+    Keepalive keepalive;
+    Family family = Family::any;
+    std::chrono::seconds connect_timeout{60};
+    std::uint32_t connection_attempts = 1;
+    std::string forwarded_agent;
+
+    static auto fields(auto& self) {
+        return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust, self.algorithms,
+                        self.keepalive, self.family, self.connect_timeout, self.connection_attempts,
+                        self.forwarded_agent);
+    }
+};
+
+struct Target {
+    Host host;
+    std::vector<Host> jumps; ///< nearest first
+    bool reuse = true;
+    Strings environment;   ///< for a ProxyCommand
+    std::string directory; ///< likewise
+
+    /// Equal for two targets exactly when they take the same route.
+    [[nodiscard]] std::string route_key() const;
+
+    /// "user@host:port", and how it is reached.
+    [[nodiscard]] std::string describe() const;
+    [[nodiscard]] std::string via() const;
+
+    /// The last jump host, as a target of its own. There must be one.
+    [[nodiscard]] Target last_jump() const;
+
+    static auto fields(auto& self) {
+        return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory);
+    }
+};
+
+} // namespace proto
