@@ -14,3 +14,5 @@ find_package(ZLIB REQUIRED)
 include(packaging/cmake/Libssh2.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(broker)
+add_subdirectory(client)

@@ -38,7 +38,8 @@ template <class T>
 T decode(std::string_view bytes) {
     T message;
     Reader in(bytes);
-    std::apply([&](auto&... field) { ((in.done() ? void() : detail::get(in, field)), ...); }, T::fields(message));
+    std::apply([&](auto&... field) { ((in.done() ? void() : detail::get(in, field)), ...); },
+               T::fields(message));
     return message;
 }
 

@@ -33,7 +33,8 @@ std::string environment(const char* name) {
 
 std::string socket_path() {
     const std::string chosen = environment("BROKER_SOCKET");
-    return chosen.empty() ? cat("/tmp/ssh-broker-", ::geteuid(), "/broker.sock") : fs::absolute(chosen).string();
+    return chosen.empty() ? cat("/tmp/ssh-broker-", ::geteuid(), "/broker.sock")
+                          : fs::absolute(chosen).string();
 }
 
 std::string settings_path() {
@@ -52,8 +53,8 @@ std::string own_executable() {
 
 bool check_socket_folder(const std::string& socket) {
     const std::string folder = fs::path(socket).parent_path();
-    struct stat link {};
-    struct stat info {};
+    struct stat link{};
+    struct stat info{};
     if (::lstat(folder.c_str(), &link) != 0 && errno == ENOENT) {
         return false;
     }
@@ -61,7 +62,8 @@ bool check_socket_folder(const std::string& socket) {
         fail_errno("cannot use the socket's folder ", folder);
     }
     if (!S_ISDIR(info.st_mode) || info.st_uid != ::geteuid() || link.st_uid != info.st_uid) {
-        fail("the socket's folder ", folder, " is not a folder of your own; set BROKER_SOCKET to another place");
+        fail("the socket's folder ", folder,
+             " is not a folder of your own; set BROKER_SOCKET to another place");
     }
     if ((info.st_mode & 077) != 0) {
         fail("the socket's folder ", folder, " is open to other users; it must have mode 0700");

@@ -76,7 +76,9 @@ struct Delivery {
     std::string path;
     std::string rsync_path; ///< the program on the receiving host
     Strings arguments;      ///< the user's own, which vouch for other paths that the source names
-    static auto fields(auto& self) { return std::tie(self.target, self.path, self.rsync_path, self.arguments); }
+    static auto fields(auto& self) {
+        return std::tie(self.target, self.path, self.rsync_path, self.arguments);
+    }
 };
 
 struct Run {
@@ -112,7 +114,9 @@ struct Control {
     Target target;
     std::string control_path;
     Forwards forwards;
-    static auto fields(auto& self) { return std::tie(self.verb, self.target, self.control_path, self.forwards); }
+    static auto fields(auto& self) {
+        return std::tie(self.verb, self.target, self.control_path, self.forwards);
+    }
 };
 
 struct Logout {
@@ -153,7 +157,9 @@ struct Prompt {
     std::string text;
     bool repeated = false;      ///< the previous answer was rejected
     bool for_jump_host = false; ///< so the target's password must not answer it
-    static auto fields(auto& self) { return std::tie(self.kind, self.text, self.repeated, self.for_jump_host); }
+    static auto fields(auto& self) {
+        return std::tie(self.kind, self.text, self.repeated, self.for_jump_host);
+    }
 };
 
 struct Answer {
@@ -196,6 +202,8 @@ struct Notice {
 /// The command is on its way: from here on nothing is retried or handed over, and stdin may be read.
 struct Started {
     static constexpr FrameType type = FrameType::started;
+    std::string server_version;
+    static auto fields(auto& self) { return std::tie(self.server_version); }
 };
 
 /// Lets the client send this many more bytes of input.

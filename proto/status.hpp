@@ -43,9 +43,9 @@ struct ConnectionStatus {
     std::uint64_t logins_saved = 0;
     std::vector<ChannelStatus> channels;
     static auto fields(auto& self) {
-        return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age, self.quiet,
-                        self.round_trip, self.slots_used, self.slots, self.bytes_sent, self.bytes_received,
-                        self.logins_saved, self.channels);
+        return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
+                        self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
+                        self.bytes_received, self.logins_saved, self.channels);
     }
 };
 
@@ -80,8 +80,8 @@ struct Status {
     std::vector<Event> hand_overs;
     std::vector<Event> failures;
     static auto fields(auto& self) {
-        return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers, self.queued,
-                        self.prompts, self.hand_overs, self.failures);
+        return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
+                        self.queued, self.prompts, self.hand_overs, self.failures);
     }
 };
 

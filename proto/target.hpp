@@ -19,7 +19,8 @@ struct Endpoint {
 
     [[nodiscard]] Address address() const { return {user, host, port}; }
     static auto fields(auto& self) {
-        return std::tie(self.user, self.host, self.port, self.host_key_alias, self.bind_address, self.proxy_command);
+        return std::tie(self.user, self.host, self.port, self.host_key_alias, self.bind_address,
+                        self.proxy_command);
     }
 };
 
@@ -42,7 +43,7 @@ struct Authentication {
     Strings key_algorithms;
     std::uint32_t password_prompts = 3;
     bool batch_mode = false;
-    bool own_key_only = false;  ///< IdentitiesOnly=yes was on the command line
+    bool own_key_only = false;   ///< IdentitiesOnly=yes was on the command line
     bool keys_are_named = false; ///< the key files are the user's choice, so a missing one is worth a word
 
     static auto fields(auto& self) {
@@ -65,8 +66,8 @@ struct Trust {
     std::uint32_t min_rsa_bits = 1024;
 
     static auto fields(auto& self) {
-        return std::tie(self.user_files, self.global_files, self.strictness, self.hash_names, self.check_address,
-                        self.skip_localhost, self.dns_allowed, self.min_rsa_bits);
+        return std::tie(self.user_files, self.global_files, self.strictness, self.hash_names,
+                        self.check_address, self.skip_localhost, self.dns_allowed, self.min_rsa_bits);
     }
 };
 
@@ -79,8 +80,8 @@ struct Algorithms {
     bool compression = false;
 
     static auto fields(auto& self) {
-        return std::tie(self.key_exchanges, self.host_keys, self.ciphers, self.macs, self.host_key_order_is_chosen,
-                        self.compression);
+        return std::tie(self.key_exchanges, self.host_keys, self.ciphers, self.macs,
+                        self.host_key_order_is_chosen, self.compression);
     }
 };
 
@@ -105,9 +106,9 @@ struct Host {
     std::string forwarded_agent;
 
     static auto fields(auto& self) {
-        return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust, self.algorithms,
-                        self.keepalive, self.family, self.connect_timeout, self.connection_attempts,
-                        self.forwarded_agent);
+        return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust,
+                        self.algorithms, self.keepalive, self.family, self.connect_timeout,
+                        self.connection_attempts, self.forwarded_agent);
     }
 };
 

@@ -66,7 +66,8 @@ std::string lower(std::string_view text) {
 std::string_view trim(std::string_view text) {
     constexpr std::string_view blanks = " \t\r\n\f";
     const auto first = text.find_first_not_of(blanks);
-    return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
+    return first == std::string_view::npos ? ""
+                                           : text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
 std::string hex(std::string_view bytes) {
@@ -115,8 +116,9 @@ std::vector<std::string_view> lines_of(std::string_view text, std::string_view f
 }
 
 bool is_made_of(std::string_view text, std::string_view others) {
-    return std::ranges::all_of(
-        text, [&](char letter) { return std::isalnum(static_cast<unsigned char>(letter)) || has(others, letter); });
+    return std::ranges::all_of(text, [&](char letter) {
+        return std::isalnum(static_cast<unsigned char>(letter)) || has(others, letter);
+    });
 }
 
 std::string printable(std::string_view text, std::string_view kept) {
@@ -168,7 +170,8 @@ std::optional<std::uint64_t> parse_number(std::string_view digits) {
 
 std::optional<std::uint16_t> parse_port(std::string_view digits) {
     const auto number = parse_number(digits);
-    return number && *number <= UINT16_MAX ? std::optional(static_cast<std::uint16_t>(*number)) : std::nullopt;
+    return number && *number <= UINT16_MAX ? std::optional(static_cast<std::uint16_t>(*number))
+                                           : std::nullopt;
 }
 
 std::optional<std::chrono::seconds> parse_duration(std::string_view text) {

@@ -27,6 +27,9 @@ int libssh2_message_read(LIBSSH2_SESSION* session, unsigned char** data, size_t*
 int libssh2_message_send(LIBSSH2_SESSION* session, const unsigned char* head, size_t head_length,
                          const unsigned char* body, size_t body_length);
 
+/* The session identifier, which a user key signs (RFC 4252 section 7). */
+const char* libssh2_session_identifier(LIBSSH2_SESSION* session, size_t* length);
+
 /* The server's server-sig-algs extension (RFC 8308), or NULL. */
 const char* libssh2_server_signature_algorithms(LIBSSH2_SESSION* session);
 

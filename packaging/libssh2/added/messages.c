@@ -47,6 +47,11 @@ int libssh2_message_send(LIBSSH2_SESSION* session, const unsigned char* head, si
     return rc ? rc : _libssh2_transport_send(session, head, head_length, body, body_length);
 }
 
+const char* libssh2_session_identifier(LIBSSH2_SESSION* session, size_t* length) {
+    *length = session->session_id_len;
+    return (const char*)session->session_id;
+}
+
 const char* libssh2_server_signature_algorithms(LIBSSH2_SESSION* session) {
     return session->server_sign_algorithms;
 }

@@ -99,7 +99,8 @@ static int begin_packet(LIBSSH2_SESSION* session, struct layout layout) {
     }
     unsigned int length = _libssh2_ntohu32(incoming->buf);
     if (layout.protection == CHACHA20_POLY1305) {
-        rc = end->crypt->get_len(session, end->seqno, incoming->buf, head_size, &length, &end->crypt_abstract);
+        rc =
+            end->crypt->get_len(session, end->seqno, incoming->buf, head_size, &length, &end->crypt_abstract);
     }
     if (rc || length < 2 + PADDING_MIN || length > LIBSSH2_WHOLE_PACKET_MAX ||
         (LENGTH_SIZE + length - layout.unpadded) % layout.block_size != 0) {
@@ -131,7 +132,9 @@ static unsigned char* unseal(LIBSSH2_SESSION* session, struct layout layout, uns
         failed = check_mac(session, packet, size, layout.tag_size) ||
                  cipher(session, end, packet + LENGTH_SIZE, size - LENGTH_SIZE, MIDDLE_BLOCK);
         break;
-    case AES_GCM: failed = cipher(session, end, packet, size + layout.tag_size, FIRST_BLOCK | LAST_BLOCK); break;
+    case AES_GCM:
+        failed = cipher(session, end, packet, size + layout.tag_size, FIRST_BLOCK | LAST_BLOCK);
+        break;
     case CHACHA20_POLY1305:
         /* This cipher drops the length field, and the last four bytes, which are padding. */
         return cipher(session, end, packet, size - LENGTH_SIZE, MIDDLE_BLOCK) ? NULL : packet;
@@ -140,7 +143,8 @@ static unsigned char* unseal(LIBSSH2_SESSION* session, struct layout layout, uns
 }
 
 /* Turns a whole packet into its payload, at the start of an allocation. The caller frees `*data`. */
-static int extract_payload(LIBSSH2_SESSION* session, struct layout layout, unsigned char** data, size_t* size) {
+static int extract_payload(LIBSSH2_SESSION* session, struct layout layout, unsigned char** data,
+                           size_t* size) {
     const size_t length = *size - layout.tag_size - LENGTH_SIZE;
     const unsigned char* plain = unseal(session, layout, *data, LENGTH_SIZE + length);
 
@@ -169,7 +173,8 @@ static int extract_payload(LIBSSH2_SESSION* session, struct layout layout, unsig
 static int check_turn(LIBSSH2_SESSION* session, unsigned char type) {
     int queued = 0;
 
-    for (struct list_node* node = _libssh2_list_first(&session->packets); node; node = _libssh2_list_next(node)) {
+    for (struct list_node* node = _libssh2_list_first(&session->packets); node;
+         node = _libssh2_list_next(node)) {
         ++queued;
     }
     if (type == 0 || queued >= QUEUED_MAX ||
@@ -215,7 +220,8 @@ int _libssh2_transport_read(LIBSSH2_SESSION* session) {
     size_t size = incoming->total_num;
     incoming->payload = NULL;
     incoming->total_num = 0;
-    if ((rc = extract_payload(session, layout, &data, &size)) != 0 || (rc = check_turn(session, data[0])) != 0) {
+    if ((rc = extract_payload(session, layout, &data, &size)) != 0 ||
+        (rc = check_turn(session, data[0])) != 0) {
         LIBSSH2_FREE(session, data);
         return rc;
     }

@@ -1,0 +1,156 @@
+#include "broker/async/job.hpp"
+
+#include "broker/log/log.hpp"
+
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/post.hpp>
+#include <thread>
+
+namespace broker {
+
+namespace asio = boost::asio;
+
+namespace {
+
+void log_failure(const std::exception_ptr& error) {
+    if (const auto text = failure_text(error)) {
+        log::warning(*text);
+    }
+}
+
+/// How work elsewhere ended, delivered to the lane that waits for it.
+struct Outcome {
+    bool done = false;
+    std::exception_ptr error;
+    Signal changed;
+};
+
+Job::Completion deliver_to(const Lane& lane, const std::shared_ptr<Outcome>& outcome) {
+    return [lane, outcome](const std::exception_ptr& error) {
+        post(lane, [outcome, error] {
+            outcome->done = true;
+            outcome->error = error;
+            outcome->changed.notify();
+        });
+    };
+}
+
+} // namespace
+
+struct Job::State {
+    Lane lane;
+    asio::cancellation_signal cancellation;
+    bool finished = false;
+};
+
+Job::Job(const Lane& lane, Task<> task, Completion completion) : state_(std::make_shared<State>()) {
+    state_->lane = lane;
+    auto finish = [state = state_, report = completion ? std::move(completion)
+                                                       : log_failure](const std::exception_ptr& error) {
+        state->finished = true;
+        report(error);
+    };
+    asio::post(lane, [state = state_, task = std::move(task), finish = std::move(finish)]() mutable {
+        asio::co_spawn(state->lane, std::move(task),
+                       asio::bind_cancellation_slot(state->cancellation.slot(), std::move(finish)));
+    });
+}
+
+Job& Job::operator=(Job&& other) noexcept {
+    cancel();
+    state_ = std::move(other.state_);
+    return *this;
+}
+
+Job::~Job() {
+    cancel();
+}
+
+void Job::cancel() const {
+    if (state_) {
+        post(state_->lane, [state = state_] {
+            if (!std::exchange(state->finished, true)) {
+                state->cancellation.emit(asio::cancellation_type::terminal);
+            }
+        });
+    }
+}
+
+JobSet::JobSet(Lane lane) : lane_(std::move(lane)), jobs_(std::make_shared<std::list<Job>>()) {}
+
+void JobSet::add(Task<> task) {
+    const auto place = jobs_->emplace(jobs_->end());
+    *place =
+        Job(lane_, std::move(task),
+            [weak = std::weak_ptr(jobs_), place, wake = changed_.waker()](const std::exception_ptr& error) {
+                log_failure(error);
+                if (const auto jobs = weak.lock()) {
+                    jobs->erase(place);
+                    wake();
+                }
+            });
+}
+
+Task<> JobSet::finished() {
+    while (!jobs_->empty()) {
+        co_await changed_.wait();
+    }
+}
+
+std::optional<std::string> failure_text(const std::exception_ptr& error) {
+    try {
+        if (error) {
+            std::rethrow_exception(error);
+        }
+    } catch (const boost::system::system_error& failure) {
+        if (failure.code() != asio::error::operation_aborted) {
+            return failure.code().message();
+        }
+    } catch (const std::exception& failure) {
+        return failure.what();
+    }
+    return std::nullopt;
+}
+
+Task<> run_on(Lane lane, Task<> task) {
+    const auto outcome = std::make_shared<Outcome>();
+    const Lane here = co_await asio::this_coro::executor;
+    const Job job(lane, std::move(task), deliver_to(here, outcome));
+    std::exception_ptr cancellation;
+    try {
+        co_await outcome->changed.wait();
+    } catch (...) {
+        cancellation = std::current_exception();
+    }
+    if (!outcome->done) {
+        job.cancel();
+        co_await asio::this_coro::throw_if_cancelled(false);
+        co_await outcome->changed.wait_uncancelled();
+        co_await asio::this_coro::throw_if_cancelled(true);
+    }
+    if (cancellation || outcome->error) {
+        std::rethrow_exception(cancellation ? cancellation : outcome->error);
+    }
+}
+
+Task<bool> detail::run_thread(std::function<void()> work, Time deadline) {
+    const auto outcome = std::make_shared<Outcome>();
+    const Lane here = co_await asio::this_coro::executor;
+    std::thread([work = std::move(work), deliver = deliver_to(here, outcome)] {
+        std::exception_ptr error;
+        try {
+            work();
+        } catch (...) {
+            error = std::current_exception();
+        }
+        deliver(error);
+    }).detach();
+    co_await outcome->changed.wait(deadline);
+    if (outcome->error) {
+        std::rethrow_exception(outcome->error);
+    }
+    co_return outcome->done;
+}
+
+} // namespace broker

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "broker/async/task.hpp"
+
+#include <list>
+#include <optional>
+
+namespace broker {
+
+/// The owner of a running coroutine. Destroying it cancels the coroutine, which unwinds a moment later on
+/// its own lane, so the coroutine must share ownership of what it uses. Usable from any thread.
+class Job {
+public:
+    using Completion = std::function<void(std::exception_ptr)>;
+
+    Job() = default;
+    /// `completion` runs on `lane`. Without one, a failure is logged.
+    Job(const Lane& lane, Task<> task, Completion completion = {});
+    Job(Job&&) noexcept = default;
+    Job& operator=(Job&& other) noexcept;
+    ~Job();
+
+    void cancel() const;
+
+    /// Lets the coroutine run on unowned. Only for one that ends with the socket or the object that it
+    /// serves.
+    void detach() { state_.reset(); }
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+/// Any number of jobs on one lane, which leave the set as they end.
+class JobSet {
+public:
+    explicit JobSet(Lane lane);
+    JobSet(const JobSet&) = delete;
+    JobSet& operator=(const JobSet&) = delete;
+    ~JobSet() = default;
+
+    void add(Task<> task);
+    [[nodiscard]] std::size_t size() const { return jobs_->size(); }
+    Task<> finished();
+
+private:
+    Lane lane_;
+    std::shared_ptr<std::list<Job>> jobs_;
+    Signal changed_;
+};
+
+/// An exception's one-line message, or nothing for a cancellation.
+std::optional<std::string> failure_text(const std::exception_ptr& error);
+
+/// Runs `task` on another lane and waits for it. On cancellation it cancels the task and still waits for
+/// it, so the task may borrow from the caller.
+Task<> run_on(Lane lane, Task<> task);
+
+namespace detail {
+template <class T>
+Task<> store(Task<T> task, std::optional<T>& result) {
+    result.emplace(co_await std::move(task));
+}
+Task<bool> run_thread(std::function<void()> work, Time deadline);
+} // namespace detail
+
+template <class T>
+Task<T> run_on(Lane lane, Task<T> task) {
+    std::optional<T> result;
+    co_await run_on(lane, detail::store(std::move(task), result));
+    co_return std::move(result).value();
+}
+
+/// Runs blocking work on a thread of its own, so that it delays nobody else. Gives nothing if the deadline
+/// comes first. The work cannot be stopped and may outlive the caller: it must own what it uses.
+template <class T>
+Task<std::optional<T>> off_lane(const std::function<T()>& work, Time deadline = never) {
+    auto result = std::make_shared<std::optional<T>>();
+    const std::function<void()> storing = [work, result] { result->emplace(work()); };
+    if (co_await detail::run_thread(storing, deadline)) {
+        co_return std::move(*result);
+    }
+    co_return std::nullopt;
+}
+
+} // namespace broker

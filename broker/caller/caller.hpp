@@ -1,0 +1,84 @@
+#pragma once
+
+#include "broker/async/stream.hpp"
+#include "broker/log/journal.hpp"
+#include "broker/login/attendant.hpp"
+
+namespace broker {
+
+/// A client, from its request to the last word. It reads all the time, so a control message never waits
+/// behind input. It lives on one lane; ask(), tell() and resolve() may come from any.
+class Caller : public Attendant, public std::enable_shared_from_this<Caller> {
+public:
+    struct Identity {
+        std::uint32_t pid = 0;
+        std::uint32_t verbosity = 0;
+        std::string destination;
+    };
+
+    /// What the client has sent and the session has yet to act on.
+    struct Inbox {
+        proto::ByteQueue input;
+        bool input_ended = false;
+        bool output_closed = false;
+        std::size_t consumed = 0;
+        std::optional<proto::WindowSize> resize;
+    };
+
+    Caller(const Lane& lane, proto::Fd socket, Identity identity, Journal& journal);
+
+    /// Called once, when the client goes away or breaks the protocol.
+    void on_hang_up(std::function<void()> callback) { hang_up_ = std::move(callback); }
+
+    Task<std::optional<Secret>> ask(proto::Prompt prompt) override;
+    void tell(proto::Notice::Level level, std::string text) override;
+
+    /// How the client would reach another host.
+    Task<proto::Resolved> resolve(proto::Address address);
+
+    template <class Message>
+    void send(const Message& message) {
+        stream_.write(proto::to_frame(message));
+    }
+    void send(proto::FrameType type, std::string_view payload);
+    [[nodiscard]] std::size_t backlog() const { return stream_.backlog(); }
+
+    /// Sends the last frame, after any notices, and waits until the client has it.
+    Task<> finish(std::string frame);
+    void close();
+
+    Inbox& inbox() { return inbox_; }
+    /// Drops input that has been passed on, and lets the client send more.
+    void take_input(std::size_t size);
+
+    /// Notified whenever the inbox or the backlog changes.
+    Signal& changed() { return changed_; }
+
+    [[nodiscard]] const Lane& lane() const { return lane_; }
+    [[nodiscard]] std::uint32_t pid() const { return identity_.pid; }
+
+private:
+    void read_frames();
+    void take(const proto::Frame& frame);
+    Task<> question(std::string frame);
+    Task<std::optional<Secret>> ask_here(proto::Prompt prompt);
+    Task<proto::Resolved> resolve_here(proto::Address address);
+
+    Lane lane_;
+    Identity identity_;
+    Journal& journal_;
+    Stream stream_;
+    Inbox inbox_;
+    std::size_t credit_owed_ = 0;
+    /// Questions are answered in order, so a count pairs them up even if an asker has given up.
+    std::size_t questions_ = 0;
+    std::size_t answers_ = 0;
+    bool asking_ = false;
+    std::optional<Secret> answer_;
+    proto::Resolved resolved_;
+    Signal changed_;
+    std::atomic<std::size_t> notices_under_way_ = 0;
+    std::function<void()> hang_up_;
+};
+
+} // namespace broker

@@ -1,0 +1,94 @@
+#include "broker/daemon/daemon.hpp"
+
+#include "broker/async/network.hpp"
+#include "broker/log/log.hpp"
+
+#include <csignal>
+#include <thread>
+
+namespace broker {
+namespace {
+
+constexpr unsigned max_lanes = 8;
+
+} // namespace
+
+Daemon::Daemon(Settings settings, Listener listener, std::size_t max_descriptors)
+    : lanes_(std::clamp(std::thread::hardware_concurrency(), 2U, max_lanes)),
+      pool_(lanes_, std::move(settings)), listener_(std::move(listener)),
+      desk_(lanes_.first(), pool_, [this](bool force) { stop("asked to", force); }),
+      // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
+      max_clients_(std::max<std::size_t>(max_descriptors / 2, 16) - 12) {}
+
+void Daemon::run() {
+    lanes_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) {
+        if (number != SIGHUP) {
+            stop("signalled", true);
+            return;
+        }
+        try {
+            desk_.reload();
+        } catch (const proto::Failure& failure) {
+            log::warning("kept the old settings: ", failure.what());
+        }
+    });
+    acceptor_ = Job(lanes_.first(), accept_clients(), [this](const std::exception_ptr& error) {
+        listener_.close();
+        stop(failure_text(error).value_or(""), false);
+    });
+    const Job life(lanes_.first(), watch(), [this](const std::exception_ptr&) { lanes_.stop(); });
+    lanes_.run();
+}
+
+Task<> Daemon::accept_clients() {
+    while (true) {
+        while (desk_.sockets() >= max_clients_) {
+            co_await sleep_for(10ms);
+        }
+        desk_.admit(co_await accept_from(listener_.fd()));
+        last_needed_ = Clock::now();
+    }
+}
+
+void Daemon::stop(const std::string& reason, bool force) {
+    if (!std::exchange(stopping_, true)) {
+        log::info("stopping: ", reason);
+    }
+    forced_ = forced_ || force;
+    // A client that was not yet welcomed sees the socket close, and starts a new daemon.
+    listener_.give_up_name();
+    acceptor_.cancel();
+    stop_requested_.notify();
+}
+
+Task<> Daemon::watch() {
+    while (!stopping_) {
+        co_await stop_requested_.wait(Clock::now() + 1s);
+        if (desk_.clients() > 0 || !pool_.routes().empty()) {
+            last_needed_ = Clock::now();
+        }
+        if (listener_.vanished()) {
+            stop("the socket has vanished", false);
+        } else if (Clock::now() - last_needed_ > std::max<Duration>(pool_.settings()->exit_after(), 1s)) {
+            stop("nothing is held", false);
+        }
+    }
+    co_await wind_down();
+}
+
+Task<> Daemon::wind_down() {
+    const std::function<void(Route&)> forget = &Route::forget_secrets;
+    const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
+    while (desk_.clients() > 0 && !forced_) {
+        co_await visit_routes(pool_.routes(), forget);
+        co_await sleep_for(20ms);
+    }
+    co_await visit_routes(pool_.routes(), close);
+    // Long enough for the last words to reach their clients.
+    for (const Time deadline = Clock::now() + 500ms; desk_.clients() > 0 && Clock::now() < deadline;) {
+        co_await sleep_for(5ms);
+    }
+    log::info("stopped");
+}
+
+} // namespace broker

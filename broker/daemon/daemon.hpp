@@ -1,0 +1,35 @@
+#pragma once
+
+#include "broker/daemon/front_desk.hpp"
+#include "broker/daemon/listener.hpp"
+
+namespace broker {
+
+/// The daemon's life: it accepts clients until it is stopped, orphaned or long idle, and then lets the
+/// running commands finish.
+class Daemon {
+public:
+    Daemon(Settings settings, Listener listener, std::size_t max_descriptors);
+
+    /// Returns when it is over.
+    void run();
+
+private:
+    Task<> accept_clients();
+    Task<> watch();
+    Task<> wind_down();
+    void stop(const std::string& reason, bool force);
+
+    Lanes lanes_;
+    Pool pool_;
+    Listener listener_;
+    FrontDesk desk_;
+    std::size_t max_clients_;
+    Time last_needed_ = Clock::now();
+    bool stopping_ = false;
+    bool forced_ = false;
+    Signal stop_requested_;
+    Job acceptor_;
+};
+
+} // namespace broker

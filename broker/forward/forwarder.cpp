@@ -1,0 +1,242 @@
+#include "broker/forward/forwarder.hpp"
+
+#include "broker/async/network.hpp"
+#include "broker/forward/socks.hpp"
+#include "broker/ssh/splice.hpp"
+#include "proto/locations.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using Kind = proto::Forward::Kind;
+using Level = proto::Notice::Level;
+
+constexpr std::string_view agent_channel = "auth-agent@openssh.com";
+
+/// The name and arguments of the global request for a remote listener (RFC 4254 section 7.1).
+std::pair<std::string, std::string> listen_request(const proto::Socket& place) {
+    if (place.path.empty()) {
+        return {"tcpip-forward", proto::Writer().string(place.host).u32(place.port).bytes()};
+    }
+    return {"streamlocal-forward@openssh.com", proto::Writer().string(place.path).bytes()};
+}
+
+void cancel_listener(Multiplexer& channels, const proto::Socket& place) {
+    const auto [name, arguments] = listen_request(place);
+    channels.request("cancel-" + name, arguments, [](auto) {});
+}
+
+Task<proto::Socket> read_socks_opening(Stream& client, SocksOpening& opening) {
+    Signal changed;
+    client.on_change(changed.waker());
+    for (const Time deadline = Clock::now() + 1min; true;) {
+        const auto step = opening.feed(client.input());
+        client.consume(step.consumed);
+        client.write(step.reply);
+        if (step.destination) {
+            co_return *step.destination;
+        }
+        if (step.consumed == 0) {
+            if (client.ended() || Clock::now() >= deadline) {
+                proto::fail("SOCKS: the request never came");
+            }
+            co_await changed.wait(deadline);
+        }
+    }
+}
+
+/// A remote listener that was asked for. If the asker has gone when the server agrees, it is cancelled.
+struct PendingListener {
+    std::optional<proto::Socket> place;
+    bool answered = false;
+    Signal changed;
+};
+
+} // namespace
+
+struct Forwarder::Shared {
+    Shared(const Lane& lane, std::shared_ptr<Lease> place, std::shared_ptr<Attendant> caller)
+        : lease(std::move(place)), attendant(std::move(caller)), connections(std::in_place, lane) {}
+
+    std::shared_ptr<Lease> lease;
+    std::shared_ptr<Attendant> attendant;
+    std::optional<JobSet> connections;
+
+    static Task<> accept_sockets(std::shared_ptr<Shared> self, proto::Fd listener, proto::Forward forward) {
+        while (true) {
+            proto::Fd socket = co_await accept_from(listener.get());
+            const int on = 1;
+            ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+            if (self->connections) {
+                self->connections->add(carry_socket(self, std::move(socket), forward));
+            }
+        }
+    }
+
+    static Task<> carry_socket(std::shared_ptr<Shared> self, proto::Fd socket, proto::Forward forward) {
+        const proto::Socket origin = peer_of(socket.get());
+        Stream client(co_await boost::asio::this_coro::executor, std::move(socket));
+        SocksOpening socks;
+        if (forward.kind == Kind::dynamic) {
+            forward.connect = co_await read_socks_opening(client, socks);
+        }
+        const ChannelHandle channel =
+            self->lease->connection().channels().open_tunnel(forward.connect, origin);
+        co_await await_open(*channel);
+        const bool connected = channel->state() != Channel::State::refused;
+        client.write(forward.kind == Kind::dynamic ? socks.verdict(connected) : "");
+        if (!connected) {
+            self->attendant->tell(Level::info, cat("channel open failed for ", forward.connect.text(), ": ",
+                                                   channel->trouble()));
+        }
+        co_await splice(*channel, client);
+    }
+
+    static Task<> carry_channel(std::shared_ptr<Shared> self, ChannelHandle channel,
+                                proto::Socket destination) {
+        proto::Fd socket;
+        try {
+            const Dialling dialling;
+            socket = co_await connect_to(destination, dialling);
+        } catch (const proto::Failure& failure) {
+            self->attendant->tell(Level::error, failure.what());
+            co_return;
+        }
+        channel->accept();
+        Stream local(co_await boost::asio::this_coro::executor, std::move(socket));
+        co_await splice(*channel, local);
+    }
+
+    static Task<> finish_alone(std::unique_ptr<Forwarder> forwarder) { co_await forwarder->finish(); }
+};
+
+Forwarder::Forwarder(const Lane& lane, const Lease& beside, std::shared_ptr<Attendant> attendant)
+    : lane_(lane), shared_(std::make_shared<Shared>(lane, beside.for_tunnel(), std::move(attendant))) {
+    shared_->lease->activity.pid = beside.activity.pid;
+}
+
+Forwarder::~Forwarder() {
+    stop_listening();
+    shared_->connections.reset();
+}
+
+Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards options) {
+    if (!shared_->lease->may_forward) {
+        proto::fail("forwarding is disabled, as the host key has changed");
+    }
+    if (forward.kind == Kind::remote) {
+        forward.listen.port = co_await listen_remotely(forward);
+    } else {
+        co_await listen_locally(forward, options);
+    }
+    Activity& activity = shared_->lease->activity;
+    activity.kind = "forward";
+    activity.command += cat(activity.command.empty() ? "" : ",",
+                            forward.kind == Kind::remote  ? "R"
+                            : forward.kind == Kind::local ? "L"
+                                                          : "D",
+                            forward.listen.path.empty() ? cat(forward.listen.port) : "-socket");
+    co_return forward.listen.port;
+}
+
+Task<> Forwarder::listen_locally(proto::Forward forward, proto::Forwards options) {
+    std::vector<proto::Fd> sockets;
+    if (const std::string& path = forward.listen.path; path.empty()) {
+        sockets = co_await listen_tcp(forward.listen);
+    } else {
+        if (options.replace_sockets) {
+            ::unlink(path.c_str());
+        }
+        if (!sockets.emplace_back(proto::listen_unix(path, 0777 & ~options.socket_umask))) {
+            proto::fail_errno("cannot listen at ", path);
+        }
+        socket_files_.push_back(path);
+    }
+    for (auto& socket : sockets) {
+        listeners_.emplace_back(lane_, Shared::accept_sockets(shared_, std::move(socket), forward));
+    }
+}
+
+Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward) {
+    Multiplexer& channels = shared_->lease->connection().channels();
+    const auto pending = std::make_shared<PendingListener>();
+    const auto request = listen_request(forward.listen);
+    channels.request(
+        request.first, request.second,
+        [this, &channels, forward, weak = std::weak_ptr(pending)](std::optional<std::string_view> reply) {
+            proto::Socket place = forward.listen;
+            if (reply && place.path.empty() && place.port == 0) {
+                place.port = static_cast<std::uint16_t>(proto::Reader(*reply).u32());
+            }
+            const auto asker = weak.lock();
+            if (asker && reply) {
+                // At once: the first connection may be in the very next message.
+                accept_channels(place.path.empty() ? "forwarded-tcpip" : "forwarded-streamlocal@openssh.com",
+                                place, forward.connect);
+                asker->place = place;
+            } else if (reply) {
+                cancel_listener(channels, place);
+            }
+            if (asker) {
+                asker->answered = true;
+                asker->changed.notify();
+            }
+        });
+    if (!pending->answered) {
+        co_await pending->changed.wait(Clock::now() + 1min);
+    }
+    if (!pending->place) {
+        proto::fail("remote port forwarding failed for listen ", forward.listen.path.empty()
+                                                                     ? cat("port ", forward.listen.port)
+                                                                     : "path " + forward.listen.path);
+    }
+    co_return pending->place->port;
+}
+
+void Forwarder::add_agent(const std::string& socket) {
+    accept_channels(std::string(agent_channel), {}, {.path = socket});
+}
+
+void Forwarder::accept_channels(const std::string& type, const proto::Socket& place,
+                                const proto::Socket& destination) {
+    const auto accept = [shared = shared_, destination](ChannelHandle channel) {
+        if (shared->connections) {
+            shared->connections->add(Shared::carry_channel(shared, std::move(channel), destination));
+        }
+    };
+    acceptors_.push_back(std::make_shared<Multiplexer::Acceptor>(Multiplexer::Acceptor{type, place, accept}));
+    shared_->lease->connection().channels().listen(acceptors_.back());
+}
+
+void Forwarder::stop_listening() {
+    listeners_.clear();
+    for (const auto& acceptor : std::exchange(acceptors_, {})) {
+        if (acceptor->type != agent_channel) {
+            cancel_listener(shared_->lease->connection().channels(), acceptor->place);
+        }
+    }
+    for (const auto& path : std::exchange(socket_files_, {})) {
+        ::unlink(path.c_str());
+    }
+}
+
+Task<> Forwarder::finish() {
+    stop_listening();
+    shared_->lease->activity.waiting_for = "forwarded connections to end";
+    if (shared_->connections) {
+        co_await shared_->connections->finished();
+    }
+}
+
+void Forwarder::wind_down(std::unique_ptr<Forwarder> forwarder) {
+    const Lane lane = forwarder->lane_;
+    forwarder->stop_listening();
+    Job(lane, Shared::finish_alone(std::move(forwarder))).detach();
+}
+
+} // namespace broker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "broker/async/job.hpp"
+#include "broker/pool/held.hpp"
+
+namespace broker {
+
+/// One caller's forwards on one connection: `-L`, `-R`, `-D` and `-A`. Destroying it ends them all, with the
+/// connections that they carry. It lives on the connection's lane.
+class Forwarder {
+public:
+    Forwarder(const Lane& lane, const Lease& beside, std::shared_ptr<Attendant> attendant);
+    Forwarder(const Forwarder&) = delete;
+    Forwarder& operator=(const Forwarder&) = delete;
+    ~Forwarder();
+
+    /// Starts a forward, and gives the port that it listens on. Fails if it cannot listen.
+    Task<std::uint16_t> add(proto::Forward forward, proto::Forwards options);
+
+    /// Lets the server reach the agent at this socket.
+    void add_agent(const std::string& socket);
+
+    /// Stops listening, and waits for the connections that are still open, as OpenSSH does when a command
+    /// ends.
+    Task<> finish();
+
+    /// Stops listening, and lets the open connections run on unowned.
+    static void wind_down(std::unique_ptr<Forwarder> forwarder);
+
+private:
+    /// What the coroutines share with the Forwarder, which they may outlive by a moment.
+    struct Shared;
+
+    Task<> listen_locally(proto::Forward forward, proto::Forwards options);
+    Task<std::uint16_t> listen_remotely(proto::Forward forward);
+    void accept_channels(const std::string& type, const proto::Socket& place,
+                         const proto::Socket& destination);
+    void stop_listening();
+
+    Lane lane_;
+    std::shared_ptr<Shared> shared_;
+    std::vector<Job> listeners_;
+    std::vector<std::shared_ptr<Multiplexer::Acceptor>> acceptors_;
+    proto::Strings socket_files_;
+};
+
+} // namespace broker

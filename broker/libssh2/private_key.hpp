@@ -1,0 +1,15 @@
+#pragma once
+
+#include "broker/system/crypto.hpp"
+
+/// Private key files, in OpenSSH's format or PEM. Both calls block while they derive a key from the
+/// passphrase, and give nothing if the file or the passphrase is wrong.
+namespace broker {
+
+std::optional<std::string> public_key_of(const Secret& file, const Secret& passphrase);
+
+/// The whole signature blob, algorithm name included.
+std::optional<std::string> sign_with(const Secret& file, const Secret& passphrase,
+                                     const std::string& algorithm, std::string_view data);
+
+} // namespace broker

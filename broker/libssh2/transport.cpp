@@ -1,0 +1,178 @@
+#include "broker/libssh2/transport.hpp"
+
+#include "broker/libssh2/handle.hpp"
+
+namespace broker {
+namespace {
+
+using proto::Cause;
+using proto::Strings;
+
+/// libssh2 wants a descriptor, but with both callbacks set it only passes it to fcntl.
+constexpr int no_descriptor = -2;
+
+std::string text_of(const char* text) {
+    return text != nullptr ? text : "";
+}
+
+bool has_own_mac(std::string_view cipher) {
+    return proto::contains(cipher, "-gcm@") || proto::contains(cipher, "poly1305");
+}
+
+} // namespace
+
+struct Transport::Session {
+    Link link;
+    Handle handle = make_handle(this);
+    std::string farewell;
+
+    static Session& of(void** self) { return *static_cast<Session*>(*self); }
+
+    static ssize_t on_recv(libssh2_socket_t /*fd*/, void* buffer, std::size_t size, int /*flags*/,
+                           void** self) {
+        const std::size_t count = of(self).link.read(static_cast<char*>(buffer), size);
+        return count == 0 ? -EAGAIN : static_cast<ssize_t>(count);
+    }
+
+    static ssize_t on_send(libssh2_socket_t /*fd*/, const void* bytes, std::size_t size, int /*flags*/,
+                           void** self) {
+        of(self).link.write({static_cast<const char*>(bytes), size});
+        return static_cast<ssize_t>(size);
+    }
+
+    static void on_disconnect(LIBSSH2_SESSION* /*session*/, int reason, const char* text, int size,
+                              const char* /*language*/, int /*language_size*/, void** self) {
+        const std::string_view words(text,
+                                     text != nullptr ? static_cast<std::size_t>(std::min(size, 400)) : 0);
+        of(self).farewell = proto::cat("the server disconnected (", reason, "): ", proto::printable(words));
+    }
+
+    template <class Function>
+    void set_callback(int kind, Function* function) const {
+        libssh2_session_callback_set2(handle.get(), kind, reinterpret_cast<libssh2_cb_generic*>(function));
+    }
+
+    /// libssh2 drops unknown names silently, and would accept a list with nothing left.
+    void prefer(std::initializer_list<int> kinds, Strings names, std::string_view what) const {
+        const char** list = nullptr;
+        const int count = libssh2_session_supported_algs(handle.get(), *kinds.begin(), &list);
+        const Strings known(list, list + std::max(count, 0));
+        libssh2_free(handle.get(), static_cast<void*>(list));
+        const std::string wanted = proto::join(names, ",");
+        // It lists host certificate types that it cannot verify.
+        std::erase_if(names, [&](const auto& name) {
+            return !proto::has(known, name) || proto::contains(name, "-cert-");
+        });
+        if (names.empty()) {
+            proto::fail(Cause::needs_openssh, "the broker has none of these ", what, ": ", wanted);
+        }
+        for (const int kind : kinds) {
+            libssh2_session_method_pref(handle.get(), kind, proto::join(names, ",").c_str());
+        }
+    }
+
+    /// libssh2 switches to a rekey's algorithms before their keys exist, so they must never change.
+    std::string pin(int kind) const {
+        std::string name = text_of(libssh2_session_methods(handle.get(), kind));
+        libssh2_session_method_pref(handle.get(), kind, name.c_str());
+        return name;
+    }
+
+    [[noreturn]] void raise(int code) const {
+        if (code == LIBSSH2_ERROR_KEX_FAILURE) {
+            proto::fail(Cause::needs_openssh, "no key exchange, host key type, cipher or MAC in common");
+        }
+        char* text = nullptr;
+        libssh2_session_last_error(handle.get(), &text, nullptr, 0);
+        proto::fail(Cause::unreachable,
+                    farewell.empty() ? proto::cat("protocol error ", code, ": ", text_of(text)) : farewell);
+    }
+};
+
+void start_libssh2() {
+    libssh2_init(0);
+}
+
+Transport::Transport(Link link, const proto::Algorithms& offer) : session_(std::make_unique<Session>()) {
+    session_->link = std::move(link);
+    LIBSSH2_SESSION* handle = session_->handle.get();
+    libssh2_session_set_blocking(handle, 0);
+    libssh2_session_set_read_timeout(handle, INT32_MAX); // the deadlines are ours
+    libssh2_session_banner_set(handle, "SSH-2.0-sshbroker_" BROKER_RELEASE);
+    libssh2_session_flag(handle, LIBSSH2_FLAG_COMPRESS, offer.compression ? 1 : 0);
+    session_->set_callback(LIBSSH2_CALLBACK_RECV, Session::on_recv);
+    session_->set_callback(LIBSSH2_CALLBACK_SEND, Session::on_send);
+    session_->set_callback(LIBSSH2_CALLBACK_DISCONNECT, Session::on_disconnect);
+
+    session_->prefer({LIBSSH2_METHOD_KEX}, offer.key_exchanges, "KexAlgorithms");
+    session_->prefer({LIBSSH2_METHOD_HOSTKEY}, offer.host_keys, "HostKeyAlgorithms");
+    session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, offer.ciphers, "Ciphers");
+    session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
+    // Never plain "zlib", which would inflate data from a peer that is not yet verified.
+    session_->prefer({LIBSSH2_METHOD_COMP_CS, LIBSSH2_METHOD_COMP_SC}, {"zlib@openssh.com", "none"},
+                     "compression methods");
+}
+
+Transport::~Transport() = default;
+
+std::optional<Negotiated> Transport::handshake() {
+    LIBSSH2_SESSION* handle = session_->handle.get();
+    const int code = libssh2_session_handshake(handle, no_descriptor);
+    if (code == LIBSSH2_ERROR_EAGAIN) {
+        return std::nullopt;
+    }
+    if (code != 0) {
+        session_->raise(code);
+    }
+    Negotiated agreed{.server_version = text_of(libssh2_session_banner_get(handle)),
+                      .key_exchange = text_of(libssh2_session_methods(handle, LIBSSH2_METHOD_KEX)),
+                      .host_key_algorithm = session_->pin(LIBSSH2_METHOD_HOSTKEY)};
+    std::size_t size = 0;
+    const char* bytes = libssh2_session_hostkey(handle, &size, nullptr);
+    agreed.host_key.assign(bytes, size);
+    bytes = libssh2_session_identifier(handle, &size);
+    agreed.session_id.assign(bytes, size);
+    for (const auto& [cipher, mac] : {std::pair(LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_MAC_CS),
+                                      std::pair(LIBSSH2_METHOD_CRYPT_SC, LIBSSH2_METHOD_MAC_SC)}) {
+        agreed.ciphers.push_back(session_->pin(cipher));
+        if (const std::string name = session_->pin(mac); !has_own_mac(agreed.ciphers.back())) {
+            agreed.macs.push_back(name);
+        }
+    }
+    session_->pin(LIBSSH2_METHOD_COMP_CS);
+    session_->pin(LIBSSH2_METHOD_COMP_SC);
+    return agreed;
+}
+
+void Transport::receive(const std::function<void(std::string_view)>& deliver) {
+    while (true) {
+        Allocation message(session_->handle);
+        const int code = libssh2_message_read(session_->handle.get(), &message.data, &message.size);
+        if (code == LIBSSH2_ERROR_EAGAIN) {
+            return;
+        }
+        if (code != 0) {
+            session_->raise(code);
+        }
+        deliver(message.view());
+    }
+}
+
+bool Transport::send(std::string_view head, std::string_view body) {
+    const int code = libssh2_message_send(session_->handle.get(), bytes_of(head), head.size(), bytes_of(body),
+                                          body.size());
+    if (code != 0 && code != LIBSSH2_ERROR_EAGAIN) {
+        session_->raise(code);
+    }
+    return code == 0;
+}
+
+bool Transport::greeted() const {
+    return text_of(libssh2_session_banner_get(session_->handle.get())).starts_with("SSH-");
+}
+
+Strings Transport::signature_algorithms() const {
+    return proto::split(text_of(libssh2_server_signature_algorithms(session_->handle.get())), ",");
+}
+
+} // namespace broker

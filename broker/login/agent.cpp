@@ -1,0 +1,79 @@
+#include "broker/login/agent.hpp"
+
+#include "broker/async/network.hpp"
+#include "broker/async/stream.hpp"
+
+namespace broker {
+namespace {
+
+// The numbers are those of the SSH agent protocol.
+constexpr std::uint8_t request_identities = 11;
+constexpr std::uint8_t identities_answer = 12;
+constexpr std::uint8_t sign_request = 13;
+constexpr std::uint8_t sign_response = 14;
+constexpr std::uint32_t rsa_sha2_256 = 2;
+constexpr std::uint32_t rsa_sha2_512 = 4;
+
+constexpr std::size_t max_reply_bytes = 256 << 10;
+
+Task<std::string> exchange(std::string socket, std::string request, Duration patience) {
+    const proto::Socket place{.path = std::move(socket)};
+    const Dialling dialling;
+    proto::Fd connected = co_await connect_to(place, dialling);
+    Stream stream(co_await boost::asio::this_coro::executor, std::move(connected), max_reply_bytes + 4);
+    Signal changed;
+    stream.on_change(changed.waker());
+    stream.write(proto::Writer().string(request).bytes());
+    for (const Time deadline = Clock::now() + patience; true;) {
+        proto::Reader in(stream.input());
+        const std::size_t size = stream.input().size() >= 4 ? in.u32() : max_reply_bytes;
+        if (size > max_reply_bytes) {
+            proto::fail("the agent's reply is over the limit of ", max_reply_bytes, " bytes");
+        }
+        if (in.rest().size() >= size) {
+            co_return in.take(size);
+        }
+        if (stream.ended() || Clock::now() >= deadline) {
+            proto::fail("the agent did not answer");
+        }
+        co_await changed.wait(deadline);
+    }
+}
+
+} // namespace
+
+proto::Strings parse_agent_keys(std::string_view reply) {
+    proto::Reader in(reply);
+    if (in.u8() != identities_answer) {
+        proto::fail("the agent refused to list its keys");
+    }
+    proto::Strings keys;
+    for (std::uint32_t left = in.u32(); left > 0; --left) {
+        keys.emplace_back(in.string());
+        in.string();
+    }
+    return keys;
+}
+
+std::string parse_agent_signature(std::string_view reply) {
+    proto::Reader in(reply);
+    if (in.u8() != sign_response) {
+        proto::fail("the agent refused to sign");
+    }
+    return std::string(in.string());
+}
+
+Task<proto::Strings> agent_keys(std::string socket) {
+    const std::string request = proto::Writer().u8(request_identities).bytes();
+    co_return parse_agent_keys(co_await exchange(socket, request, 30s));
+}
+
+Task<std::string> agent_sign(std::string socket, std::string key, std::string algorithm, std::string data) {
+    const std::uint32_t flags = algorithm == "rsa-sha2-512"   ? rsa_sha2_512
+                                : algorithm == "rsa-sha2-256" ? rsa_sha2_256
+                                                              : 0;
+    const std::string request = proto::Writer().u8(sign_request).string(key).string(data).u32(flags).bytes();
+    co_return parse_agent_signature(co_await exchange(socket, request, 2min));
+}
+
+} // namespace broker

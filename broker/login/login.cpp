@@ -1,0 +1,242 @@
+#include "broker/login/login.hpp"
+
+#include "broker/async/network.hpp"
+#include "broker/trust/host_key.hpp"
+#include "broker/trust/public_key.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using proto::Cause;
+using Level = proto::Notice::Level;
+using Ruling = HostKeyCheck::Ruling;
+
+constexpr int max_early_drops = 12;
+
+/// One login, from the first byte to the last.
+class Login {
+public:
+    Login(const LoginRequest& request, RemoteServer& server, LoginServices& services)
+        : request_(request), host_(request.target.host), attendant_(*request.attendant), server_(server),
+          services_(services) {}
+
+    Task<Established> run();
+
+private:
+    Task<proto::Fd> dial();
+    Task<> start_connection();
+    Task<> shake_hands();
+    Task<> reach();
+    Task<HostKeyCheck::Verdict> verify();
+    Task<bool> confirm();
+    void record();
+    [[nodiscard]] bool is_direct() const {
+        return request_.target.jumps.empty() && host_.endpoint.proxy_command.empty();
+    }
+    [[nodiscard]] proto::Socket destination() const { return {host_.endpoint.host, host_.endpoint.port}; }
+
+    const LoginRequest& request_;
+    const proto::Host& host_;
+    Attendant& attendant_;
+    RemoteServer& server_;
+    LoginServices& services_;
+    const HostKeyCheck known_{host_};
+    const std::shared_ptr<JumpAttendant> jump_attendant_ =
+        std::make_shared<JumpAttendant>(request_.attendant);
+    std::shared_ptr<Connection> connection_;
+    std::string address_;
+};
+
+Task<proto::Fd> Login::dial() {
+    const Dialling dialling{host_.family, host_.endpoint.bind_address, host_.connect_timeout};
+    const proto::Socket place = destination();
+    for (std::uint32_t attempt = 1;; ++attempt) {
+        try {
+            co_return co_await connect_to(place, dialling);
+        } catch (const proto::Failure&) {
+            if (attempt >= host_.connection_attempts) {
+                throw;
+            }
+        }
+        co_await sleep_for(1s);
+    }
+}
+
+Task<> Login::start_connection() {
+    proto::Fd socket;
+    std::shared_ptr<ProxyCommand> proxy;
+    if (is_direct()) {
+        attendant_.debug("Connecting to ", destination().text());
+        request_.on_reaching(true);
+        socket = co_await dial();
+        address_ = peer_of(socket.get()).host;
+    } else if (request_.target.jumps.empty()) {
+        attendant_.debug("Executing proxy command: exec ", host_.endpoint.proxy_command);
+        proxy =
+            std::make_shared<ProxyCommand>(server_.lane, request_.target, jump_attendant_, services_.relay);
+        socket = proxy->take_socket();
+    } else {
+        auto tunnel = services_.tunnel(request_.target.last_jump(), destination(), jump_attendant_);
+        socket = co_await std::move(tunnel);
+        request_.on_reaching(true);
+    }
+    proto::Algorithms offer = host_.algorithms;
+    offer.host_keys = known_.ordered_algorithms();
+    offer.compression = offer.compression && request_.settings.compression;
+    connection_ = Connection::start(server_.lane, std::move(socket), offer);
+    connection_->keep(proxy);
+}
+
+Task<> Login::shake_hands() {
+    const Time start = Clock::now();
+    const auto deadline = [&] {
+        return std::max(start, jump_attendant_->last_busy()) + host_.connect_timeout;
+    };
+    try {
+        while (!co_await connection_->await_handshake(deadline())) {
+            if (Clock::now() >= deadline()) {
+                proto::fail(Cause::unreachable, "Connection timed out during ",
+                            connection_->transport().greeted() ? "key" : "banner", " exchange");
+            }
+        }
+    } catch (const proto::Failure& failure) {
+        proto::fail(failure.cause(),
+                    failure.cause() == Cause::needs_openssh ? "Unable to negotiate with "
+                                                            : "connect to host ",
+                    destination().text(), ": ", failure.what());
+    }
+}
+
+/// A busy sshd drops some connections before it greets them (MaxStartups), so those are tried again.
+Task<> Login::reach() {
+    const AtExit reached([this] { request_.on_reaching(false); });
+    const Time deadline = Clock::now() + std::min<Duration>(host_.connect_timeout, 10s);
+    for (int drops = 0;; ++drops) {
+        co_await start_connection();
+        const Duration pause = std::min(20ms * (1 << drops), 1000ms) + Clock::now().time_since_epoch() % 20ms;
+        try {
+            co_await shake_hands();
+            co_return;
+        } catch (const proto::Failure& failure) {
+            const bool dropped = connection_->closed() && !connection_->transport().greeted() &&
+                                 host_.endpoint.proxy_command.empty();
+            if (!dropped || drops == max_early_drops || Clock::now() + pause > deadline) {
+                throw;
+            }
+            attendant_.debug(failure.what(), "; trying again");
+        }
+        co_await sleep_for(pause);
+    }
+}
+
+Task<bool> Login::confirm() {
+    const std::string& key = connection_->negotiated().host_key;
+    proto::Prompt prompt{proto::Prompt::Kind::confirmation,
+                         cat("The authenticity of host '", known_.name(),
+                             address_.empty() ? "" : cat(" (", address_, ')'), "' can't be established.\n",
+                             key_label(key), " key fingerprint is ", fingerprint(key),
+                             ".\nAre you sure you want to continue connecting (yes/no/[fingerprint])? ")};
+    for (int asked = 0; asked < 5 && !host_.authentication.batch_mode; ++asked) {
+        const auto answer = co_await attendant_.ask(prompt);
+        const std::string_view word = answer ? proto::trim(answer->view()) : "no";
+        if (proto::lower(word) == "yes" || word == fingerprint(key)) {
+            co_return true;
+        }
+        if (word.empty() || proto::lower(word) == "no") {
+            break;
+        }
+        prompt.text = "Please type 'yes', 'no' or the fingerprint: ";
+    }
+    co_return false;
+}
+
+void Login::record() {
+    const std::string& key = connection_->negotiated().host_key;
+    try {
+        known_.record(key, address_);
+        attendant_.tell(Level::info, cat("Warning: Permanently added '", known_.name(), "' (", key_label(key),
+                                         ") to the list of known hosts."));
+    } catch (const proto::Failure& failure) {
+        attendant_.tell(Level::info,
+                        cat("Failed to add the host to the list of known hosts (", failure.what(), ")."));
+    }
+}
+
+Task<HostKeyCheck::Verdict> Login::verify() {
+    const std::string& key = connection_->negotiated().host_key;
+    attendant_.debug("Server host key: ", key_type(key), ' ', fingerprint(key));
+    // Read afresh: another route to this server may have recorded it meanwhile.
+    auto verdict = HostKeyCheck(host_).judge(key, address_);
+    if (!request_.trusted_host_key.empty()) {
+        if (key != request_.trusted_host_key || verdict.standing == HostKeyCheck::Standing::revoked) {
+            proto::fail(Cause::denied, "Host key verification failed: ", known_.name(),
+                        " no longer has the key that was trusted");
+        }
+        co_return verdict;
+    }
+    if (verdict.ruling == Ruling::ask) {
+        const bool confirmed = co_await confirm();
+        verdict.ruling = confirmed ? Ruling::accept_and_record : Ruling::refuse;
+    }
+    if (verdict.ruling == Ruling::accept_and_record) {
+        record();
+    } else if (verdict.ruling == Ruling::accept_with_suspicion) {
+        attendant_.tell(Level::error,
+                        cat("WARNING: ", verdict.complaint, "; passwords and forwarding are disabled."));
+    } else if (verdict.ruling != Ruling::accept) {
+        proto::fail(verdict.ruling == Ruling::refuse ? Cause::denied : Cause::needs_openssh,
+                    "Host key verification failed: ", verdict.complaint);
+    }
+    co_return verdict;
+}
+
+Task<Established> Login::run() {
+    co_await reach();
+    const Negotiated& agreed = connection_->negotiated();
+    attendant_.debug("Remote version ", agreed.server_version, ", kex ", agreed.key_exchange, ", cipher ",
+                     agreed.ciphers.front());
+    const auto verdict = co_await verify();
+
+    Userauth userauth(*connection_, host_, attendant_);
+    const bool may_run_command = verdict.standing == HostKeyCheck::Standing::known && verdict.in_user_file;
+    if (!may_run_command && !request_.settings.password_command.empty()) {
+        userauth.note("password_command is used only for a host key that was already in your known_hosts");
+    }
+    Keyring private_keyring;
+    const Means means{request_.target.reuse ? services_.keyring : private_keyring, *request_.vault,
+                      server_.rejections, may_run_command ? request_.settings.password_command : "",
+                      verdict.ruling == Ruling::accept_with_suspicion};
+    Established established{connection_, {}, address_};
+    try {
+        established.credentials = co_await authenticate(userauth, means);
+    } catch (const proto::Failure& failure) {
+        if (failure.cause() == Cause::denied || failure.cause() == Cause::needs_openssh) {
+            throw;
+        }
+        // This caller's keys or slowness may be the reason, so it says nothing about the next caller.
+        proto::fail("login to ", host_.endpoint.address().text(), " failed: ", failure.what());
+    }
+    attendant_.debug("Authenticated to ", host_.endpoint.host, " using \"", established.credentials.methods,
+                     "\".");
+    co_return established;
+}
+
+} // namespace
+
+Task<Established> log_in(const LoginRequest& request, RemoteServer& server, LoginServices& services) {
+    // A jump host may be this very server, so a login that waits for one must not hold a place.
+    const std::size_t places = request.target.via().empty() ? 1 : 0;
+    while (server.handshakes + places > RemoteServer::max_handshakes) {
+        co_await server.handshake_ended.wait();
+    }
+    server.handshakes += places;
+    const AtExit leave([&] {
+        server.handshakes -= places;
+        server.handshake_ended.notify();
+    });
+    Login login(request, server, services);
+    co_return co_await login.run();
+}
+
+} // namespace broker

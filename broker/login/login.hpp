@@ -1,0 +1,41 @@
+#pragma once
+
+#include "broker/login/authenticate.hpp"
+#include "broker/login/proxy_command.hpp"
+#include "broker/login/remote_server.hpp"
+#include "broker/settings/settings.hpp"
+
+namespace broker {
+
+/// What every login in the daemon shares.
+struct LoginServices {
+    /// Opens a socket to `destination` through a jump host.
+    using Tunneller = std::function<Task<proto::Fd>(proto::Target jump, proto::Socket destination,
+                                                    std::shared_ptr<Attendant>)>;
+
+    Keyring keyring;
+    PromptRelay relay;
+    Tunneller tunnel;
+};
+
+struct LoginRequest {
+    proto::Target target;
+    HostSettings settings;
+    std::shared_ptr<Attendant> attendant;
+    std::shared_ptr<Vault> vault;
+    /// For a further connection beside one that is held: that one's key, which needs no second look.
+    std::string trusted_host_key;
+    /// Told when the wait for the server itself, which ConnectTimeout bounds, starts and ends.
+    std::function<void(bool)> on_reaching = [](bool) {};
+};
+
+struct Established {
+    std::shared_ptr<Connection> connection;
+    Credentials credentials;
+    std::string address; ///< the server's, in numbers; empty behind a proxy
+};
+
+/// Connects, checks the host key, and only then authenticates. Runs on the server's lane.
+Task<Established> log_in(const LoginRequest& request, RemoteServer& server, LoginServices& services);
+
+} // namespace broker

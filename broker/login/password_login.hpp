@@ -1,0 +1,61 @@
+#pragma once
+
+#include "broker/login/userauth.hpp"
+#include "broker/login/vault.hpp"
+
+namespace broker {
+
+/// Whether a hidden keyboard-interactive prompt asks for a password that can be used again.
+bool asks_for_lasting_password(std::string_view prompt);
+
+/// The password (RFC 4252 section 8) and keyboard-interactive (RFC 4256) methods. A password comes from the
+/// vault, then from password_command, then from a person, and one that was just rejected is never sent.
+class PasswordLogin {
+public:
+    /// How far an attempt may go for a password.
+    enum class Reach : std::uint8_t { vault, command, person };
+
+    /// `command` is empty if there is none, or if this server may not have its password.
+    PasswordLogin(Userauth& userauth, Vault& vault, Rejections& rejections, std::string command)
+        : userauth_(userauth), vault_(vault), rejections_(rejections), command_(std::move(command)) {}
+
+    Task<Userauth::Outcome> attempt_password(Reach reach);
+    Task<Userauth::Outcome> attempt_interactive(Reach reach);
+
+    /// Turns the vault and password_command off or on.
+    void allow_stored(bool allowed) { stored_allowed_ = allowed; }
+
+    [[nodiscard]] bool used_password() const { return used_password_; }
+    /// Something that cannot be given again, like a one-time code, was accepted.
+    [[nodiscard]] bool used_code() const { return used_code_; }
+    [[nodiscard]] bool tried() const { return tried_; }
+
+private:
+    /// What one keyboard-interactive attempt has sent.
+    struct Dialogue {
+        std::map<std::string, Secret> passwords;
+        bool has_code = false;
+    };
+
+    [[nodiscard]] Vault::Purpose purpose(std::string prompt) const;
+    [[nodiscard]] bool has_source(Reach reach) const;
+    [[nodiscard]] bool was_rejected(const Secret& password);
+    Task<std::optional<Secret>> stored_password(std::string prompt, Reach reach);
+    Task<std::optional<Secret>> next_password(std::string prompt, std::string question, Reach reach);
+    Task<std::optional<Userauth::Outcome>> answer_round(Dialogue& dialogue, Reach reach);
+    void conclude(const Dialogue& dialogue, Userauth::Outcome outcome);
+    [[nodiscard]] std::string account() const;
+
+    Userauth& userauth_;
+    Vault& vault_;
+    Rejections& rejections_;
+    std::string command_;
+    std::uint32_t prompts_left_ = userauth_.host().authentication.password_prompts;
+    bool stored_allowed_ = true;
+    bool typed_before_ = false;
+    bool used_password_ = false;
+    bool used_code_ = false;
+    bool tried_ = false;
+};
+
+} // namespace broker

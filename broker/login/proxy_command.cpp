@@ -1,0 +1,65 @@
+#include "broker/login/proxy_command.hpp"
+
+#include "broker/log/log.hpp"
+#include "proto/locations.hpp"
+
+namespace broker {
+namespace {
+
+constexpr std::size_t max_line_bytes = 4096;
+
+void set_variable(proto::Strings& environment, const std::string& name, const std::string& value) {
+    std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(name + '='); });
+    environment.push_back(name + '=' + value);
+}
+
+std::string shell_of(const proto::Strings& environment) {
+    constexpr std::string_view prefix = "SHELL=";
+    const auto entry =
+        std::ranges::find_if(environment, [&](const std::string& text) { return text.starts_with(prefix); });
+    return entry == environment.end() || entry->size() == prefix.size() ? "/bin/sh"
+                                                                        : entry->substr(prefix.size());
+}
+
+} // namespace
+
+ProxyCommand::ProxyCommand(const Lane& lane, const proto::Target& target,
+                           const std::shared_ptr<Attendant>& attendant, PromptRelay& relay)
+    : attendant_(attendant) {
+    const std::string token = proto::hex(random_bytes(16));
+    relay.obtain(token, [&] { return attendant; });
+    const std::string own = proto::own_executable();
+    proto::Strings environment = target.environment;
+    set_variable(environment, "SSH_ASKPASS", own.substr(0, own.rfind('/')) + "/broker-askpass");
+    set_variable(environment, "SSH_ASKPASS_REQUIRE", "force");
+    set_variable(environment, "BROKER_SOCKET", proto::socket_path());
+    set_variable(environment, proto::prompt_token_variable, token);
+
+    auto [ours, theirs] = socket_pair();
+    auto [our_errors, their_errors] = socket_pair();
+    child_ = std::make_unique<Child>(
+        Child::Setup{shell_of(environment), "exec " + target.host.endpoint.proxy_command, environment,
+                     target.directory, theirs.get(), theirs.get(), their_errors.get()});
+    socket_ = std::move(ours);
+    errors_ = std::make_unique<Stream>(lane, std::move(our_errors), max_line_bytes);
+    errors_->on_change([this] { pass_on_errors(); });
+}
+
+void ProxyCommand::pass_on_errors() {
+    while (!errors_->input().empty()) {
+        const auto input = errors_->input();
+        const auto end = input.find('\n');
+        if (end == std::string_view::npos && input.size() < max_line_bytes && !errors_->ended()) {
+            return;
+        }
+        const std::string line(proto::trim(input.substr(0, end)));
+        if (const auto attendant = attendant_.lock()) {
+            attendant->tell(proto::Notice::Level::error, line);
+        } else {
+            log::info("ProxyCommand: ", line);
+        }
+        errors_->consume(std::min(end, input.size() - 1) + 1);
+    }
+}
+
+} // namespace broker

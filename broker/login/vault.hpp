@@ -1,0 +1,77 @@
+#pragma once
+
+#include "broker/async/clock.hpp"
+#include "broker/login/directory.hpp"
+#include "broker/system/crypto.hpp"
+
+#include <set>
+
+namespace broker {
+
+/// Passphrases by the digest of the key file that they open. One lasts while any route's Vault holds it.
+using Keyring = Directory<const Secret>;
+
+/// The secrets that worked on one route.
+class Vault {
+public:
+    /// A password goes back only to the host key, and the prompt, that it was given for.
+    struct Purpose {
+        std::string host_key;
+        std::string prompt; ///< empty for the password method
+        auto operator<=>(const Purpose&) const = default;
+    };
+
+    [[nodiscard]] std::optional<Secret> password(const Purpose& purpose) const {
+        const auto found = passwords_.find(purpose);
+        return found == passwords_.end() ? std::nullopt : std::optional(found->second);
+    }
+
+    [[nodiscard]] bool has_prompts_for(const std::string& host_key) const {
+        const auto next = passwords_.upper_bound({host_key, ""});
+        return next != passwords_.end() && next->first.host_key == host_key;
+    }
+
+    void remember(const Purpose& purpose, const Secret& password) {
+        passwords_.insert_or_assign(purpose, password);
+    }
+    void forget(const Purpose& purpose) { passwords_.erase(purpose); }
+    void hold_passphrase(std::shared_ptr<const Secret> passphrase) {
+        passphrases_.insert(std::move(passphrase));
+    }
+
+    [[nodiscard]] bool empty() const { return passwords_.empty() && passphrases_.empty(); }
+
+private:
+    std::map<Purpose, Secret> passwords_;
+    std::set<std::shared_ptr<const Secret>> passphrases_;
+};
+
+/// Passwords that one server has lately rejected. Sending them again would only bring a lockout nearer.
+class Rejections {
+public:
+    static constexpr Duration period = 1min;
+
+    void add(const std::string& user, const Secret& password, Time now) {
+        std::erase_if(until_, [&](const auto& entry) { return entry.second <= now; });
+        last_expiry_ = until_[digest(user, password)] = now + period;
+    }
+
+    [[nodiscard]] bool holds(const std::string& user, const Secret& password, Time now) const {
+        const auto found = until_.find(digest(user, password));
+        return found != until_.end() && now < found->second;
+    }
+
+    [[nodiscard]] Time last_expiry() const { return last_expiry_; }
+
+private:
+    /// A rejected password is often a typo away from the real one, so the key lives in locked memory.
+    [[nodiscard]] std::string digest(const std::string& user, const Secret& password) const {
+        return hmac_sha1(key_.view(), password.view()) + user;
+    }
+
+    Secret key_{random_bytes(32)};
+    std::map<std::string, Time> until_;
+    Time last_expiry_;
+};
+
+} // namespace broker

@@ -1,0 +1,93 @@
+#include "broker/daemon/daemon.hpp"
+#include "broker/log/log.hpp"
+#include "proto/locations.hpp"
+
+#include <csignal>
+#include <fcntl.h>
+#include <iostream>
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+namespace {
+
+constexpr std::string_view usage = R"(usage: brokerd [--detach | --check | --version]
+
+Holds SSH connections for `broker`, which starts it when needed. It listens at BROKER_SOCKET
+and reads BROKER_CONFIG.
+
+  --detach   close stdin, stdout and stderr once listening
+  --check    only check the settings
+  --version  print the release, and the libssh2 build
+)";
+
+/// Keeps secrets out of core files and away from debuggers, and makes errors of what would be signals.
+void harden() {
+    const rlimit no_core{0, 0};
+    ::setrlimit(RLIMIT_CORE, &no_core);
+    ::prctl(PR_SET_DUMPABLE, 0);
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+}
+
+std::size_t raise_descriptor_limit() {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16));
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+/// Buffers are freed whenever they drain. These keep that from costing a system call each time.
+void tune_allocator() {
+    ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
+/// Whoever started us reads our stderr until it closes, and then connects.
+void let_go_of_starter() {
+    const proto::Fd null(::open("/dev/null", O_RDWR));
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        ::dup2(null.get(), fd);
+    }
+}
+
+[[noreturn]] void serve(bool detach) {
+    harden();
+    tune_allocator();
+    broker::start_crypto();
+    broker::start_libssh2();
+    const std::string socket = proto::socket_path();
+    auto settings = broker::Settings::load(proto::settings_path());
+    broker::Daemon daemon(std::move(settings), broker::Listener(socket), raise_descriptor_limit());
+    broker::log::open(proto::log_path(socket));
+    broker::log::info("brokerd ", BROKER_RELEASE, " listens at ", socket, " as pid ", ::getpid());
+    if (detach) {
+        let_go_of_starter();
+    }
+    daemon.run();
+    // Without unwinding: a thread that waits for a name lookup may still report to a lane.
+    std::exit(0);
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    const std::string_view flag = argc == 2 ? argv[1] : "";
+    try {
+        if (argc == 1 || flag == "--detach") {
+            serve(argc == 2);
+        } else if (flag == "--check") {
+            static_cast<void>(broker::Settings::load(proto::settings_path()));
+        } else if (flag == "--version") {
+            std::cout << "brokerd " BROKER_RELEASE ", libssh2 " BROKER_LIBSSH2_BUILD "\n";
+        } else {
+            (flag == "--help" ? std::cout : std::cerr) << usage;
+            return flag == "--help" ? 0 : 2;
+        }
+        return 0;
+    } catch (const std::exception& failure) {
+        std::cerr << (flag.empty() ? "brokerd: " : "") << proto::printable(failure.what()) << '\n';
+        return 1;
+    }
+}

@@ -1,0 +1,57 @@
+#include "broker/pool/activity.hpp"
+
+namespace broker {
+namespace {
+
+constexpr std::size_t max_prompt_bytes = 200;
+constexpr std::size_t max_program_bytes = 64;
+constexpr std::size_t max_command_bytes = 1024;
+
+bool ends_at_password_prompt(std::string_view output) {
+    const auto tail = output.substr(output.size() - std::min(output.size(), max_prompt_bytes));
+    const auto line = tail.substr(tail.rfind('\n') + 1);
+    return proto::trim(line).ends_with(':') &&
+           (proto::contains(line, "assword") || proto::contains(line, "assphrase"));
+}
+
+} // namespace
+
+void Activity::sent(std::size_t size) {
+    if (size > 0) {
+        bytes_sent += size;
+        last_traffic = Clock::now();
+        at_password_prompt = false;
+    }
+}
+
+void Activity::received(std::string_view output) {
+    bytes_received += output.size();
+    last_traffic = Clock::now();
+    at_password_prompt = ends_at_password_prompt(output);
+}
+
+proto::ChannelStatus Activity::describe(bool whole_command) const {
+    const bool stalled = at_password_prompt && age_of(last_traffic) >= 1s;
+    return {kind,
+            pid,
+            whole_command ? command.substr(0, max_command_bytes) : program_of(command),
+            age_of(since),
+            stalled ? "stalled at a password prompt" : waiting_for,
+            bytes_sent,
+            bytes_received};
+}
+
+std::string program_of(std::string_view command) {
+    for (const auto& word : proto::split(command.substr(0, max_command_bytes), " \t\n;|&<>")) {
+        if (!proto::contains(word, "=")) {
+            return word.substr(word.rfind('/') + 1, max_program_bytes);
+        }
+        // A quoted value may run on, and the next word would then be part of a secret.
+        if (word.find_first_of("'\"\\`(") != std::string::npos) {
+            return "sh";
+        }
+    }
+    return "";
+}
+
+} // namespace broker

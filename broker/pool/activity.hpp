@@ -1,0 +1,30 @@
+#pragma once
+
+#include "broker/async/clock.hpp"
+#include "proto/status.hpp"
+
+namespace broker {
+
+/// What a caller does with its place on a connection, for `broker status`.
+struct Activity {
+    std::string kind;
+    std::uint32_t pid = 0;
+    std::string command;
+    std::string waiting_for;
+    Time since = Clock::now();
+    Time last_traffic = since;
+    std::uint64_t bytes_sent = 0;
+    std::uint64_t bytes_received = 0;
+    bool at_password_prompt = false;
+
+    void sent(std::size_t size);
+    void received(std::string_view output);
+
+    /// Without `whole_command` only the program is named, as the rest can hold secrets.
+    [[nodiscard]] proto::ChannelStatus describe(bool whole_command) const;
+};
+
+/// The first word that is not an assignment, without its folder.
+std::string program_of(std::string_view command);
+
+} // namespace broker

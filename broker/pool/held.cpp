@@ -1,0 +1,126 @@
+#include "broker/pool/held.hpp"
+
+#include "broker/log/log.hpp"
+#include "broker/trust/host_key.hpp"
+
+namespace broker {
+namespace {
+
+constexpr std::size_t max_verdicts = 16;
+
+bool all_in(const proto::Strings& names, const proto::Strings& allowed) {
+    return std::ranges::all_of(names, [&](const auto& name) { return proto::has(allowed, name); });
+}
+
+} // namespace
+
+bool Held::has_identity_for(const proto::Host& caller) const {
+    const bool same = caller.identity == origin.host.identity;
+    return caller.authentication.own_key_only ? same && login.credentials.used_key
+                                              : same || login.credentials.used_secret;
+}
+
+bool Held::has_algorithms_for(const proto::Algorithms& allowed) const {
+    const Negotiated& agreed = connection().negotiated();
+    return proto::has(allowed.key_exchanges, agreed.key_exchange) &&
+           proto::has(allowed.host_keys, agreed.host_key_algorithm) &&
+           all_in(agreed.ciphers, allowed.ciphers) && all_in(agreed.macs, allowed.macs);
+}
+
+Held::Fit Held::judge_host_key(const proto::Host& caller) const {
+    const std::string& key = connection().negotiated().host_key;
+    try {
+        const HostKeyCheck known(caller);
+        switch (known.judge(key, login.address).ruling) {
+        case HostKeyCheck::Ruling::accept: return Fit::yes;
+        case HostKeyCheck::Ruling::accept_with_suspicion: return Fit::without_forwarding;
+        case HostKeyCheck::Ruling::accept_and_record: break;
+        default: return Fit::no;
+        }
+        try {
+            known.record(key, login.address);
+        } catch (const proto::Failure& failure) {
+            log::info("cannot add ", known.name(), " to known_hosts: ", failure.what());
+        }
+        return Fit::yes;
+    } catch (const proto::Failure&) {
+        return Fit::no; // the caller's own login will report its unreadable file
+    }
+}
+
+Held::Fit Held::fit(const proto::Host& caller) {
+    if (caller.forwarded_agent != origin.host.forwarded_agent || !has_identity_for(caller) ||
+        !has_algorithms_for(caller.algorithms)) {
+        return Fit::no;
+    }
+    const std::string stamp = HostKeyCheck::stamp(caller);
+    if (!verdicts_.contains(stamp)) {
+        if (verdicts_.size() == max_verdicts) {
+            verdicts_.clear();
+        }
+        verdicts_[stamp] = judge_host_key(caller);
+    }
+    return verdicts_[stamp];
+}
+
+bool Held::is_well_known() const {
+    return connection().is_openssh() || proto::contains(connection().negotiated().server_version, "dropbear");
+}
+
+std::size_t Held::sessions() const {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(leases, [](const Lease* lease) { return lease->use() != Use::tunnel; }));
+}
+
+bool Held::busy() const {
+    return std::ranges::any_of(leases, [](const Lease* lease) { return !lease->abandoned(); });
+}
+
+proto::ConnectionStatus Held::describe(bool whole_commands) const {
+    proto::ConnectionStatus status{.state = connection().silent() ? "silent"
+                                            : tenure.retired      ? "retiring"
+                                                                  : "ready",
+                                   .auth = login.credentials.methods,
+                                   .cipher = connection().negotiated().ciphers.front(),
+                                   .age = age_of(tenure.opened),
+                                   .quiet = age_of(connection().last_heard()),
+                                   .round_trip = std::chrono::duration_cast<std::chrono::microseconds>(
+                                       connection().channels().round_trip()),
+                                   .slots_used = static_cast<std::uint32_t>(sessions()),
+                                   .bytes_sent = connection().bytes_sent(),
+                                   .bytes_received = connection().bytes_received(),
+                                   .logins_saved = callers - std::min<std::uint64_t>(callers, 1)};
+    for (const Lease* lease : leases) {
+        if (!lease->activity.kind.empty()) {
+            status.channels.push_back(lease->activity.describe(whole_commands));
+        }
+    }
+    return status;
+}
+
+Lease::Lease(std::shared_ptr<Held> held, Use use, std::function<void()> wake_route)
+    : held_(std::move(held)), use_(use), wake_route_(std::move(wake_route)) {
+    held_->leases.push_back(this);
+}
+
+Lease::~Lease() {
+    abandon();
+    std::erase(held_->leases, this);
+}
+
+std::shared_ptr<Lease> Lease::for_tunnel() const {
+    auto lease = std::make_shared<Lease>(held_, Use::tunnel, wake_route_);
+    lease->may_forward = may_forward;
+    return lease;
+}
+
+void Lease::abandon() {
+    if (!std::exchange(abandoned_, true)) {
+        held_->tenure.last_used = Clock::now();
+        activity.waiting_for = "caller gone, command still running";
+        activity.at_password_prompt = false;
+    }
+    wake_route_();
+}
+
+} // namespace broker

@@ -1,0 +1,90 @@
+#pragma once
+
+#include "broker/login/login.hpp"
+#include "broker/pool/activity.hpp"
+#include "broker/pool/policy.hpp"
+#include "broker/pool/spares.hpp"
+
+namespace broker {
+
+class Lease;
+
+/// A connection in the pool, with what is known about it.
+class Held {
+public:
+    /// How it suits a caller, by the four rules of docs/architecture.md. The route is already the same.
+    enum class Fit : std::uint8_t { no, yes, without_forwarding };
+
+    Held(Established established, proto::Target target)
+        : login(std::move(established)), origin(std::move(target)) {}
+
+    Fit fit(const proto::Host& caller);
+
+    [[nodiscard]] Connection& connection() const { return *login.connection; }
+    [[nodiscard]] bool rebuildable() const { return !login.credentials.needs_person; }
+    [[nodiscard]] bool available() const {
+        return !tenure.retired && !connection().closed() && !connection().silent();
+    }
+
+    /// OpenSSH and Dropbear take many sessions at once. Appliances often hang up at a second one.
+    [[nodiscard]] bool is_well_known() const;
+
+    [[nodiscard]] std::size_t sessions() const;
+    /// Some caller is still there.
+    [[nodiscard]] bool busy() const;
+
+    [[nodiscard]] proto::ConnectionStatus describe(bool whole_commands) const;
+
+    const Established login;
+    const proto::Target origin;
+    Tenure tenure{Clock::now(), Clock::now()};
+    Spares spares;
+    std::vector<const Lease*> leases;
+    std::uint64_t callers = 0;
+    std::size_t refusals_in_a_row = 0;
+
+    /// What `-O forward` set up, by ControlPath and forward. It lasts until cancelled.
+    std::map<std::pair<std::string, std::string>, std::shared_ptr<void>> forwards;
+
+private:
+    [[nodiscard]] bool has_identity_for(const proto::Host& caller) const;
+    [[nodiscard]] bool has_algorithms_for(const proto::Algorithms& allowed) const;
+    [[nodiscard]] Fit judge_host_key(const proto::Host& caller) const;
+
+    std::map<std::string, Fit> verdicts_; ///< by HostKeyCheck::stamp
+};
+
+/// A caller's place on a connection, which stays open while one is held.
+class Lease {
+public:
+    Lease(std::shared_ptr<Held> held, Use use, std::function<void()> wake_route);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    [[nodiscard]] Held& held() const { return *held_; }
+    [[nodiscard]] Connection& connection() const { return held_->connection(); }
+    [[nodiscard]] Use use() const { return use_; }
+
+    /// Another place on the same connection, for forwards that outlast this one's session.
+    [[nodiscard]] std::shared_ptr<Lease> for_tunnel() const;
+
+    /// The caller has gone, but sshd keeps the slot until the command ends.
+    void abandon();
+    [[nodiscard]] bool abandoned() const { return abandoned_; }
+
+    void wake_route() const { wake_route_(); }
+
+    Activity activity;
+    bool may_forward = true;
+    /// It serves other sessions, and does not end by itself.
+    bool standing = false;
+
+private:
+    std::shared_ptr<Held> held_;
+    Use use_;
+    bool abandoned_ = false;
+    std::function<void()> wake_route_;
+};
+
+} // namespace broker

@@ -1,0 +1,96 @@
+#include "broker/pool/policy.hpp"
+
+#include <algorithm>
+
+namespace broker {
+namespace {
+
+using Action = Decision::Action;
+
+template <class Predicate>
+std::optional<std::size_t> first(const RouteState& route, Predicate predicate) {
+    const auto found = std::ranges::find_if(route.connections, predicate);
+    return found == route.connections.end()
+               ? std::nullopt
+               : std::optional(static_cast<std::size_t>(found - route.connections.begin()));
+}
+
+bool has_room(const RouteState& route) {
+    return static_cast<std::size_t>(std::ranges::count(route.connections, true, &Candidate::counts)) <
+           route.max_connections;
+}
+
+/// Carriers may take under half of the slots that the route could have, so each finds one for its transfer.
+std::size_t max_carriers(const RouteState& route, const Candidate& example) {
+    const std::size_t held =
+        static_cast<std::size_t>(std::ranges::count(route.connections, true, &Candidate::fits));
+    const std::size_t connections =
+        example.rebuildable && route.may_grow ? std::max(held, route.max_connections) : held;
+    const std::size_t slots = connections * (example.limit == unlimited ? usual_max_sessions : example.limit);
+    return std::max<std::size_t>(1, (slots - 1) / 2);
+}
+
+Decision decide_without_connection(const RouteState& route) {
+    if (route.logging_in) {
+        return {Action::wait};
+    }
+    if (has_room(route)) {
+        return {Action::log_in};
+    }
+    if (const auto idle = first(
+            route, [](const Candidate& other) { return other.counts && other.idle && other.rebuildable; })) {
+        return {Action::replace, *idle};
+    }
+    // What only a person could rebuild is never given up, so waiting for it would be for ever.
+    return {first(route, [](const Candidate& other) { return other.counts && other.rebuildable; })
+                ? Action::wait
+                : Action::log_in};
+}
+
+} // namespace
+
+Decision decide(const RouteState& route, Use use) {
+    const auto fitting = first(route, [](const Candidate& connection) { return connection.fits; });
+    if (!fitting) {
+        return decide_without_connection(route);
+    }
+    if (use == Use::tunnel) {
+        return {Action::use, *fitting};
+    }
+    if (use == Use::carrier && route.carriers >= max_carriers(route, route.connections[*fitting])) {
+        return {Action::wait};
+    }
+    if (const auto free = first(route, [](const Candidate& connection) {
+            return connection.fits && connection.sessions < connection.limit;
+        })) {
+        return {Action::use, *free};
+    }
+    if (route.logging_in) {
+        return {Action::wait};
+    }
+    const auto model =
+        first(route, [](const Candidate& connection) { return connection.fits && connection.rebuildable; });
+    if (model && route.may_grow && has_room(route)) {
+        return {Action::grow, *model};
+    }
+    const bool slot_will_come = route.passing > 0 || (use != Use::transfer && route.carriers > 0);
+    return {use == Use::command || slot_will_come ? Action::wait : Action::refuse};
+}
+
+void SessionLimit::refused(std::size_t open, std::size_t peak, std::size_t in_a_row, Time now) {
+    limit_ = std::max<std::size_t>(1, in_a_row >= patience ? open : std::min(value(now), peak));
+    learnt_ = now;
+}
+
+Fate decide_fate(const Tenure& connection, Duration idle_timeout, std::optional<Duration> max_age, Time now) {
+    const Time retirement = max_age ? connection.opened + *max_age : never;
+    const bool retired = connection.retired || now >= retirement;
+    if (connection.busy) {
+        return retired ? Fate{Fate::Action::retire} : Fate{Fate::Action::keep, retirement};
+    }
+    const Time expiry = connection.last_used + idle_timeout;
+    return retired || now >= expiry ? Fate{Fate::Action::close}
+                                    : Fate{Fate::Action::keep, std::min(expiry, retirement)};
+}
+
+} // namespace broker

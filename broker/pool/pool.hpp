@@ -1,0 +1,44 @@
+#pragma once
+
+#include "broker/async/lanes.hpp"
+#include "broker/pool/route.hpp"
+
+namespace broker {
+
+/// Every route, and the settings in force. Usable from any thread.
+class Pool {
+public:
+    Pool(Lanes& lanes, Settings settings);
+
+    /// The shared route to a target, or a new private one if the target forbids reuse.
+    std::shared_ptr<Route> route_to(const proto::Target& target);
+
+    [[nodiscard]] std::vector<std::shared_ptr<Route>> routes() const { return routes_.all(); }
+
+    /// The routes that go by the address's host, and have its user and port if it gives them.
+    [[nodiscard]] std::vector<std::shared_ptr<Route>> routes_named(const proto::Address& address) const;
+
+    [[nodiscard]] std::shared_ptr<const Settings> settings() const;
+    void apply(Settings settings);
+
+    [[nodiscard]] std::shared_ptr<Attendant> relayed_attendant(const std::string& token) const {
+        return services_.relay.find(token);
+    }
+
+private:
+    Task<proto::Fd> tunnel(proto::Target jump, proto::Socket destination,
+                           std::shared_ptr<Attendant> attendant);
+
+    Lanes& lanes_;
+    LoginServices services_;
+    Directory<RemoteServer> servers_;
+    Directory<Route> routes_;
+    std::atomic<std::uint64_t> private_routes_ = 0;
+    mutable std::mutex mutex_;
+    std::shared_ptr<const Settings> settings_;
+};
+
+/// Calls `visit` for each route in turn, on that route's own lane.
+Task<> visit_routes(std::vector<std::shared_ptr<Route>> routes, const std::function<void(Route&)>& visit);
+
+} // namespace broker

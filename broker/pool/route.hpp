@@ -1,0 +1,119 @@
+#pragma once
+
+#include "broker/async/job.hpp"
+#include "broker/pool/held.hpp"
+
+namespace broker {
+
+/// A caller's request for a place on a connection.
+struct Demand {
+    proto::Target target;
+    std::shared_ptr<Attendant> attendant = std::make_shared<Unattended>();
+    Use use = Use::command;
+    std::uint32_t pid = 0;
+    /// It was served before and must try again, so it goes to the front of the queue.
+    bool returning = false;
+    /// For an unattended login beside a connection that is held: that one's key.
+    std::string trusted_host_key;
+};
+
+/// The connections, queue and secrets of one route. Everything but the constant members and names() is for
+/// its lane only. It keeps itself alive for as long as it holds anything.
+class Route : public std::enable_shared_from_this<Route> {
+public:
+    Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services);
+
+    [[nodiscard]] const Lane& lane() const { return server_->lane; }
+    const proto::Address address;
+    const std::string via;
+    const bool shared;
+
+    /// Notes the name that a caller typed, and what broker.toml says about it. Usable from any thread.
+    void introduce(const proto::Host& host, const Settings& settings);
+    void apply(const Settings& settings);
+    /// The HostName and the names that callers typed.
+    [[nodiscard]] proto::Strings names() const;
+    [[nodiscard]] HostSettings settings() const;
+
+    /// Waits its turn, and logs in if no connection fits. Fails as the login does.
+    Task<std::shared_ptr<Lease>> acquire(const Demand& demand);
+
+    /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
+    std::shared_ptr<Lease> borrow(const proto::Host& caller);
+
+    /// Learns from a refused session. False if the server will never allow one.
+    bool refused(Held& held);
+
+    /// Replaces the idle timeout until logout.
+    void hold_for(Duration duration) { hold_ = duration; }
+
+    /// Takes no new callers on connections that can be rebuilt unattended, and says how many others stay.
+    std::size_t retire();
+    void forget_secrets();
+    /// Closes every connection and forgets every secret. False if there was neither.
+    bool close(const std::string& reason);
+
+    [[nodiscard]] const std::vector<std::shared_ptr<Held>>& connections() const { return held_; }
+    void describe(proto::Status& status, bool whole_commands) const;
+
+private:
+    /// The right to log in, which one caller has at a time.
+    struct Turn {
+        Time since = Clock::now();
+        Time reaching_since = never;
+    };
+
+    struct Waiter {
+        const Demand& demand;
+        Time since = Clock::now();
+        std::vector<std::pair<std::weak_ptr<Held>, Held::Fit>> fits;
+        bool has_candidate = false;
+        std::shared_ptr<Lease> lease;
+        std::shared_ptr<Turn> turn;
+        std::optional<proto::Failure> failure;
+        Signal served;
+
+        Held::Fit fit(const std::shared_ptr<Held>& held);
+    };
+
+    Task<> await_service(Waiter& waiter);
+    Task<std::shared_ptr<Held>> log_in_as(const Demand& demand, std::shared_ptr<Turn> turn);
+    Task<> grow(std::shared_ptr<Route> self, Demand demand, std::shared_ptr<Turn> turn);
+    void share_failure(const proto::Failure& failure, const Demand& failed);
+    std::shared_ptr<Turn> take_turn();
+    std::shared_ptr<Lease> lend(const std::shared_ptr<Held>& held, Use use, Held::Fit fit);
+    RouteState state_for(Waiter& waiter) const;
+    bool serve(Waiter& waiter);
+    void dispatch();
+
+    void start_upkeep();
+    Task<> upkeep(std::shared_ptr<Route> self);
+    Time tend(Held& held, const HostSettings& settings, Time now);
+    void bury(Held& held);
+    [[nodiscard]] std::size_t limit_of(const Held& held) const;
+    [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
+
+    const std::shared_ptr<RemoteServer> server_;
+    LoginServices& services_;
+
+    mutable std::mutex introductions_;
+    proto::Strings names_;
+    proto::Host last_caller_; ///< only its name and HostName
+    HostSettings settings_;
+
+    std::vector<std::shared_ptr<Held>> held_;
+    std::list<Waiter*> waiters_;
+    std::weak_ptr<Turn> turn_;
+    std::shared_ptr<Vault> vault_ = std::make_shared<Vault>();
+    SessionLimit limit_;
+    std::optional<Duration> hold_;
+    Time last_used_;
+    Time no_growth_until_;
+    bool multiplexes_ = false; ///< an unknown server has served a second session on one connection
+    bool hangs_up_ = false;    ///< it ends a connection with its first session
+    bool upkeep_running_ = false;
+    Signal changed_;
+    Job growth_;
+};
+
+} // namespace broker

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "broker/ssh/multiplexer.hpp"
+
+namespace broker {
+
+/// Sessions that one connection opens in advance, to spare the next caller a round trip: a blank one, and,
+/// where SFTP was lately used, one with the subsystem already started.
+class Spares {
+public:
+    /// The blank one, which may still be opening. Empty if there is none.
+    ChannelHandle take_blank();
+
+    /// An SFTP server that was started with these variables. Empty if there is none.
+    ChannelHandle take_sftp(const proto::Strings& variables);
+
+    /// Says that a session with these variables has really spoken SFTP. Only then is it safe to start one
+    /// unasked: a forced command would run instead.
+    void saw_sftp(const proto::Strings& variables, Time now);
+
+    /// Replaces what was taken, within `room` slots. `wake` is called when it should be called again,
+    /// and so is the time that it gives.
+    Time refill(Multiplexer& channels, std::size_t room, const std::function<void()>& wake, Time now);
+
+    /// Gives the slots back for a while, as a real caller needs one. False if it held none.
+    bool yield(Time now);
+
+private:
+    ChannelHandle blank_;
+    ChannelHandle sftp_;
+    bool sftp_started_ = false;
+    proto::Strings sftp_variables_;
+    Time sftp_wanted_until_;
+    Time paused_until_;
+};
+
+/// Sends variables without waiting for replies, as OpenSSH does.
+void send_variables(Channel& session, const proto::Strings& variables);
+
+} // namespace broker

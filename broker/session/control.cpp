@@ -1,0 +1,118 @@
+#include "broker/session/control.hpp"
+
+#include "broker/forward/forwarder.hpp"
+#include "broker/pool/opening.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using Verb = proto::Control::Verb;
+
+[[noreturn]] void fail_unheld(const Route& route) {
+    proto::fail("no connection to ", route.address.text(), " is held");
+}
+
+/// A master that no longer answers is not running, so each connection must prove itself.
+Task<std::string> check(Route& route, Duration timeout) {
+    const auto connections = route.connections();
+    const Time deadline = Clock::now() + std::min<Duration>(timeout, 5s);
+    bool silent = false;
+    for (const auto& held : connections) {
+        if (!held->tenure.retired && !held->connection().closed()) {
+            if (co_await held->connection().prove_alive(std::max<Duration>(deadline - Clock::now(), 100ms))) {
+                co_return cat("Master running (pid=", ::getpid(), ')');
+            }
+            silent = silent || held->connection().silent();
+        }
+    }
+    if (silent) {
+        proto::fail("the connection to ", route.address.text(), " does not answer");
+    }
+    fail_unheld(route);
+}
+
+std::string stop(Route& route, std::string_view confirmation) {
+    if (std::ranges::all_of(route.connections(),
+                            [](const auto& held) { return held->connection().closed(); })) {
+        fail_unheld(route);
+    }
+    return route.retire() == 0 ? std::string(confirmation)
+                               : cat("Kept the connection to ", route.address.text(),
+                                     ", which only a person could rebuild; `broker logout` closes it.");
+}
+
+Task<std::string> add_forwards(Route& route, const proto::Control& request) {
+    const auto lease = route.borrow(request.target.host);
+    if (!lease) {
+        fail_unheld(route);
+    }
+    proto::Strings allocated;
+    for (const auto& forward : request.forwards.list) {
+        const std::pair key(request.control_path, proto::encode(forward));
+        if (std::ranges::any_of(route.connections(),
+                                [&](const auto& held) { return held->forwards.contains(key); })) {
+            continue;
+        }
+        auto forwarder = std::make_unique<Forwarder>(route.lane(), *lease, std::make_shared<Unattended>());
+        if (const std::uint16_t port = co_await forwarder->add(forward, request.forwards);
+            port != forward.listen.port) {
+            allocated.push_back(cat(port));
+        }
+        if (lease->connection().closed()) {
+            fail_unheld(route);
+        }
+        lease->held().forwards[key] =
+            std::shared_ptr<Forwarder>(forwarder.release(), [](Forwarder* cancelled) {
+                Forwarder::wind_down(std::unique_ptr<Forwarder>(cancelled));
+            });
+    }
+    co_return proto::join(allocated, "\n");
+}
+
+template <class Predicate>
+std::size_t drop_forwards(const Route& route, Predicate matches) {
+    std::size_t dropped = 0;
+    for (const auto& held : route.connections()) {
+        dropped += std::erase_if(held->forwards, [&](const auto& entry) { return matches(entry.first); });
+    }
+    return dropped;
+}
+
+void cancel_forwards(const Route& route, const proto::Control& request) {
+    for (const auto& forward : request.forwards.list) {
+        if (drop_forwards(route, [&](const auto& key) { return key.second == proto::encode(forward); }) ==
+            0) {
+            proto::fail("no forward from ", forward.listen.text(), " was set up with -O forward");
+        }
+    }
+}
+
+} // namespace
+
+Task<proto::Done> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request) {
+    const Demand demand{.target = request.target, .attendant = caller, .pid = caller->pid()};
+    const auto lease = co_await acquire_live(route, demand);
+    if (request.hold > 0s) {
+        route.hold_for(request.hold);
+    }
+    co_return proto::Done{0, lease->held().login.credentials.methods};
+}
+
+Task<proto::Done> control(Route& route, const proto::Control& request) {
+    proto::Done done;
+    switch (request.verb) {
+    case Verb::check: done.text = co_await check(route, request.target.host.connect_timeout); break;
+    case Verb::stop: done.text = stop(route, "Stop listening request sent."); break;
+    case Verb::exit:
+        drop_forwards(route, [&](const auto& key) { return key.first == request.control_path; });
+        done.text = stop(route, "Exit request sent.");
+        break;
+    case Verb::forward: done.text = co_await add_forwards(route, request); break;
+    case Verb::cancel: cancel_forwards(route, request); break;
+    default: proto::fail("this daemon does not know that -O command");
+    }
+    co_return done;
+}
+
+} // namespace broker

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "broker/caller/caller.hpp"
+#include "broker/pool/route.hpp"
+
+/// The requests about one route that run nothing on it. They are served on its lane.
+namespace broker {
+
+/// `broker login`.
+Task<proto::Done> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request);
+
+/// `ssh -O`. It never connects, prompts, or forgets a password.
+Task<proto::Done> control(Route& route, const proto::Control& request);
+
+} // namespace broker

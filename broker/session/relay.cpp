@@ -1,0 +1,190 @@
+#include "broker/session/relay.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using proto::FrameType;
+using Kind = proto::Run::Kind;
+
+constexpr std::size_t frame_bytes = 256 << 10;
+constexpr std::size_t max_backlog_bytes = 512 << 10;
+constexpr std::uint32_t no_status = 255;
+constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
+
+class Relay {
+public:
+    Relay(Caller& caller, Opened& opened, const RelayPlan& plan)
+        : caller_(caller), lease_(*opened.lease), channel_(*opened.channel), connection_(lease_.connection()),
+          plan_(plan), host_(plan.request.target.host) {}
+
+    Task<std::uint32_t> run() {
+        channel_.on_change(caller_.changed().waker());
+        while (true) {
+            const Time keepalive = connection_.tend(host_.keepalive);
+            const Time start_deadline = check_start();
+            pass_controls();
+            pass_input();
+            pass_output();
+            const Time grace_end = end_of_grace();
+            if (drained() &&
+                (channel_.gone() || (channel_.eof() && has_ended()) || Clock::now() >= grace_end)) {
+                co_return outcome();
+            }
+            describe_wait();
+            co_await caller_.changed().wait(std::min(std::min(keepalive, start_deadline), grace_end));
+        }
+    }
+
+private:
+    /// Gives the time by which the server must have spoken, while the command is unconfirmed.
+    Time check_start() {
+        if (plan_.terminal_request && channel_.reply(*plan_.terminal_request) == false &&
+            !std::exchange(warned_, true)) {
+            caller_.tell(proto::Notice::Level::error, "PTY allocation request failed on channel 0");
+        }
+        const auto reply = plan_.start_request ? channel_.reply(*plan_.start_request) : true;
+        if (reply == false) {
+            const Kind kind = plan_.request.kind;
+            proto::fail(kind == Kind::subsystem ? "subsystem"
+                        : kind == Kind::shell   ? "shell"
+                                                : "exec",
+                        " request failed on ", host_.endpoint.host);
+        }
+        if (reply || channel_.gone() || connection_.last_heard() > started_) {
+            return never;
+        }
+        if (Clock::now() >= started_ + host_.connect_timeout) {
+            connection_.mark_silent();
+            proto::fail("connection to ", host_.endpoint.host,
+                        " timed out after the command was sent; it may have run");
+        }
+        return started_ + host_.connect_timeout;
+    }
+
+    void pass_controls() {
+        Caller::Inbox& inbox = caller_.inbox();
+        if (const auto size = std::exchange(inbox.resize, std::nullopt)) {
+            channel_.notify("window-change", proto::encode(*size));
+        }
+        if (const std::size_t consumed = std::min(std::exchange(inbox.consumed, 0), unconfirmed_);
+            consumed > 0) {
+            unconfirmed_ -= consumed;
+            last_progress_ = Clock::now();
+            channel_.consumed(consumed);
+        }
+        if (std::exchange(inbox.output_closed, false)) {
+            // Only OpenSSH can be told that nobody reads any more and still report a status.
+            connection_.is_openssh() && plan_.request.kind != Kind::tunnel
+                ? channel_.notify("eow@openssh.com", {})
+                : channel_.close();
+        }
+    }
+
+    void pass_input() {
+        Caller::Inbox& inbox = caller_.inbox();
+        const std::size_t sent = channel_.write(inbox.input.view());
+        caller_.take_input(sent);
+        lease_.activity.sent(sent);
+        if (inbox.input_ended && inbox.input.empty()) {
+            channel_.write_eof();
+        }
+    }
+
+    void pass_queue(proto::ByteQueue& queue, FrameType type) {
+        while (!queue.empty() && caller_.backlog() < max_backlog_bytes) {
+            const auto bytes = queue.view().substr(0, frame_bytes);
+            caller_.send(type, bytes);
+            lease_.activity.received(bytes);
+            unconfirmed_ += bytes.size();
+            last_progress_ = Clock::now();
+            queue.consume(bytes.size());
+        }
+    }
+
+    void pass_output() {
+        const auto& request = plan_.request;
+        if (const auto first = channel_.output().view();
+            first.size() > 4 && !std::exchange(output_began_, true) && request.kind == Kind::subsystem &&
+            request.command == "sftp" && first.substr(4).starts_with(sftp_version_3)) {
+            lease_.held().spares.saw_sftp(request.variables, Clock::now());
+            lease_.wake_route();
+        }
+        pass_queue(channel_.errors(), FrameType::error_output);
+        pass_queue(channel_.output(), FrameType::output);
+        if (channel_.eof() && channel_.output().empty() && !std::exchange(output_ended_, true)) {
+            caller_.send(FrameType::output_end, {});
+        }
+    }
+
+    [[nodiscard]] bool drained() const { return channel_.output().empty() && channel_.errors().empty(); }
+
+    [[nodiscard]] bool has_ended() const {
+        const Caller::Inbox& inbox = caller_.inbox();
+        // Like `ssh -W`, a tunnel is over once the far end has had its say.
+        return plan_.request.kind == Kind::tunnel ? inbox.input_ended && inbox.input.empty()
+                                                  : channel_.exited();
+    }
+
+    /// A slow reader is not silence: the clock waits until the client has taken most of what it was sent.
+    Time end_of_grace() {
+        if (!channel_.exited()) {
+            return never;
+        }
+        if (!std::exchange(exit_seen_, true)) {
+            last_progress_ = Clock::now();
+        }
+        return plan_.exit_grace && drained() && unconfirmed_ < ReceiveWindow::initial_bytes / 2
+                   ? last_progress_ + *plan_.exit_grace
+                   : never;
+    }
+
+    void describe_wait() {
+        std::string& text = lease_.activity.waiting_for;
+        if (!drained() || unconfirmed_ >= ReceiveWindow::initial_bytes / 2) {
+            text = "the caller to read";
+        } else if (const auto status = channel_.exit_status(); channel_.exited()) {
+            text = cat(status ? cat("exited ", *status) : "killed by " + channel_.exit_signal(),
+                       ", output still held open");
+        } else {
+            text = caller_.inbox().input.empty() ? "the command" : "the command to read";
+        }
+    }
+
+    [[nodiscard]] std::uint32_t outcome() const {
+        if (!channel_.trouble().empty() && !(channel_.eof() && channel_.exited())) {
+            proto::fail("connection to ", host_.endpoint.host, " lost: ", channel_.trouble());
+        }
+        if (plan_.request.kind == Kind::tunnel) {
+            return 0;
+        }
+        if (!channel_.exit_status()) {
+            caller_.debug(channel_.exited() ? "The command was killed by " + channel_.exit_signal()
+                                            : "No exit status arrived");
+        }
+        return std::min(channel_.exit_status().value_or(no_status), no_status);
+    }
+
+    Caller& caller_;
+    Lease& lease_;
+    Channel& channel_;
+    Connection& connection_;
+    const RelayPlan& plan_;
+    const proto::Host& host_;
+    const Time started_ = Clock::now();
+    Time last_progress_;
+    std::size_t unconfirmed_ = 0; ///< output that the client has not yet reported as written
+    bool warned_ = false;
+    bool output_began_ = false;
+    bool output_ended_ = false;
+    bool exit_seen_ = false;
+};
+
+} // namespace
+
+Task<std::uint32_t> relay(Caller& caller, Opened& opened, const RelayPlan& plan) {
+    Relay relay(caller, opened, plan);
+    co_return co_await relay.run();
+}
+
+} // namespace broker

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "broker/caller/caller.hpp"
+#include "broker/pool/opening.hpp"
+
+namespace broker {
+
+/// What a relay must know about the channel that it serves.
+struct RelayPlan {
+    const proto::Run& request;
+    std::optional<std::size_t> terminal_request; ///< numbers for Channel::reply
+    std::optional<std::size_t> start_request;
+    std::optional<Duration> exit_grace;
+};
+
+/// Carries a caller's input and output over a channel until it ends, and gives the exit status.
+/// Fails if the command was refused, or the connection was lost before its output and status were complete.
+Task<std::uint32_t> relay(Caller& caller, Opened& opened, const RelayPlan& plan);
+
+} // namespace broker

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "broker/caller/caller.hpp"
+#include "broker/delegation/delegator.hpp"
+
+namespace broker {
+
+/// Serves an ssh call on its route's lane: a command, shell, subsystem or tunnel, with its forwards.
+Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
+                      const proto::Run& request);
+
+} // namespace broker

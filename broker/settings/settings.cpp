@@ -1,0 +1,231 @@
+#include "broker/settings/settings.hpp"
+
+#include "broker/system/file.hpp"
+#include "proto/failure.hpp"
+
+#include <functional>
+#include <ranges>
+#include <toml++/toml.h>
+
+namespace broker {
+namespace {
+
+constexpr std::size_t max_file_bytes = 1 << 20;
+
+/// One value in the file, which knows where it stands.
+class Value {
+public:
+    using Keys = std::vector<std::pair<std::string, std::function<void(const Value&)>>>;
+
+    Value(const toml::node& node, std::string name, const std::string& path)
+        : node_(node), name_(std::move(name)), path_(path) {}
+
+    template <class... Parts>
+    [[noreturn]] void reject(const Parts&... parts) const {
+        proto::fail(proto::Cause::malformed, path_, " line ", node_.source().begin.line, ": ", parts...);
+    }
+
+    [[nodiscard]] std::string text() const {
+        const auto text = node_.value_exact<std::string>();
+        if (!text || proto::trim(*text).empty()) {
+            reject(name_, " must be some text in quotes");
+        }
+        return *text;
+    }
+
+    [[nodiscard]] bool boolean() const {
+        const auto value = node_.value_exact<bool>();
+        if (!value) {
+            reject(name_, " must be true or false");
+        }
+        return *value;
+    }
+
+    [[nodiscard]] std::size_t count(std::int64_t most) const {
+        const auto number = node_.value_exact<std::int64_t>();
+        if (!number || *number < 1 || *number > most) {
+            reject(name_, " must be a whole number from 1 to ", most);
+        }
+        return static_cast<std::size_t>(*number);
+    }
+
+    [[nodiscard]] std::chrono::seconds duration() const {
+        const auto number = node_.value_exact<std::int64_t>();
+        const std::string text = number ? proto::cat(*number) : node_.value_exact<std::string>().value_or("");
+        const auto duration = proto::parse_duration(text);
+        if (!duration) {
+            reject(name_, R"( must be a duration such as "90s", "10m" or "1h30m")",
+                   text.empty() ? "" : ", not ", text);
+        }
+        return *duration;
+    }
+
+    /// An array's elements, or else the value itself.
+    [[nodiscard]] std::vector<Value> elements() const {
+        if (!node_.is_array()) {
+            return {*this};
+        }
+        std::vector<Value> values;
+        for (const auto& element : *node_.as_array()) {
+            values.emplace_back(element, name_, path_);
+        }
+        return values;
+    }
+
+    [[nodiscard]] proto::Strings patterns() const {
+        proto::Strings all;
+        for (const Value& element : elements()) {
+            std::ranges::move(proto::split(proto::lower(element.text()), " \t,"), std::back_inserter(all));
+        }
+        return all;
+    }
+
+    [[nodiscard]] std::vector<proto::Address> addresses() const {
+        std::vector<proto::Address> all;
+        for (const Value& element : elements()) {
+            auto address = proto::Address::parse(element.text());
+            if (!address || address->host.starts_with('-') || !proto::is_made_of(address->host, "._-:*?%")) {
+                element.reject(name_, " takes [user@]host[:port], not ", element.text());
+            }
+            address->host = proto::lower(address->host);
+            all.push_back(*address);
+        }
+        return all;
+    }
+
+    /// Passes each of a table's values to the function for its key.
+    void read(const Keys& keys) const {
+        if (!node_.is_table()) {
+            reject(name_, " must be a section: [[", name_, "]]");
+        }
+        proto::Strings seen;
+        for (const auto& [key, node] : *node_.as_table()) {
+            const Value value(node, proto::lower(key.str()), path_);
+            const auto row = std::ranges::find(keys, value.name_, &Keys::value_type::first);
+            if (row == keys.end()) {
+                const auto names = std::views::keys(keys);
+                value.reject("unknown key ", key.str(),
+                             name_.empty() ? "" : proto::cat(" in [[", name_, "]]"),
+                             proto::suggestion(value.name_, {names.begin(), names.end()}));
+            }
+            if (proto::has(seen, value.name_)) {
+                value.reject(value.name_, " is spelt in two ways");
+            }
+            seen.push_back(value.name_);
+            row->second(value);
+        }
+    }
+
+private:
+    const toml::node& node_;
+    std::string name_;
+    const std::string& path_;
+};
+
+toml::table parse_toml(std::string_view text, const std::string& path) {
+    std::string clean;
+    for (const auto line : proto::lines_of(text, path)) {
+        clean += proto::cat(line, '\n');
+    }
+    try {
+        return toml::parse(clean);
+    } catch (const toml::parse_error& error) {
+        proto::fail(proto::Cause::malformed, path, " line ", error.source().begin.line, ": ",
+                    error.description());
+    }
+}
+
+DelegateRule read_rule(const Value& section) {
+    DelegateRule rule;
+    section.read({
+        {"from", [&](const Value& value) { rule.from = value.patterns(); }},
+        {"to", [&](const Value& value) { rule.to = value.addresses(); }},
+        {"sudo", [&](const Value& value) { rule.sudo = value.boolean(); }},
+    });
+    if (rule.from.empty() || rule.to.empty()) {
+        section.reject("[[delegate]] needs both from and to");
+    }
+    return rule;
+}
+
+/// A pattern is tried on the name as typed and on the HostName. A negation that fits either one wins.
+bool selects(const proto::Strings& patterns, const proto::Host& host) {
+    bool selected = false;
+    for (const std::string_view pattern : patterns) {
+        const auto bare = pattern.substr(pattern.starts_with('!') ? 1 : 0);
+        if (proto::matches(bare, proto::lower(host.name)) || proto::matches(bare, host.endpoint.host)) {
+            if (pattern.starts_with('!')) {
+                return false;
+            }
+            selected = true;
+        }
+    }
+    return selected;
+}
+
+} // namespace
+
+Settings Settings::parse(std::string_view text, const std::string& path) {
+    Settings settings;
+    const auto read_host = [](const Value& section) {
+        HostSection host;
+        section.read({
+            {"match", [&](const Value& value) { host.match = value.patterns(); }},
+            {"password_command", [&](const Value& value) { host.password_command = value.text(); }},
+            {"max_connections", [&](const Value& value) { host.max_connections = value.count(1024); }},
+            {"idle_timeout", [&](const Value& value) { host.idle_timeout = value.duration(); }},
+            {"max_age", [&](const Value& value) { host.max_age = value.duration(); }},
+            {"exit_grace", [&](const Value& value) { host.exit_grace = value.duration(); }},
+            {"compression", [&](const Value& value) { host.compression = value.boolean(); }},
+        });
+        if (host.match.empty()) {
+            section.reject("[[host]] needs a match");
+        }
+        return host;
+    };
+    const auto each = [](const Value& value, auto read, auto& list) {
+        std::ranges::transform(value.elements(), std::back_inserter(list), read);
+    };
+    const toml::table table = parse_toml(text, path);
+    Value(table, "", path)
+        .read({
+            {"idle_timeout", [&](const Value& value) { settings.idle_timeout_ = value.duration(); }},
+            {"exit_after", [&](const Value& value) { settings.exit_after_ = value.duration(); }},
+            {"host", [&](const Value& value) { each(value, read_host, settings.hosts_); }},
+            {"delegate", [&](const Value& value) { each(value, read_rule, settings.rules_); }},
+        });
+    return settings;
+}
+
+Settings Settings::load(const std::string& path) {
+    const auto file = read_file(path, max_file_bytes);
+    if (file && (file->mode & 002) != 0) {
+        proto::fail(path, " can be written by every user, and it names commands to run; chmod o-w it");
+    }
+    return file ? parse(file->contents, path) : Settings();
+}
+
+HostSettings Settings::for_host(const proto::Host& host) const {
+    HostSettings result{.idle_timeout = idle_timeout_};
+    // Backwards, so that the first value wins, as in ssh_config.
+    for (auto section = hosts_.rbegin(); section != hosts_.rend(); ++section) {
+        if (selects(section->match, host)) {
+            result.idle_timeout = section->idle_timeout.value_or(result.idle_timeout);
+            result.max_age = section->max_age ? section->max_age : result.max_age;
+            result.exit_grace = section->exit_grace ? section->exit_grace : result.exit_grace;
+            result.password_command = section->password_command.value_or(result.password_command);
+            result.max_connections = section->max_connections.value_or(result.max_connections);
+            result.compression = section->compression.value_or(result.compression);
+        }
+    }
+    return result;
+}
+
+std::vector<DelegateRule> Settings::rules_from(const proto::Host& host) const {
+    std::vector<DelegateRule> rules;
+    std::ranges::copy_if(rules_, std::back_inserter(rules),
+                         [&](const DelegateRule& rule) { return selects(rule.from, host); });
+    return rules;
+}
+
+} // namespace broker

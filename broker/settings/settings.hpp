@@ -1,0 +1,55 @@
+#pragma once
+
+#include "proto/target.hpp"
+
+namespace broker {
+
+/// What broker.toml says about one host.
+struct HostSettings {
+    std::chrono::seconds idle_timeout = std::chrono::hours(1);
+    std::optional<std::chrono::seconds> max_age;
+    std::optional<std::chrono::seconds> exit_grace;
+    std::string password_command;
+    std::size_t max_connections = 8;
+    bool compression = false;
+};
+
+struct DelegateRule {
+    proto::Strings from;
+    std::vector<proto::Address> to; ///< the host may be a pattern
+    bool sudo = false;
+};
+
+/// broker.toml. Immutable once read.
+class Settings {
+public:
+    /// Fails with the file's name and the line.
+    static Settings parse(std::string_view text, const std::string& path);
+
+    /// A missing file gives the defaults.
+    static Settings load(const std::string& path);
+
+    [[nodiscard]] HostSettings for_host(const proto::Host& host) const;
+    [[nodiscard]] std::vector<DelegateRule> rules_from(const proto::Host& host) const;
+
+    /// How long the daemon stays while it holds nothing.
+    [[nodiscard]] std::chrono::seconds exit_after() const { return exit_after_; }
+
+private:
+    struct HostSection {
+        proto::Strings match;
+        std::optional<std::chrono::seconds> idle_timeout;
+        std::optional<std::chrono::seconds> max_age;
+        std::optional<std::chrono::seconds> exit_grace;
+        std::optional<std::string> password_command;
+        std::optional<std::size_t> max_connections;
+        std::optional<bool> compression;
+    };
+
+    std::chrono::seconds idle_timeout_ = HostSettings().idle_timeout;
+    std::chrono::seconds exit_after_ = std::chrono::minutes(10);
+    std::vector<HostSection> hosts_;
+    std::vector<DelegateRule> rules_;
+};
+
+} // namespace broker

@@ -1,0 +1,218 @@
+#include "broker/ssh/connection.hpp"
+
+namespace broker {
+namespace {
+
+using proto::Cause;
+
+constexpr std::size_t congested_bytes = 128 << 10;
+constexpr std::size_t max_backlog_bytes = 128 << 20;
+constexpr std::size_t max_inbox_messages = 64;
+constexpr std::uint32_t by_application = 11;
+
+} // namespace
+
+std::shared_ptr<Connection> Connection::start(const Lane& lane, proto::Fd socket,
+                                              const proto::Algorithms& offer) {
+    auto connection = std::make_shared<Connection>(lane, std::move(socket), offer);
+    connection->stream_.on_change([weak = std::weak_ptr(connection)] {
+        if (const auto self = weak.lock()) {
+            self->pump();
+        }
+    });
+    connection->pump();
+    return connection;
+}
+
+Connection::Connection(const Lane& lane, proto::Fd socket, const proto::Algorithms& offer)
+    : lane_(lane), stream_(lane, std::move(socket)),
+      transport_({[this](char* buffer, std::size_t size) { return read_input(buffer, size); },
+                  [this](std::string_view bytes) {
+                      bytes_sent_ += bytes.size();
+                      stream_.write(bytes);
+                  }},
+                 offer) {}
+
+Connection::~Connection() {
+    close("the connection was closed");
+}
+
+std::size_t Connection::read_input(char* buffer, std::size_t size) {
+    const std::size_t count = closed() ? 0 : stream_.input().copy(buffer, size, unconsumed_);
+    unconsumed_ += count;
+    return count;
+}
+
+void Connection::pump() {
+    if (!stream_.input().empty()) {
+        liveness_.heard(Clock::now());
+        bytes_received_ += stream_.input().size();
+        changed_.notify();
+        if (std::exchange(silent_, false) && callback_) {
+            callback_();
+        }
+    }
+    try {
+        advance();
+    } catch (const proto::Failure& failure) {
+        const bool garbled = failure.cause() == Cause::malformed;
+        lose(garbled ? proto::Failure(Cause::unreachable,
+                                      proto::cat("the server broke the protocol: ", failure.what()))
+                     : failure);
+    }
+    stream_.consume(std::exchange(unconsumed_, 0));
+}
+
+void Connection::advance() {
+    if (broken_) {
+        return;
+    }
+    if (negotiated_.host_key.empty()) {
+        negotiated_ = transport_.handshake().value_or(Negotiated());
+    }
+    if (!negotiated_.host_key.empty()) {
+        transport_.receive([this](std::string_view message) { deliver(message); });
+    }
+    while (!held_back_.empty() && transport_.send(held_back_.front(), {})) {
+        held_back_bytes_ -= held_back_.front().size();
+        proto::wipe(held_back_.front());
+        held_back_.pop_front();
+    }
+    if (stream_.ended()) {
+        proto::fail(Cause::unreachable, stream_.error() != 0 ? proto::error_text(stream_.error())
+                                                             : "Connection closed by remote host");
+    }
+    if (stream_.backlog() + held_back_bytes_ > max_backlog_bytes) {
+        proto::fail(Cause::unreachable, "the server keeps asking but does not read the answers");
+    }
+    if (!congested()) {
+        channels_.resume();
+    }
+}
+
+void Connection::deliver(std::string_view message) {
+    if (broken_) {
+        proto::fail(Cause::unreachable, "the transport failed");
+    }
+    proto::Reader in(message);
+    const Message number = number_of(in);
+    if (authenticated_) {
+        channels_.receive(message);
+    } else if (number >= Message::userauth_request && number < Message::global_request) {
+        if (inbox_.size() >= max_inbox_messages) {
+            proto::fail(Cause::malformed, "a flood of authentication messages");
+        }
+        authenticated_ = number == Message::userauth_success;
+        inbox_.emplace_back(message);
+    }
+}
+
+void Connection::send(std::string_view head, std::string_view body) {
+    try {
+        if (!broken_ && (!held_back_.empty() || !transport_.send(head, body))) {
+            held_back_bytes_ += held_back_.emplace_back(proto::cat(head, body)).size();
+        }
+    } catch (const proto::Failure& failure) {
+        // The sender may be a channel in the middle of a change, so the teardown waits for the next turn.
+        broken_ = true;
+        post(lane_, [weak = weak_from_this(), failure] {
+            if (const auto self = weak.lock()) {
+                self->lose(failure);
+            }
+        });
+    }
+}
+
+bool Connection::congested() const {
+    return !held_back_.empty() || stream_.backlog() >= congested_bytes;
+}
+
+Task<bool> Connection::await_handshake(Time deadline) {
+    while (negotiated_.host_key.empty()) {
+        check();
+        if (Clock::now() >= deadline) {
+            co_return false;
+        }
+        co_await changed_.wait(deadline);
+    }
+    co_return true;
+}
+
+Task<std::string> Connection::next_message(Duration patience) {
+    for (const Time deadline = Clock::now() + patience; inbox_.empty();) {
+        check();
+        if (Clock::now() >= deadline) {
+            proto::fail(Cause::unreachable, "Connection timed out during authentication");
+        }
+        co_await changed_.wait(deadline);
+    }
+    std::string message = std::move(inbox_.front());
+    inbox_.pop_front();
+    co_return message;
+}
+
+void Connection::probe() {
+    liveness_.probed(Clock::now());
+    channels_.request("keepalive@openssh.com", {}, [](auto) {});
+}
+
+Time Connection::tend(const proto::Keepalive& policy) {
+    const auto advice = liveness_.advise(policy, Clock::now());
+    if (advice.action == Liveness::Action::probe) {
+        probe();
+    } else if (advice.action == Liveness::Action::give_up) {
+        close(
+            proto::cat("Timeout, server not responding for ", proto::format_duration(age_of(last_heard()))));
+    }
+    return advice.next;
+}
+
+Task<bool> Connection::prove_alive(Duration patience) {
+    const Time asked = Clock::now();
+    probe();
+    while (!closed() && last_heard() < asked) {
+        if (!co_await changed_.wait(asked + patience)) {
+            mark_silent();
+            co_return false;
+        }
+    }
+    co_return !closed();
+}
+
+Task<> Connection::await_change(Time deadline) {
+    if (!closed()) {
+        co_await changed_.wait(deadline);
+    }
+}
+
+void Connection::close(const std::string& reason) {
+    if (!closed() && !negotiated_.host_key.empty()) {
+        send(begin(Message::disconnect).u32(by_application).string("disconnected by user").string("").bytes(),
+             {});
+        stream_.flush();
+    }
+    lose(proto::Failure(Cause::unreachable, reason));
+}
+
+void Connection::lose(const proto::Failure& failure) {
+    if (closed()) {
+        return;
+    }
+    loss_ = failure;
+    broken_ = true;
+    stream_.close();
+    kept_.reset();
+    channels_.abort(failure.what());
+    changed_.notify();
+    if (callback_) {
+        callback_();
+    }
+}
+
+void Connection::check() const {
+    if (loss_) {
+        throw proto::Failure(*loss_);
+    }
+}
+
+} // namespace broker

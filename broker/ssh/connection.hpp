@@ -1,0 +1,93 @@
+#pragma once
+
+#include "broker/async/stream.hpp"
+#include "broker/libssh2/transport.hpp"
+#include "broker/ssh/liveness.hpp"
+#include "broker/ssh/multiplexer.hpp"
+
+namespace broker {
+
+/// One SSH connection over any stream socket: TCP, a ProxyCommand, or a tunnel through a jump host.
+/// It lives on one lane. Until authentication succeeds messages wait for next_message(), and after that
+/// they go to channels().
+class Connection : public std::enable_shared_from_this<Connection>, private Wire {
+public:
+    /// Starts the handshake.
+    static std::shared_ptr<Connection> start(const Lane& lane, proto::Fd socket,
+                                             const proto::Algorithms& offer);
+
+    Connection(const Lane& lane, proto::Fd socket, const proto::Algorithms& offer);
+    ~Connection() override;
+
+    /// False if the deadline came first. Fails if the connection did.
+    Task<bool> await_handshake(Time deadline);
+    [[nodiscard]] const Negotiated& negotiated() const { return negotiated_; }
+    [[nodiscard]] const Transport& transport() const { return transport_; }
+    [[nodiscard]] bool is_openssh() const { return proto::contains(negotiated_.server_version, "OpenSSH"); }
+
+    /// The next authentication message. Fails if the connection is lost or stays silent.
+    Task<std::string> next_message(Duration patience);
+    void send(std::string_view head, std::string_view body) override;
+
+    Multiplexer& channels() { return channels_; }
+
+    /// Applies a keepalive policy now, and says when to do so again.
+    Time tend(const proto::Keepalive& policy);
+
+    /// Asks for a sign of life and waits for any. False if none came, or the connection is lost.
+    Task<bool> prove_alive(Duration patience);
+
+    /// Waits until the server speaks, the connection closes, or the deadline comes.
+    Task<> await_change(Time deadline);
+
+    /// Notes that the server failed to answer in time. Its next byte clears that.
+    void mark_silent() { silent_ = true; }
+    [[nodiscard]] bool silent() const { return silent_; }
+    [[nodiscard]] Time last_heard() const { return liveness_.last_heard(); }
+
+    /// The one teardown path: it wakes every waiter, and is safe to run twice.
+    void close(const std::string& reason);
+    [[nodiscard]] bool closed() const { return loss_.has_value(); }
+    [[nodiscard]] std::string why_closed() const { return loss_ ? loss_->what() : ""; }
+
+    /// Called when it closes or stops being silent. It must only wake someone.
+    void on_change(std::function<void()> callback) { callback_ = std::move(callback); }
+
+    /// Holds an object, such as the ProxyCommand's process, until the connection closes.
+    void keep(std::shared_ptr<void> object) { kept_ = std::move(object); }
+
+    [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
+    [[nodiscard]] std::uint64_t bytes_received() const { return bytes_received_; }
+
+private:
+    [[nodiscard]] bool congested() const override;
+    std::size_t read_input(char* buffer, std::size_t size);
+    void pump();
+    void advance();
+    void deliver(std::string_view message);
+    void probe();
+    void lose(const proto::Failure& failure);
+    void check() const;
+
+    Lane lane_;
+    Stream stream_;
+    Transport transport_;
+    Negotiated negotiated_;
+    Liveness liveness_{Clock::now()};
+    std::list<std::string> inbox_;
+    std::list<std::string> held_back_; ///< during a rekey
+    std::size_t held_back_bytes_ = 0;
+    std::size_t unconsumed_ = 0; ///< read by the transport in this pump
+    std::optional<proto::Failure> loss_;
+    bool broken_ = false;
+    bool authenticated_ = false;
+    bool silent_ = false;
+    std::uint64_t bytes_sent_ = 0;
+    std::uint64_t bytes_received_ = 0;
+    Signal changed_;
+    std::function<void()> callback_;
+    std::shared_ptr<void> kept_;
+    Multiplexer channels_{*this};
+};
+
+} // namespace broker

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "broker/async/stream.hpp"
+#include "broker/ssh/channel.hpp"
+
+#include <atomic>
+
+namespace broker {
+
+/// Carries bytes both ways between an open channel and a socket, half-closes included, until neither has
+/// more to say. Adds what it moves to `meter`, and the start of the channel's stderr to `errors`.
+Task<> splice(Channel& channel, Stream& socket, std::atomic<std::uint64_t>* meter = nullptr,
+              std::string* errors = nullptr);
+
+/// Moves a channel's stderr into `errors`, if given, up to a limit, and reopens the window for it.
+void collect_errors(Channel& channel, std::string* errors);
+
+/// Waits for the server's answer to an open. False if the deadline came first.
+Task<bool> await_open(Channel& channel, Time deadline = never);
+
+} // namespace broker

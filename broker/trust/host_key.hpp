@@ -1,0 +1,62 @@
+#pragma once
+
+#include "broker/trust/known_hosts.hpp"
+#include "proto/target.hpp"
+
+namespace broker {
+
+/// What one caller's known_hosts files say about a server, and what that caller's policy makes of it.
+class HostKeyCheck {
+public:
+    enum class Standing : std::uint8_t { known, unknown, changed, revoked };
+    enum class Ruling : std::uint8_t {
+        accept,
+        accept_and_record,
+        accept_with_suspicion, ///< changed, under StrictHostKeyChecking=no: keys only, and no forwarding
+        ask,
+        refuse,
+        leave_to_openssh, ///< a certificate authority or DNS may vouch for it
+    };
+
+    struct Verdict {
+        Standing standing = Standing::unknown;
+        Ruling ruling = Ruling::refuse;
+        bool in_user_file = false;
+        std::string complaint; ///< why it is not simply accepted
+    };
+
+    /// Reads the files. `host` must outlive the check.
+    explicit HostKeyCheck(const proto::Host& host);
+
+    /// The caller's host key algorithms, with those first for which a key is known.
+    [[nodiscard]] proto::Strings ordered_algorithms() const;
+
+    /// `address` is the server's, in numbers, for CheckHostIP. It is empty behind a proxy.
+    [[nodiscard]] Verdict judge(const std::string& key, const std::string& address) const;
+
+    /// Adds the key to the first user file. Fails if it cannot.
+    void record(const std::string& key, const std::string& address) const;
+
+    /// The name that the files know the server by.
+    [[nodiscard]] const std::string& name() const { return name_; }
+
+    /// Text that changes whenever a verdict for this host could.
+    static std::string stamp(const proto::Host& host);
+
+private:
+    struct Entry : KnownHost {
+        bool in_user_file = false;
+    };
+
+    [[nodiscard]] std::vector<Entry> find(const std::string& name) const;
+    [[nodiscard]] Verdict look_up(const std::string& key, const std::string& address) const;
+    [[nodiscard]] bool checks(const std::string& address) const;
+    static Verdict compare(const std::vector<Entry>& entries, const std::string& key,
+                           const std::string& name);
+
+    const proto::Host& host_;
+    std::string name_;
+    std::vector<Entry> entries_;
+};
+
+} // namespace broker

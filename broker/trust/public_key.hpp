@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+/// Public keys and certificates, as the blobs of RFC 4253 section 6.6. A blob that is cut short fails.
+namespace broker {
+
+constexpr std::string_view certificate_suffix = "-cert-v01@openssh.com";
+
+std::string key_type(std::string_view blob);
+
+/// The key inside a certificate, or the blob itself.
+std::string plain_key(std::string_view blob);
+
+/// The size of an RSA key's modulus. Nothing for other keys.
+std::optional<std::size_t> rsa_bits(std::string_view blob);
+
+/// "ED25519", "ECDSA" or "RSA", as OpenSSH's messages have it.
+std::string key_label(std::string_view blob);
+
+/// "SHA256:..."
+std::string fingerprint(std::string_view blob);
+
+/// The blob of a `type base64 [comment]` pair, if it is well formed.
+std::optional<std::string> parse_public_key(std::string_view type, std::string_view base64);
+
+} // namespace broker

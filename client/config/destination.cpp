@@ -1,0 +1,291 @@
+#include "client/config/destination.hpp"
+
+#include "client/config/algorithms.hpp"
+#include "client/config/canonical.hpp"
+#include "client/config/forward_spec.hpp"
+#include "client/config/reader.hpp"
+#include "proto/locations.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+namespace client {
+namespace {
+
+using proto::Cause;
+using proto::fail;
+using proto::Strings;
+
+constexpr int max_jump_depth = 16;
+constexpr std::size_t max_name_bytes = 1024;
+
+std::string absolute(const std::string& path) {
+    return path.empty() || path.starts_with('/') ? path : std::filesystem::absolute(path).string();
+}
+
+void check_name(std::string_view what, const std::string& name, std::string_view forbidden) {
+    if (name.starts_with('-') || name.find_first_of(forbidden) != std::string::npos ||
+        proto::printable(name) != name || name.size() > max_name_bytes) {
+        fail(what, " contains invalid characters: ", name.substr(0, 80));
+    }
+}
+
+/// A variable that takes one of two words. Anything else is a mistake that must not pass for the default.
+bool switched(const char* variable, std::string_view usual, std::string_view other) {
+    const std::string value = proto::environment(variable);
+    if (!value.empty() && value != usual && value != other) {
+        fail(variable, " must be ", usual, " or ", other, ", not ", value);
+    }
+    return value == other;
+}
+
+proto::Authentication authentication_of(const Options& options) {
+    const std::array<std::pair<std::string_view, std::string_view>, 5> switches{
+        {{"gssapi-with-mic", "GSSAPIAuthentication"},
+         {"hostbased", "HostbasedAuthentication"},
+         {"publickey", "PubkeyAuthentication"},
+         {"keyboard-interactive", "KbdInteractiveAuthentication"},
+         {"password", "PasswordAuthentication"}}};
+    proto::Authentication authentication{
+        .key_algorithms =
+            assemble_algorithms("PubkeyAcceptedAlgorithms", options.text("PubkeyAcceptedAlgorithms")),
+        .password_prompts = std::min(options.number("NumberOfPasswordPrompts"), 100U),
+        .batch_mode = options.on("BatchMode"),
+        .keys_are_named = options.is_set("IdentityFile")};
+    const std::string order = options.is_set("PreferredAuthentications")
+                                  ? options.text("PreferredAuthentications")
+                                  : "gssapi-with-mic,hostbased,publickey,keyboard-interactive,password";
+    for (const auto& method : proto::split(order, ",")) {
+        const auto* row = std::ranges::find(switches, method, &decltype(switches)::value_type::first);
+        if (row != switches.end() && options.text(row->second) != "no") {
+            (row - switches.begin() < 2 ? authentication.openssh_methods : authentication.methods)
+                .push_back(method);
+        }
+    }
+    return authentication;
+}
+
+proto::Algorithms algorithms_of(const Options& options) {
+    const auto list = [&](std::string_view keyword) {
+        return assemble_algorithms(keyword, options.text(keyword));
+    };
+    const std::string host_keys = options.text("HostKeyAlgorithms");
+    return {list("KexAlgorithms"),
+            list("HostKeyAlgorithms"),
+            list("Ciphers"),
+            list("MACs"),
+            !host_keys.empty() && host_keys[0] != '+' && host_keys[0] != '-',
+            options.on("Compression")};
+}
+
+proto::Strictness strictness_of(const std::string& word) {
+    using enum proto::Strictness;
+    return word == "yes" ? yes : word == "no" ? no : word == "ask" ? ask : accept_new;
+}
+
+} // namespace
+
+std::string decode_uri(std::string_view text) {
+    std::string out;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        unsigned code = 0;
+        if (text[at] != '%') {
+            out += text[at] == '+' ? ' ' : text[at];
+        } else if (const auto digits = text.substr(at + 1, 2);
+                   std::from_chars(digits.begin(), digits.end(), code, 16).ptr == digits.begin() + 2 &&
+                   code != 0) {
+            out += static_cast<char>(code);
+            at += 2;
+        } else {
+            fail("bad escape in the URI part ", text);
+        }
+    }
+    return out;
+}
+
+proto::Address parse_destination(const std::string& text) {
+    std::optional<proto::Address> address;
+    if (text.starts_with("ssh://")) {
+        const std::string rest = text.substr(6, text.size() - 6 - (text.ends_with('/') ? 1 : 0));
+        address = proto::contains(rest, "/") ? std::nullopt : proto::Address::parse(rest);
+        if (address) {
+            address->user = decode_uri(address->user.substr(0, address->user.find(';')));
+        }
+    } else if (const auto at = text.rfind('@'); at != 0 && at + 1 != text.size()) {
+        const std::string host = text.substr(at + 1);
+        const bool bracketed = host.starts_with('[') && host.ends_with(']');
+        address = {at == std::string::npos ? "" : text.substr(0, at),
+                   bracketed ? host.substr(1, host.size() - 2) : host};
+    }
+    if (!address || address->host.empty()) {
+        fail("'", text, "' is not [user@]host or ssh://[user@]host[:port]");
+    }
+    check_name("hostname", address->host, "'`\"$\\;&<>|(){}, \t");
+    return *address;
+}
+
+Destination::Destination(const Given& given, const proto::Address& address)
+    : config_file_(given.config_file), options_(given.options), name_(address.host), host_(address.host),
+      own_key_only_(given.options.on("IdentitiesOnly")) {
+    if (!address.user.empty()) {
+        options_.add("User", address.user);
+    }
+    if (address.port != 0) {
+        options_.add("Port", proto::cat(address.port));
+    }
+    check_name("remote username", options_.text("User"), "'`\";&<>|(){}");
+    read_files(false);
+    host_ = options_.is_set("HostName") ? expand_host_name(options_.text("HostName"), name_) : name_;
+    host_ = canonical_name(is_numeric_address(host_) ? host_ : proto::lower(host_), options_);
+    check_name("HostName", host_, " \t");
+    if (wants_final_pass_ || options_.text("CanonicalizeHostname") != "no") {
+        read_files(true);
+    }
+    options_.replace("HostName", host_);
+    options_.add("User", user_.name);
+}
+
+void Destination::read_files(bool final_pass) {
+    using enum ConfigReader::Origin;
+    ConfigReader reader(options_, user_, {host_, name_, final_pass});
+    if (!config_file_) {
+        reader.read_file(user_.home + "/.ssh/config", user, true);
+        reader.read_file("/etc/ssh/ssh_config", system, false);
+    } else if (proto::lower(*config_file_) != "none" && !reader.read_file(*config_file_, user, false)) {
+        fail("Can't open user config file ", *config_file_, ": No such file or directory");
+    }
+    wants_final_pass_ = reader.wants_final_pass();
+}
+
+Strings Destination::paths(std::string_view keyword) const {
+    Strings list = options_.all(keyword);
+    std::erase_if(list, [](const auto& path) { return proto::lower(path) == "none"; });
+    std::ranges::transform(list, list.begin(),
+                           [&](const auto& path) { return absolute(tokens().path(path)); });
+    return list;
+}
+
+std::string Destination::agent_socket(std::string_view keyword) const {
+    const std::string value = options_.text(keyword);
+    if (value == "none" || value == "no") {
+        return "";
+    }
+    if (value == "yes") {
+        return agent_socket("IdentityAgent");
+    }
+    if (value.empty() || value == "SSH_AUTH_SOCK" || (value.starts_with('$') && !value.starts_with("${"))) {
+        return absolute(proto::environment(value.starts_with('$') ? value.c_str() + 1 : "SSH_AUTH_SOCK"));
+    }
+    return absolute(tokens().path(value));
+}
+
+std::string Destination::control_path() const {
+    return absolute(tokens().path(options_.unless_none("ControlPath")));
+}
+
+proto::Host Destination::describe_host() const {
+    if (const auto option = options_.needs_openssh()) {
+        fail(Cause::needs_openssh, *option, " is set for ", name_, ", and only OpenSSH has it");
+    }
+    const std::string family = options_.text("AddressFamily");
+    proto::Host host{
+        .name = name_,
+        .endpoint = {options_.text("User"), host_, static_cast<std::uint16_t>(options_.number("Port")),
+                     proto::lower(options_.text("HostKeyAlias")), options_.text("BindAddress"),
+                     tokens().command(options_.unless_none("ProxyCommand"))},
+        .identity = {paths("IdentityFile"), paths("CertificateFile"), agent_socket("IdentityAgent"),
+                     options_.on("IdentitiesOnly")},
+        .authentication = authentication_of(options_),
+        .trust = {paths("UserKnownHostsFile"), paths("GlobalKnownHostsFile"),
+                  strictness_of(options_.text("StrictHostKeyChecking")), options_.on("HashKnownHosts"),
+                  options_.on("CheckHostIP"), options_.on("NoHostAuthenticationForLocalhost"),
+                  options_.text("VerifyHostKeyDNS") != "no", options_.number("RequiredRSASize")},
+        .algorithms = algorithms_of(options_),
+        .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
+                      options_.number("ServerAliveCountMax")},
+        .family = family == "inet"    ? proto::Family::ipv4
+                  : family == "inet6" ? proto::Family::ipv6
+                                      : proto::Family::any,
+        .connection_attempts = options_.number("ConnectionAttempts"),
+        .forwarded_agent = agent_socket("ForwardAgent")};
+    if (const std::uint32_t timeout = options_.number("ConnectTimeout"); timeout > 0) {
+        host.connect_timeout = std::chrono::seconds(timeout);
+    }
+    host.authentication.own_key_only = own_key_only_;
+    if (host.endpoint.proxy_command == "-") {
+        fail(Cause::needs_openssh, "ProxyCommand - uses the caller's own stdin, which only OpenSSH can");
+    }
+    return host;
+}
+
+/// As in OpenSSH, a hop is configured by the files alone, and only the first may have a proxy of its own.
+std::vector<proto::Host> Destination::jumps(int depth) const {
+    const std::string chain = options_.unless_none("ProxyJump");
+    std::vector<proto::Host> hops;
+    for (const auto& text :
+         proto::split(tokens().command(proto::trim(chain.substr(0, chain.find('#')))), ",")) {
+        if (depth == max_jump_depth) {
+            fail("jumphost loop via ", text);
+        }
+        Given given{.config_file = config_file_};
+        if (!hops.empty()) {
+            given.options.add("ProxyJump", "none");
+        }
+        const Destination hop(given, parse_destination(text.starts_with("ssh://") ? text : "ssh://" + text));
+        std::ranges::move(hop.jumps(depth + 1), std::back_inserter(hops));
+        hops.push_back(hop.describe_host());
+        hops.back().forwarded_agent.clear();
+    }
+    return hops;
+}
+
+proto::Target Destination::target() const {
+    proto::Target target{describe_host(), jumps(0), !switched("BROKER_REUSE", "yes", "no")};
+    static_cast<void>(switched("BROKER_FALLBACK", "auto", "never"));
+    for (auto& jump : target.jumps) {
+        jump.connect_timeout = std::min(jump.connect_timeout, target.host.connect_timeout);
+        jump.authentication.batch_mode =
+            jump.authentication.batch_mode || target.host.authentication.batch_mode;
+    }
+    if (!(target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command.empty()) {
+        for (char** entry = environ; *entry != nullptr; ++entry) {
+            if (!std::string_view(*entry).starts_with("SSHPASS=")) {
+                target.environment.emplace_back(*entry);
+            }
+        }
+        std::error_code gone;
+        target.directory = std::filesystem::current_path(gone);
+    }
+    return target;
+}
+
+proto::Forwards Destination::forwards() const {
+    proto::Forwards forwards{.must_succeed = options_.on("ExitOnForwardFailure"),
+                             .replace_sockets = options_.on("StreamLocalBindUnlink")};
+    const std::string mask = options_.text("StreamLocalBindMask");
+    std::from_chars(mask.data(), mask.data() + mask.size(), forwards.socket_umask, 8);
+    for (const std::string_view keyword : {"LocalForward", "DynamicForward", "RemoteForward"}) {
+        for (const auto& text : options_.on("ClearAllForwardings") ? Strings() : options_.all(keyword)) {
+            proto::Forward forward{forward_kind(keyword)};
+            const bool remote = forward.kind == proto::Forward::Kind::remote;
+            const auto spec = ForwardSpec::parse(forward.kind, text);
+            if (remote && !spec.connect) {
+                fail(Cause::needs_openssh,
+                     "a RemoteForward without a destination serves SOCKS, and only OpenSSH has that");
+            }
+            forward.listen = spec.listen;
+            forward.connect = spec.connect.value_or(proto::Socket());
+            const std::string host =
+                spec.listen_host.value_or(!remote && options_.on("GatewayPorts") ? "" : "localhost");
+            forward.listen.host = host == "*" || !forward.listen.path.empty() ? "" : host;
+            forward.listen.path = tokens().text(forward.listen.path);
+            forward.connect.path = tokens().text(forward.connect.path);
+            std::string& local_path = (remote ? forward.connect : forward.listen).path;
+            local_path = absolute(local_path);
+            forwards.list.push_back(forward);
+        }
+    }
+    return forwards;
+}
+
+} // namespace client

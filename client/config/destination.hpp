@@ -1,0 +1,55 @@
+#pragma once
+
+#include "client/config/tokens.hpp"
+#include "proto/messages.hpp"
+
+namespace client {
+
+/// What a command line says before ssh_config is read.
+struct Given {
+    Options options;
+    std::optional<std::string> config_file; ///< `-F`
+};
+
+/// Splits `[user@]host` or `ssh://[user@]host[:port]`. Fails if it is neither, or if it looks like an attack
+/// on a shell or on a program's options.
+proto::Address parse_destination(const std::string& text);
+
+/// Undoes a URI's `%20` and `+`.
+std::string decode_uri(std::string_view text);
+
+/// One host, with everything that the command line and ssh_config say about it.
+class Destination {
+public:
+    /// Reads ssh_config. The address's user and port count only if `given` has none.
+    Destination(const Given& given, const proto::Address& address);
+
+    [[nodiscard]] const Options& options() const { return options_; }
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] const std::string& host() const { return host_; }
+    [[nodiscard]] Tokens tokens() const { return {options_, user_, host_, name_}; }
+
+    /// How the daemon reaches it. Fails with Cause::needs_openssh if it, or a jump host, needs what we lack.
+    [[nodiscard]] proto::Target target() const;
+    [[nodiscard]] proto::Forwards forwards() const;
+
+    /// Expanded, and empty for "none".
+    [[nodiscard]] std::string control_path() const;
+
+private:
+    void read_files(bool final_pass);
+    [[nodiscard]] proto::Host describe_host() const;
+    [[nodiscard]] std::vector<proto::Host> jumps(int depth) const;
+    [[nodiscard]] proto::Strings paths(std::string_view keyword) const;
+    [[nodiscard]] std::string agent_socket(std::string_view keyword) const;
+
+    LocalUser user_ = LocalUser::find();
+    std::optional<std::string> config_file_;
+    Options options_;
+    std::string name_;
+    std::string host_;
+    bool own_key_only_;
+    bool wants_final_pass_ = false;
+};
+
+} // namespace client

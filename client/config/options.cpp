@@ -1,0 +1,224 @@
+#include "client/config/options.hpp"
+
+#include "client/config/algorithms.hpp"
+#include "client/config/forward_spec.hpp"
+
+namespace client {
+namespace {
+
+using proto::fail;
+using proto::Strings;
+using Syntax = Keyword::Syntax;
+
+const Keyword& known(std::string_view name) {
+    const Keyword* keyword = find_keyword(name);
+    if (keyword == nullptr) {
+        throw std::logic_error(proto::cat("no keyword ", name));
+    }
+    return *keyword;
+}
+
+std::optional<std::string> choose(std::string_view choices, const std::string& value) {
+    std::string wanted = proto::lower(value);
+    wanted = wanted == "true" ? "yes" : wanted == "false" ? "no" : wanted;
+    for (auto& choice : proto::split(choices, " ")) {
+        if (proto::lower(choice) == wanted) {
+            return choice == "off" ? "no" : choice;
+        }
+    }
+    return std::nullopt;
+}
+
+/// One word in its plainest spelling, or nothing if it is not valid.
+std::optional<std::string> normalise(const Keyword& keyword, const std::string& value) {
+    const auto chosen = choose(keyword.syntax == Syntax::flag ? "yes no" : keyword.choices, value);
+    const auto number = proto::parse_number(value);
+    switch (keyword.syntax) {
+    case Syntax::flag:
+    case Syntax::choice: return chosen;
+    case Syntax::number:
+        return number && *number <= INT32_MAX ? std::optional(proto::cat(*number)) : std::nullopt;
+    case Syntax::port:
+        return number && *number > 0 && *number <= UINT16_MAX ? std::optional(proto::cat(*number))
+                                                              : std::nullopt;
+    case Syntax::duration: {
+        const auto duration = proto::parse_duration(value);
+        return duration ? proto::cat(duration->count()) : value == "none" ? value : chosen;
+    }
+    case Syntax::algorithms: assemble_algorithms(keyword.name, value); return value;
+    default: return chosen.value_or(value);
+    }
+}
+
+std::string expectation(const Keyword& keyword) {
+    switch (keyword.syntax) {
+    case Syntax::flag: return "yes or no";
+    case Syntax::choice: return "one of " + proto::join(proto::split(keyword.choices, " "), ", ");
+    case Syntax::port: return "a port from 1 to 65535";
+    case Syntax::duration: return "a time such as 30 or 10m";
+    default: return "a whole number";
+    }
+}
+
+Strings checked(const Keyword& keyword, Strings words) {
+    if (words.empty() || proto::has(words, "")) {
+        fail(keyword.name, " needs a value");
+    }
+    if (keyword.syntax == Syntax::forward) {
+        words = {proto::join(words, ":")};
+        ForwardSpec::parse(forward_kind(keyword.name), words[0]);
+    } else if (keyword.syntax == Syntax::set_env || keyword.syntax == Syntax::send_env) {
+        const bool assigns = keyword.syntax == Syntax::set_env;
+        if (std::ranges::any_of(words,
+                                [&](const auto& word) { return proto::contains(word, "=") != assigns; })) {
+            fail(keyword.name, assigns ? " takes NAME=value" : " takes names, without values");
+        }
+    } else if (keyword.syntax != Syntax::words && keyword.syntax != Syntax::command) {
+        if (words.size() > 1) {
+            fail(keyword.name, " takes one value, but there is more after ", words[0]);
+        }
+        const auto value = normalise(keyword, words[0]);
+        if (!value) {
+            fail(keyword.name, " must be ", expectation(keyword), ", not ", words[0]);
+        }
+        words[0] = *value;
+    }
+    return words;
+}
+
+[[noreturn]] void fail_unknown(const std::string& name) {
+    Strings names{"Host", "Match", "Include"};
+    std::ranges::transform(keywords(), std::back_inserter(names),
+                           [](const Keyword& keyword) { return std::string(keyword.name); });
+    fail("Bad configuration option: ", proto::lower(name), proto::suggestion(name, names));
+}
+
+} // namespace
+
+std::optional<Directive> Directive::parse(std::string_view line) {
+    line = proto::trim(line);
+    if (line.empty() || line.starts_with('#')) {
+        return std::nullopt;
+    }
+    std::string keyword(line.substr(0, line.find_first_of(" \t=")));
+    auto rest = proto::trim(line.substr(keyword.size()));
+    rest = proto::trim(rest.substr(rest.starts_with('=') ? 1 : 0));
+    std::erase(keyword, '"');
+    return Directive{keyword, std::string(rest)};
+}
+
+Strings Directive::words() const {
+    Strings words;
+    for (auto at = rest.find_first_not_of(" \t"); at != std::string::npos && rest[at] != '#';
+         at = rest.find_first_not_of(" \t", at)) {
+        std::string& word = words.emplace_back();
+        char quote = 0;
+        for (; at < rest.size() && (quote != 0 || (rest[at] != ' ' && rest[at] != '\t')); ++at) {
+            if (rest[at] == '\\' && at + 1 < rest.size() &&
+                proto::has(std::string_view(quote != 0 ? "'\"\\" : "'\"\\ "), rest[at + 1])) {
+                word += rest[++at];
+            } else if (quote == 0 ? rest[at] == '"' || rest[at] == '\'' : rest[at] == quote) {
+                quote = quote == 0 ? rest[at] : '\0';
+            } else {
+                word += rest[at];
+            }
+        }
+        if (quote != 0) {
+            fail(keyword, " has a quote that is never closed");
+        }
+    }
+    return words;
+}
+
+void Options::add(const Directive& directive, Effect effect) {
+    const Keyword* keyword = find_keyword(directive.keyword);
+    if (keyword == nullptr) {
+        if (!proto::matches_list(proto::split(proto::lower(text("IgnoreUnknown")), ","),
+                                 proto::lower(directive.keyword))) {
+            fail_unknown(directive.keyword);
+        }
+    } else if (keyword->syntax != Syntax::obsolete) {
+        const Strings values = checked(*keyword, keyword->syntax == Syntax::command ? Strings{directive.rest}
+                                                                                    : directive.words());
+        if (effect == Effect::apply) {
+            store(*keyword, values);
+        }
+    }
+}
+
+void Options::add(std::string_view keyword, const std::string& value) {
+    store(known(keyword), checked(known(keyword), {value}));
+}
+
+void Options::replace(std::string_view keyword, const std::string& value) {
+    erase(keyword);
+    add(keyword, value);
+}
+
+void Options::copy(const Options& from, std::string_view keyword) {
+    if (from.is_set(keyword)) {
+        values_[&known(keyword)] = from.all(keyword);
+    }
+}
+
+void Options::erase(std::string_view keyword) {
+    values_.erase(&known(keyword));
+}
+
+void Options::store(const Keyword& keyword, const Strings& values) {
+    if (keyword.syntax == Syntax::send_env) {
+        for (const auto& value : values) {
+            Strings& names = values_[&keyword];
+            if (value.starts_with('-')) {
+                std::erase_if(names, [&](const auto& name) { return proto::matches(value.substr(1), name); });
+            } else {
+                names.push_back(value);
+            }
+        }
+    } else if (keyword.syntax == Syntax::list || keyword.syntax == Syntax::forward) {
+        if (Strings& list = values_[&keyword]; !proto::has(list, values[0])) {
+            list.push_back(values[0]);
+        }
+    } else if (const bool is_proxy = keyword.name == "ProxyJump" || keyword.name == "ProxyCommand";
+               !is_proxy || !(is_set("ProxyJump") || is_set("ProxyCommand"))) {
+        values_.try_emplace(&keyword, values);
+    }
+}
+
+bool Options::is_set(std::string_view keyword) const {
+    return values_.contains(&known(keyword));
+}
+
+Strings Options::all(std::string_view keyword) const {
+    const Keyword& row = known(keyword);
+    const auto found = values_.find(&row);
+    return found != values_.end() ? found->second : proto::split(row.fallback, " ");
+}
+
+std::string Options::text(std::string_view keyword) const {
+    return proto::join(all(keyword), " ");
+}
+
+std::string Options::unless_none(std::string_view keyword) const {
+    std::string value = text(keyword);
+    return proto::lower(value) == "none" ? "" : value;
+}
+
+std::uint32_t Options::number(std::string_view keyword) const {
+    return static_cast<std::uint32_t>(proto::parse_number(text(keyword)).value_or(0));
+}
+
+std::optional<std::string> Options::needs_openssh() const {
+    for (const auto& [keyword, values] : values_) {
+        const auto is_off = [&](const std::string& value) {
+            return value == "none" || value == "default" || value == "no" || value == "0";
+        };
+        if (keyword->support == Keyword::Support::handed && !std::ranges::all_of(values, is_off)) {
+            return std::string(keyword->name);
+        }
+    }
+    return text("PubkeyAuthentication") == "host-bound" ? std::optional("PubkeyAuthentication host-bound")
+                                                        : std::optional<std::string>();
+}
+
+} // namespace client

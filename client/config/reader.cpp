@@ -1,0 +1,173 @@
+#include "client/config/reader.hpp"
+
+#include "client/config/tokens.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/pattern.hpp"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+namespace client {
+namespace {
+
+using proto::fail;
+using proto::Strings;
+
+/// A failure that already names its file and line.
+class LocatedFailure : public proto::Failure {
+    using Failure::Failure;
+};
+
+std::optional<std::string> read_real_file(const std::string& path, bool check_owner) {
+    const proto::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file && (errno == ENOENT || errno == ENOTDIR)) {
+        return std::nullopt;
+    }
+    struct stat info{};
+    if (!file || ::fstat(file.get(), &info) != 0) {
+        proto::fail_errno("cannot read ", path);
+    }
+    // Debian's OpenSSH lets the user's own group write too.
+    const bool others_write =
+        (info.st_mode & 002) != 0 || ((info.st_mode & 020) != 0 && info.st_gid != ::getgid());
+    if (check_owner && S_ISREG(info.st_mode) &&
+        ((info.st_uid != 0 && info.st_uid != ::getuid()) || others_write)) {
+        fail("Bad owner or permissions on ", path);
+    }
+    return read_all(file.get(), ConfigReader::max_total_bytes, path);
+}
+
+Strings glob_real_files(const std::string& pattern) {
+    glob_t found{};
+    Strings paths;
+    if (::glob(pattern.c_str(), GLOB_TILDE, nullptr, &found) == 0) {
+        paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    }
+    ::globfree(&found);
+    return paths;
+}
+
+bool run_real_command(const std::string& command) {
+    return run_shell(command, [] {
+               point_at_null(STDIN_FILENO);
+               point_at_null(STDOUT_FILENO);
+           }) == 0;
+}
+
+} // namespace
+
+ConfigReader::World ConfigReader::World::real() {
+    return {read_real_file, glob_real_files, run_real_command};
+}
+
+bool ConfigReader::read_file(const std::string& path, Origin origin, bool check_owner) {
+    return read_file(path, Scope{origin}, check_owner);
+}
+
+bool ConfigReader::read_file(const std::string& path, Scope scope, bool check_owner) {
+    const auto text = world_.read(path, check_owner);
+    if (!text) {
+        return false;
+    }
+    if (++files_ > max_files || (bytes_ += text->size()) > max_total_bytes) {
+        fail("the configuration is over the limit of ", max_files, " files or ", max_total_bytes, " bytes");
+    }
+    std::size_t number = 0;
+    for (const auto line : proto::lines_of(*text, path)) {
+        ++number;
+        const auto directive = Directive::parse(line);
+        if (!directive) {
+            continue;
+        }
+        try {
+            const std::string keyword = proto::lower(directive->keyword);
+            if (directive->rest.empty() &&
+                (keyword == "host" || keyword == "match" || keyword == "include")) {
+                fail(directive->keyword, " needs a value");
+            } else if (keyword == "host") {
+                scope.active = proto::matches_list(directive->words(), subject_.host) && scope.reachable;
+            } else if (keyword == "match") {
+                scope.active = match(directive->words(), scope.reachable);
+            } else if (keyword == "include") {
+                include(directive->words(), scope);
+            } else {
+                options_.add(*directive, scope.active ? Options::Effect::apply : Options::Effect::only_check);
+            }
+        } catch (const LocatedFailure&) {
+            throw;
+        } catch (const proto::Failure& failure) {
+            throw LocatedFailure(failure.cause(), proto::cat(path, " line ", number, ": ", failure.what()));
+        }
+    }
+    return true;
+}
+
+void ConfigReader::include(const Strings& patterns, const Scope& scope) {
+    if (scope.depth == max_include_depth) {
+        fail("Include nests deeper than ", max_include_depth, " files");
+    }
+    for (const auto& pattern : patterns) {
+        const bool anchored =
+            pattern.starts_with('/') || (pattern.starts_with('~') && scope.origin == Origin::user);
+        const std::string base = scope.origin == Origin::user ? "~/.ssh/" : "/etc/ssh/";
+        for (const auto& path : world_.glob(anchored ? pattern : base + pattern)) {
+            read_file(path, {scope.origin, scope.depth + 1, scope.active, scope.active}, true);
+        }
+    }
+}
+
+bool ConfigReader::match(const Strings& words, bool reachable) {
+    bool result = reachable;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+        const bool negated = word->starts_with('!');
+        const std::string written = word->substr(negated ? 1 : 0);
+        const auto equals = written.find('=');
+        const std::string criterion = proto::lower(written.substr(0, equals));
+        if (criterion == "all" || criterion == "canonical" || criterion == "final") {
+            if (criterion == "all" && (word + 1 != words.end() || words.size() > 2)) {
+                fail("Match all cannot be combined with other criteria");
+            }
+            wants_final_pass_ = wants_final_pass_ || criterion == "final";
+            result = result && (criterion == "all" || subject_.final_pass) != negated;
+            continue;
+        }
+        if (equals == std::string::npos && word + 1 == words.end()) {
+            fail("Match ", written, " needs a value");
+        }
+        const std::string argument = equals == std::string::npos ? *++word : written.substr(equals + 1);
+        // A command runs only if everything before it has matched.
+        if (result || criterion != "exec") {
+            result = test(criterion, argument) != negated && result;
+        }
+    }
+    return result;
+}
+
+bool ConfigReader::test(const std::string& criterion, const std::string& argument) const {
+    const bool renamed = !subject_.final_pass && options_.is_set("HostName");
+    const std::string host =
+        renamed ? expand_host_name(options_.text("HostName"), subject_.host) : subject_.host;
+    const Strings patterns =
+        proto::split(criterion.ends_with("host") ? proto::lower(argument) : argument, ",");
+    if (criterion == "host" || criterion == "originalhost") {
+        return proto::matches_list(patterns, proto::lower(criterion == "host" ? host : subject_.name));
+    }
+    if (criterion == "user" || criterion == "localuser") {
+        return proto::matches_list(
+            patterns, criterion == "user" && options_.is_set("User") ? options_.text("User") : user_.name);
+    }
+    if (criterion == "tagged") {
+        return proto::matches_list(patterns, options_.text("Tag"));
+    }
+    if (criterion == "exec") {
+        return world_.succeeds(Tokens(options_, user_, host, subject_.name).command(argument));
+    }
+    const bool is_openssh_only =
+        proto::has(Strings{"localnetwork", "command", "sessiontype", "version"}, criterion);
+    fail(is_openssh_only ? proto::Cause::needs_openssh : proto::Cause::other, "Unsupported Match attribute ",
+         criterion);
+}
+
+} // namespace client

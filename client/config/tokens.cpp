@@ -1,0 +1,106 @@
+#include "client/config/tokens.hpp"
+
+#include "proto/failure.hpp"
+
+#include <array>
+#include <sha1.h>
+#include <unistd.h>
+
+namespace client {
+namespace {
+
+std::string local_host() {
+    std::array<char, 256> name{};
+    ::gethostname(name.data(), name.size() - 1);
+    return name.data();
+}
+
+std::string sha1_hex(const std::string& text) {
+    std::array<char, SHA1_DIGEST_STRING_LENGTH> digest{};
+    return ::SHA1Data(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(), digest.data());
+}
+
+/// Quoting would not do, as the token may stand inside the user's own quotes.
+bool is_one_shell_word(std::string_view value) {
+    // A machine account ends in `$`, which a shell leaves alone only if nothing follows, so even that is
+    // refused.
+    return !value.starts_with('-') && !value.ends_with('\\') && std::ranges::all_of(value, [](char letter) {
+        return static_cast<unsigned char>(letter) >= 0x80 || proto::is_made_of({&letter, 1}, "._-:@%+/=,\\");
+    });
+}
+
+} // namespace
+
+std::string Tokens::value_of(char token) const {
+    const auto remote_user = [&] { return options_.is_set("User") ? options_.text("User") : user_.name; };
+    switch (token) {
+    case '%': return "%";
+    case 'C': return sha1_hex(local_host() + host_ + options_.text("Port") + remote_user());
+    case 'd': return user_.home;
+    case 'h': return host_;
+    case 'i': return proto::cat(::getuid());
+    case 'j': return options_.unless_none("ProxyJump");
+    case 'k': return options_.is_set("HostKeyAlias") ? proto::lower(options_.text("HostKeyAlias")) : name_;
+    case 'L': return local_host().substr(0, local_host().find('.'));
+    case 'l': return local_host();
+    case 'n': return name_;
+    case 'p': return options_.text("Port");
+    case 'r': return remote_user();
+    case 'T': return "NONE";
+    case 'u': return user_.name;
+    default: proto::fail("unknown token %", token);
+    }
+}
+
+std::string Tokens::expand(std::string_view text, Purpose purpose) const {
+    std::string out;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (purpose == Purpose::plain && text.substr(at).starts_with("${")) {
+            const auto end = text.find('}', at);
+            const char* value = end == std::string_view::npos
+                                    ? nullptr
+                                    : std::getenv(std::string(text.substr(at + 2, end - at - 2)).c_str());
+            if (value == nullptr) {
+                proto::fail("a variable in ", text, " is not set");
+            }
+            out += value;
+            at = end;
+        } else if (text[at] != '%') {
+            out += text[at];
+        } else if (++at == text.size()) {
+            proto::fail(text, " ends in a lone %");
+        } else {
+            const std::string value = value_of(text[at]);
+            if (purpose == Purpose::shell && proto::has(std::string_view("hknr"), text[at]) &&
+                !is_one_shell_word(value)) {
+                proto::fail("%", text[at], " is ", value,
+                            ", which has characters that are not safe in a shell command");
+            }
+            out += value;
+        }
+    }
+    return out;
+}
+
+std::string Tokens::command(std::string_view text) const {
+    return expand(text, Purpose::shell);
+}
+
+std::string Tokens::text(std::string_view text) const {
+    return expand(text, Purpose::plain);
+}
+
+std::string expand_host_name(std::string_view pattern, const std::string& name) {
+    std::string out;
+    for (std::size_t at = 0; at < pattern.size(); ++at) {
+        const auto pair = pattern.substr(at, 2);
+        if (pattern[at] == '%' && pair != "%h" && pair != "%%") {
+            proto::fail("HostName ", pattern, " may use only %h and %%");
+        }
+        out += pair == "%h" ? name : proto::cat(pattern[at]);
+        at += pattern[at] == '%' ? 1 : 0;
+    }
+    return out;
+}
+
+} // namespace client

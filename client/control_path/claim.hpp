@@ -1,0 +1,16 @@
+#pragma once
+
+#include "client/config/options.hpp"
+#include "proto/fd.hpp"
+#include "proto/messages.hpp"
+
+namespace client {
+
+/// If the command line asks for a master at a ControlPath, makes sure that a helper answers there for this
+/// route, so that stock sftp and scp go through the broker. The helper stays while the result is held, and
+/// for ControlPersist after that. It is only a convenience, so it never fails.
+proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options);
+
+bool helper_answers_at(const std::string& path);
+
+} // namespace client

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "client/config/destination.hpp"
+#include "client/link/link.hpp"
+#include "client/link/reporter.hpp"
+
+#include <functional>
+
+namespace client {
+
+/// The client's side of one request: it shows notices, answers questions, and turns Failed into a failure.
+class Conversation {
+public:
+    using Asker = std::function<std::optional<std::string>(const proto::Prompt&)>;
+
+    /// `given` is for resolving a delegation rule's targets.
+    Conversation(const std::string& request, Reporter reporter, Given given = {});
+
+    /// Replaces the usual asker, which leaves a jump host's password alone unless a person is watching.
+    void ask_with(Asker asker) { asker_ = std::move(asker); }
+
+    /// Waits for the first frame that handle() leaves to us.
+    proto::Frame await_answer();
+    template <class Message>
+    Message await() {
+        return expect<Message>(await_answer());
+    }
+
+    /// False for a frame that is none of its business.
+    bool handle(const proto::Frame& frame);
+
+    Link& link() { return link_; }
+    [[nodiscard]] const Reporter& reporter() const { return reporter_; }
+
+    template <class Message>
+    static Message expect(const proto::Frame& frame) {
+        if (frame.type == proto::FrameType::failed) {
+            const auto failed = proto::decode<proto::Failed>(frame.payload);
+            throw proto::Failure(failed.cause, failed.text);
+        }
+        if (frame.type != Message::type) {
+            proto::fail("the daemon gave an answer that this client does not know");
+        }
+        return proto::decode<Message>(frame.payload);
+    }
+
+private:
+    std::optional<std::string> ask(const proto::Prompt& prompt);
+    [[nodiscard]] proto::Resolved resolve(const proto::Address& address) const;
+
+    Reporter reporter_;
+    Given given_;
+    Link link_;
+    Asker asker_;
+    bool withheld_password_ = false;
+};
+
+/// Puts a request that needs no dialogue to the daemon. Nothing if none is running.
+template <class Answer, class Request>
+std::optional<Answer> ask_running_daemon(const Request& request) {
+    auto link = Link::open_if_running(proto::to_frame(request));
+    return link ? std::optional(Conversation::expect<Answer>(link->await_frame())) : std::nullopt;
+}
+
+} // namespace client

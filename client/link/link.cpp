@@ -1,0 +1,137 @@
+#include "client/link/link.hpp"
+
+#include "client/link/start.hpp"
+#include "client/system/io.hpp"
+#include "proto/locations.hpp"
+
+#include <sys/socket.h>
+
+namespace client {
+namespace {
+
+constexpr std::size_t read_bytes = 256 << 10;
+constexpr int max_attempts = 10;
+
+} // namespace
+
+std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbosity, Start start) {
+    if (request.size() > proto::max_frame_bytes) {
+        proto::fail("the request has ", request.size(), " bytes; the limit is ", proto::max_frame_bytes);
+    }
+    std::string path = proto::socket_path();
+    // Until the welcome the daemon has done nothing, so one that was just leaving costs only another try.
+    for (int attempt = 0; attempt < max_attempts; ++attempt) {
+        proto::Fd socket = proto::check_socket_folder(path) ? proto::connect_unix(path) : proto::Fd();
+        if (!socket && start == Start::never) {
+            return std::nullopt;
+        }
+        Link link(socket ? std::move(socket) : start_daemon(path));
+        link.daemon_pid_ = proto::own_peer(link.socket_.get());
+        link.send(proto::Hello{.verbosity = verbosity});
+        link.output_.append(request);
+        const auto frame = link.await_frame_or_end();
+        if (frame && frame->type != proto::FrameType::welcome) {
+            proto::fail("whatever listens at ", path, " is not brokerd");
+        }
+        if (frame && proto::decode<proto::Welcome>(frame->payload).version >= proto::protocol_version) {
+            return link;
+        }
+        // An older daemon keeps its socket and its commands. Ours goes beside it.
+        path = frame ? proto::cat(proto::socket_path(), ".v", proto::protocol_version) : path;
+    }
+    proto::fail("the daemon at ", path, " keeps hanging up; see ", proto::log_path(path));
+}
+
+Link Link::open(const std::string& request, std::uint32_t verbosity) {
+    auto link = reach(request, verbosity, Start::if_needed);
+    if (!link) {
+        fail_lost();
+    }
+    return std::move(*link);
+}
+
+std::optional<Link> Link::open_if_running(const std::string& request) {
+    return reach(request, 0, Start::never);
+}
+
+void Link::send(proto::FrameType type, std::string_view payload) {
+    output_.append(proto::frame_header(type, payload.size()));
+    output_.append(payload);
+}
+
+ssize_t Link::send_input_from(int fd, std::size_t limit) {
+    char* frame = output_.prepare(proto::frame_header_bytes + limit);
+    const ssize_t count = ::read(fd, frame + proto::frame_header_bytes, limit);
+    const int error = errno;
+    const std::size_t size = count > 0 ? static_cast<std::size_t>(count) : 0;
+    proto::frame_header(proto::FrameType::input, size).copy(frame, proto::frame_header_bytes);
+    output_.commit(size == 0 ? 0 : proto::frame_header_bytes + size);
+    errno = error;
+    return count;
+}
+
+void Link::send_secret(const std::optional<std::string>& answer) {
+    const std::string_view text = answer ? std::string_view(*answer) : "";
+    const std::string fields = proto::Writer().boolean(answer.has_value()).u32(text.size()).bytes();
+    output_.append(proto::frame_header(proto::FrameType::answer, fields.size() + text.size()) + fields);
+    write_all(socket_.get(), output_.view());
+    output_.clear();
+    write_all(socket_.get(), text);
+}
+
+void Link::flush() {
+    if (!output_.empty()) {
+        const auto count =
+            ::send(socket_.get(), output_.view().data(), output_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        // If the daemon has stopped reading, its last word may still be there to read.
+        output_.consume(count >= 0                          ? static_cast<std::size_t>(count)
+                        : errno == EAGAIN || errno == EINTR ? 0
+                                                            : output_.size());
+    }
+}
+
+pollfd Link::interest() const {
+    return {ended_ ? -1 : socket_.get(), static_cast<short>(POLLIN | (output_.empty() ? 0 : POLLOUT)), 0};
+}
+
+void Link::on_ready(short events) {
+    if ((events & ~POLLOUT) != 0) {
+        input_.consume(std::exchange(taken_, 0));
+        const auto count = ::recv(socket_.get(), input_.prepare(read_bytes), read_bytes, MSG_DONTWAIT);
+        ended_ = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+        input_.commit(count > 0 ? static_cast<std::size_t>(count) : 0);
+    }
+}
+
+std::optional<proto::Frame> Link::next_frame() {
+    input_.consume(taken_);
+    const auto frame = proto::peek_frame(input_.view());
+    taken_ = frame ? frame->size() : 0;
+    return frame;
+}
+
+std::optional<proto::Frame> Link::await_frame_or_end() {
+    while (true) {
+        flush();
+        if (const auto frame = next_frame(); frame || ended_) {
+            return frame;
+        }
+        pollfd wanted = interest();
+        ::poll(&wanted, 1, -1);
+        on_ready(wanted.revents);
+    }
+}
+
+proto::Frame Link::await_frame() {
+    const auto frame = await_frame_or_end();
+    if (!frame) {
+        fail_lost();
+    }
+    return *frame;
+}
+
+void Link::fail_lost() {
+    proto::fail("the daemon has gone away; the next call starts a new one");
+}
+
+} // namespace client

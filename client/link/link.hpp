@@ -1,0 +1,62 @@
+#pragma once
+
+#include "proto/fd.hpp"
+#include "proto/messages.hpp"
+
+#include <poll.h>
+
+namespace client {
+
+/// A connection to the daemon, which carries one request.
+class Link {
+public:
+    /// Sends a request, starting the daemon if need be, and returns once the daemon has taken it up.
+    static Link open(const std::string& request, std::uint32_t verbosity = 0);
+
+    /// The same, but nothing if no daemon is running.
+    static std::optional<Link> open_if_running(const std::string& request);
+
+    template <class Message>
+    void send(const Message& message) {
+        output_.append(proto::to_frame(message));
+    }
+    void send(proto::FrameType type, std::string_view payload);
+
+    /// Reads up to `limit` bytes from a descriptor straight into an input frame. Gives what read() did.
+    ssize_t send_input_from(int fd, std::size_t limit);
+
+    /// Sends at once, and leaves no copy behind.
+    void send_secret(const std::optional<std::string>& answer);
+
+    /// Waits for the next frame, which stays valid until the one after is asked for. Fails if the daemon has
+    /// gone.
+    proto::Frame await_frame();
+
+    /// For a poll loop: what to wait for, what to do with the result, and the frames that it brought.
+    [[nodiscard]] pollfd interest() const;
+    void on_ready(short events);
+    std::optional<proto::Frame> next_frame();
+    void flush();
+    [[nodiscard]] std::size_t backlog() const { return output_.size(); }
+    [[nodiscard]] bool ended() const { return ended_; }
+
+    [[nodiscard]] unsigned daemon_pid() const { return daemon_pid_; }
+
+    [[noreturn]] static void fail_lost();
+
+private:
+    enum class Start : std::uint8_t { if_needed, never };
+
+    explicit Link(proto::Fd socket) : socket_(std::move(socket)) {}
+    static std::optional<Link> reach(const std::string& request, std::uint32_t verbosity, Start start);
+    std::optional<proto::Frame> await_frame_or_end();
+
+    proto::Fd socket_;
+    proto::ByteQueue input_;
+    proto::ByteQueue output_;
+    std::size_t taken_ = 0;
+    unsigned daemon_pid_ = 0;
+    bool ended_ = false;
+};
+
+} // namespace client

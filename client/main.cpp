@@ -1,0 +1,98 @@
+#include "client/entry_points.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+
+#include <array>
+
+namespace {
+
+using namespace client;
+
+struct Command {
+    std::string_view name;
+    int (*run)(const proto::Strings&);
+    int failure_status;
+    std::string_view summary; ///< empty to keep it out of the help
+};
+
+constexpr auto commands = std::to_array<Command>({
+    {"status", status_main, 1, "show what is held and what is running"},
+    {"login", login_main, 255, "log in now, for later callers that cannot prompt"},
+    {"logout", logout_main, 1, "close connections and forget their secrets"},
+    {"with", with_main, 127, "run a command with Ansible, rsync, git and ssh pointed at the broker"},
+    {"env", env_main, 1, "print those settings, to keep"},
+    {"doctor", doctor_main, 1, "check the set-up, and the way to a host"},
+    {"reload", reload_main, 1, "apply broker.toml without dropping connections"},
+    {"logs", logs_main, 1, "print the daemon's log"},
+    {"stop", stop_main, 1, "stop the daemon once running commands have finished"},
+    {"ssh", ssh_main, 255, "stand in for ssh; also broker-ssh"},
+    {"sftp", sftp_main, 255, "stand in for sftp; also broker-sftp"},
+    {"scp", scp_main, 255, "stand in for scp; also broker-scp"},
+    {"rsync", rsync_main, 255, "stand in for rsync, and copy between two hosts; also broker-rsync"},
+    {"askpass", askpass_main, 1, ""},
+    {"control-path", control_path_main, 1, ""},
+});
+
+constexpr int usage_status = 2;
+
+std::string help() {
+    std::string text = "usage: broker COMMAND [ARGUMENT...]\n\nLog in to an SSH host once; after that ssh, "
+                       "Ansible, rsync and git reuse the connection.\n\n";
+    for (const Command& command : commands) {
+        if (!command.summary.empty()) {
+            text += proto::cat("  ", command.name, std::string(8 - command.name.size(), ' '), command.summary,
+                               '\n');
+        }
+    }
+    return text +
+           "\n`broker COMMAND --help` and `man broker` say more. `broker --version` names the build.\n";
+}
+
+int run(const Command& command, const proto::Strings& arguments) {
+    try {
+        return command.run(arguments);
+    } catch (const std::exception& failure) {
+        print_error("broker: ", proto::printable(failure.what()), '\n');
+        return command.failure_status;
+    }
+}
+
+int version_main(const proto::Strings& /*arguments*/) {
+    print("broker " BROKER_RELEASE "\n", capture({beside_us("brokerd"), "--version"}).output);
+    return 0;
+}
+
+int without_command(const std::string& word) {
+    if (word == "--version" || word == "-V") {
+        return run({"", version_main, 1, ""}, {});
+    }
+    if (word.empty() || word == "--help" || word == "-h" || word == "help") {
+        write_all(word.empty() ? STDERR_FILENO : STDOUT_FILENO, help());
+        return word.empty() ? usage_status : 0;
+    }
+    proto::Strings names;
+    std::ranges::transform(commands, std::back_inserter(names),
+                           [](const Command& command) { return std::string(command.name); });
+    const std::string hint = proto::suggestion(word, names);
+    print_error("broker: unknown command ", proto::printable(word),
+                hint.empty() ? "; see broker --help" : hint, '\n');
+    return usage_status;
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    fill_standard_descriptors();
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    const proto::Strings words(argv, argv + argc);
+    const std::string program = words.empty() ? "" : words[0].substr(words[0].rfind('/') + 1);
+    if (const auto* named = std::ranges::find(
+            commands, program.substr(program.starts_with("broker-") ? 7 : 0), &Command::name);
+        named != commands.end()) {
+        return run(*named, {words.begin() + 1, words.end()});
+    }
+    const std::string word = words.size() > 1 ? words[1] : "";
+    const auto* command = std::ranges::find(commands, word, &Command::name);
+    return command == commands.end() ? without_command(word)
+                                     : run(*command, {words.begin() + 2, words.end()});
+}

@@ -1,0 +1,76 @@
+#include "client/entry_points.hpp"
+#include "client/link/conversation.hpp"
+#include "client/manage/flags.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/locations.hpp"
+
+#include <sys/syscall.h>
+
+/// The commands that look after the daemon itself.
+namespace client {
+namespace {
+
+constexpr int exit_patience_ms = 5000;
+
+} // namespace
+
+int stop_main(const proto::Strings& arguments) {
+    bool force = false;
+    if (const auto status = parse_flags(
+            "stop", "Stops the daemon, which forgets its secrets at once.",
+            {{"-f,--force", &force, "cut running commands instead of letting them finish"}}, arguments)) {
+        return *status;
+    }
+    auto link = Link::open_if_running(proto::to_frame(proto::Stop{force}));
+    if (!link) {
+        print("No daemon is running.\n");
+        return 0;
+    }
+    const proto::Fd process(static_cast<int>(::syscall(SYS_pidfd_open, link->daemon_pid(), 0)));
+    const std::uint32_t running = Conversation::expect<proto::Done>(link->await_frame()).status;
+    if (running > 0 && !force) {
+        print("The daemon (pid ", link->daemon_pid(), ") will exit once ", running, " running command",
+              running == 1 ? " has" : "s have", " finished.\n");
+        return 0;
+    }
+    pollfd exited{process.get(), POLLIN, 0};
+    ::poll(&exited, 1, process ? exit_patience_ms : 0);
+    print("Stopped.\n");
+    return 0;
+}
+
+int reload_main(const proto::Strings& arguments) {
+    if (const auto status = parse_flags(
+            "reload",
+            "Applies broker.toml without dropping connections. If it is bad, the old settings stay.", {},
+            arguments)) {
+        return *status;
+    }
+    if (const auto done = ask_running_daemon<proto::Done>(proto::Reload())) {
+        print("Reloaded ", proto::printable(done->text), ".\n");
+    } else if (const Captured check = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
+               check.status != 0) {
+        proto::fail(proto::trim(check.output));
+    } else {
+        print("No daemon is running. The next one will read ", proto::printable(proto::settings_path()),
+              ".\n");
+    }
+    return 0;
+}
+
+int logs_main(const proto::Strings& arguments) {
+    bool follow = false;
+    if (const auto status =
+            parse_flags("logs", "Prints the daemon's log.",
+                        {{"-f,--follow", &follow, "go on printing as it grows"}}, arguments)) {
+        return *status;
+    }
+    const std::string path = proto::log_path(proto::socket_path());
+    if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
+        proto::fail("there is no log yet at ", path);
+    }
+    become(follow ? proto::Strings{"tail", "-n", "50", "-F", path} : proto::Strings{"cat", path});
+}
+
+} // namespace client

@@ -1,0 +1,146 @@
+#include "client/entry_points.hpp"
+#include "client/rsync/arguments.hpp"
+#include "client/ssh/relay.hpp"
+#include "client/ssh/request.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/locations.hpp"
+
+#include <fcntl.h>
+
+namespace client {
+namespace {
+
+using proto::Strings;
+
+constexpr std::size_t max_pattern_file_bytes = 128 << 10;
+
+/// The given remote shell, split around its program: a wrapper such as sshpass, and ssh's options.
+struct RemoteShell {
+    Strings wrapper;
+    Strings options;
+};
+
+RemoteShell remote_shell(const RsyncArguments& arguments) {
+    const Strings words = split_shell_command(arguments.shell.value_or(proto::environment("RSYNC_RSH")));
+    auto program = std::ranges::find_if(words, [](const std::string& word) {
+        return proto::has(Strings{"ssh", "broker-ssh"}, word.substr(word.rfind('/') + 1));
+    });
+    program = program == words.end() ? words.begin() : program;
+    const bool is_subcommand = program != words.begin() && (program - 1)->ends_with("broker");
+    return {{words.begin(), program - (is_subcommand ? 1 : 0)},
+            {words.empty() ? program : program + 1, words.end()}};
+}
+
+[[noreturn]] void run_here(const RsyncArguments& arguments) {
+    RemoteShell shell = remote_shell(arguments);
+    Strings words = shell.wrapper;
+    words.push_back(beside_us("broker-ssh"));
+    words.insert(words.end(), shell.options.begin(), shell.options.end());
+    std::ranges::transform(words, words.begin(), quote_for_rsync);
+
+    Strings command{stock_program("rsync"), "--rsh=" + proto::join(words, " ")};
+    if (arguments.rsync_path) {
+        command.push_back("--rsync-path=" + *arguments.rsync_path);
+    }
+    command.insert(command.end(), arguments.options.begin(), arguments.options.end());
+    command.emplace_back("--");
+    command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
+    become(command);
+}
+
+/// rsync runs on the source, but a file of patterns on this command line is here.
+Strings inline_pattern_files(const Strings& options) {
+    Strings inlined;
+    for (const auto& option : options) {
+        if (!option.starts_with("--exclude-from=") && !option.starts_with("--include-from=")) {
+            inlined.push_back(option);
+            continue;
+        }
+        const std::string path = option.substr(option.find('=') + 1);
+        const proto::Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (!file) {
+            proto::fail_errno("cannot read ", path);
+        }
+        const std::string text = read_all(file.get(), max_pattern_file_bytes, path);
+        for (const auto line : proto::lines_of(text, path)) {
+            if (!line.empty() && line[0] != '#' && line[0] != ';') {
+                inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', line));
+            }
+        }
+    }
+    return inlined;
+}
+
+std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
+    // The stand-in needs no more than a word for the host, as the broker supplies the host and the path.
+    std::string command = "rsync --rsh=ssh";
+    for (const auto& option : inline_pattern_files(arguments.options)) {
+        if (option == "--protect-args" || option == "--secluded-args" || option == "-s") {
+            continue; // paths arrive as they are anyway, and the broker must see what is asked
+        }
+        command += ' ' + proto::shell_quote(option);
+    }
+    command += " --";
+    for (const auto& source : sources) {
+        const bool looks_remote =
+            RemotePath::parse(source.path) || source.path.starts_with(':') || source.path.empty();
+        command += ' ' + proto::shell_quote_glob((looks_remote ? "./" : "") + source.path);
+    }
+    return command + " target:.";
+}
+
+int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,
+                      const RemotePath& destination) {
+    const auto line = CommandLine::parse(remote_shell(arguments).options);
+    const auto resolve = [&](const RemotePath& place) {
+        return Destination(line.given, parse_destination(place.address.text()));
+    };
+    const Destination source = resolve(sources.front());
+    if (!std::ranges::all_of(sources, [&](const RemotePath& other) {
+            return other.address.text() == sources.front().address.text();
+        })) {
+        proto::fail("all sources must be on one host");
+    }
+    const proto::Run request{.target = source.target(),
+                             .command = source_command(arguments, sources),
+                             .variables = variables_for(source.options()),
+                             .delivery =
+                                 proto::Delivery{resolve(destination).target(), destination.path,
+                                                 arguments.rsync_path.value_or("rsync"), arguments.options}};
+    Conversation conversation(proto::to_frame(request), Reporter(source.options()), line.given);
+    conversation.await<proto::Started>();
+    if (!proto::has(arguments.options, "--files-from=-")) {
+        point_at_null(STDIN_FILENO);
+    }
+    return relay(conversation, {});
+}
+
+bool names_daemon(const std::string& operand) {
+    const auto remote = RemotePath::parse(operand);
+    return operand.starts_with("rsync://") || (remote && remote->path.starts_with(':'));
+}
+
+} // namespace
+
+int rsync_main(const Strings& arguments) {
+    const auto parsed = RsyncArguments::parse(arguments);
+    // With a remote shell given, rsync would reach a daemon through it rather than over TCP.
+    if (std::ranges::any_of(parsed.operands, names_daemon) && !parsed.shell) {
+        Strings command = arguments;
+        command.insert(command.begin(), stock_program("rsync"));
+        become(command);
+    }
+    std::vector<RemotePath> remotes;
+    for (const auto& operand : parsed.operands) {
+        if (const auto remote = RemotePath::parse(operand); remote && !names_daemon(operand)) {
+            remotes.push_back(*remote);
+        }
+    }
+    if (remotes.size() < 2 || remotes.size() < parsed.operands.size()) {
+        run_here(parsed);
+    }
+    return run_between_hosts(parsed, {remotes.begin(), remotes.end() - 1}, remotes.back());
+}
+
+} // namespace client

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "proto/status.hpp"
+
+namespace client {
+
+/// `status --json`, as docs/status.md describes it. No status means no daemon.
+std::string render_json(const std::optional<proto::Status>& status);
+
+struct Layout {
+    std::size_t columns = 80;
+    bool colour = false;
+    bool every_connection = false; ///< otherwise a long list of idle ones is summed up
+};
+
+std::string render_text(const std::optional<proto::Status>& status, const Layout& layout);
+
+} // namespace client

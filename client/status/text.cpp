@@ -1,0 +1,163 @@
+#include "client/status/render.hpp"
+
+#include <array>
+
+namespace client {
+namespace {
+
+using proto::cat;
+using proto::format_duration;
+
+constexpr std::size_t max_idle_shown = 20;
+constexpr std::size_t max_events_shown = 5;
+
+enum class Tone : std::uint8_t { plain = 0, heading = 1, trouble = 31, good = 32, notice = 33 };
+
+std::string format_bytes(std::uint64_t bytes) {
+    constexpr std::array<std::string_view, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t unit = 0;
+    std::uint64_t tenths = bytes * 10;
+    for (; tenths >= 10240 && unit + 1 < units.size(); ++unit) {
+        tenths /= 1024;
+    }
+    return cat(tenths / 10, unit > 0 && tenths < 100 ? cat('.', tenths % 10) : "", ' ', units.at(unit));
+}
+
+std::string format_round_trip(std::chrono::microseconds time) {
+    const auto tenths = time.count() / 100;
+    return time.count() == 0 ? "-" : cat(tenths / 10, tenths < 100 ? cat('.', tenths % 10) : "", " ms");
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+    return cat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
+bool is_stuck(const proto::ChannelStatus& channel) {
+    return channel.waiting_for.starts_with("stalled") || channel.waiting_for.ends_with("held open");
+}
+
+/// Lower comes first: trouble, then work, then rest.
+int urgency(const proto::ConnectionStatus& connection) {
+    return connection.state != "ready" || std::ranges::any_of(connection.channels, is_stuck) ? 0
+           : !connection.channels.empty()                                                    ? 1
+                                                                                             : 2;
+}
+
+class Page {
+public:
+    explicit Page(const Layout& layout) : layout_(layout) {}
+
+    /// Folds at spaces to fit, and indents what follows a little more.
+    void line(std::size_t indent, std::string_view raw, Tone tone = Tone::plain) {
+        const std::string safe = proto::printable(raw);
+        for (std::string_view rest = safe; !rest.empty(); indent = std::max<std::size_t>(indent, 6)) {
+            const std::size_t room = std::max<std::size_t>(layout_.columns, 40) - indent;
+            const auto space = rest.rfind(' ', room);
+            const auto piece = rest.substr(
+                0, rest.size() <= room || space == std::string_view::npos || space == 0 ? room : space);
+            const bool tinted = layout_.colour && tone != Tone::plain;
+            text_ += cat(std::string(indent, ' '), tinted ? cat("\x1b[", static_cast<int>(tone), 'm') : "",
+                         proto::trim(piece), tinted ? "\x1b[0m\n" : "\n");
+            rest = proto::trim(rest.substr(piece.size()));
+        }
+    }
+
+    void heading(std::string_view title) {
+        text_ += '\n';
+        line(0, title, Tone::heading);
+    }
+
+    void events(std::string_view title, const std::vector<proto::Event>& events, Tone tone,
+                std::string_view when) {
+        if (events.empty()) {
+            return;
+        }
+        heading(title);
+        const std::size_t shown =
+            layout_.every_connection ? events.size() : std::min(events.size(), max_events_shown);
+        for (std::size_t at = 0; at < shown; ++at) {
+            line(2,
+                 cat(events[at].destination, "  pid ", events[at].pid, ", ", format_duration(events[at].age),
+                     when, ": ", events[at].text),
+                 tone);
+        }
+        line(2, shown < events.size() ? cat("and ", events.size() - shown, " more") : "");
+    }
+
+    void connection(const proto::ConnectionStatus& held) {
+        const std::string alias = held.names.size() > 1 ? held.names[1] + "  " : "";
+        line(2,
+             cat(alias, held.address.text(), held.via.empty() ? "" : " via ", held.via, "  ", held.state,
+                 held.auth.empty() ? "" : ", by ", held.auth, ", ", format_duration(held.age)),
+             held.state == "ready"    ? Tone::good
+             : held.state == "silent" ? Tone::trouble
+                                      : Tone::notice);
+        if (!held.auth.empty()) {
+            line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
+                        "  slots ", held.slots_used, held.slots ? cat('/', *held.slots) : "", "  up ",
+                        format_bytes(held.bytes_sent), "  down ", format_bytes(held.bytes_received),
+                        "  saved ", held.logins_saved));
+        }
+        for (const auto& channel : held.channels) {
+            const bool is_wait =
+                channel.waiting_for.starts_with("the ") || channel.waiting_for.starts_with("a ");
+            line(4,
+                 cat("- ", channel.pid == 0 ? "" : cat("pid ", channel.pid, "  "),
+                     channel.kind == "command" ? "" : channel.kind + ' ', channel.command, "  ",
+                     format_duration(channel.age), is_wait ? "  waits for " : "  ", channel.waiting_for),
+                 is_stuck(channel) ? Tone::trouble : Tone::plain);
+        }
+    }
+
+    void connections(std::vector<proto::ConnectionStatus> all) {
+        std::ranges::stable_sort(all, {}, [](const auto& held) {
+            return std::pair(urgency(held), held.names.empty() ? "" : held.names.back());
+        });
+        const auto idle = static_cast<std::size_t>(std::ranges::count(all, 2, urgency));
+        const bool summed_up = idle > max_idle_shown && !layout_.every_connection;
+        heading(all.empty() ? "No connections." : "Connections");
+        for (std::size_t at = 0; at < all.size() - (summed_up ? idle : 0); ++at) {
+            connection(all[at]);
+        }
+        line(2, summed_up ? cat(idle, " are ready and idle; name a host, or add --all, to see them") : "");
+    }
+
+    [[nodiscard]] const std::string& text() const { return text_; }
+
+private:
+    const Layout& layout_;
+    std::string text_;
+};
+
+} // namespace
+
+std::string render_text(const std::optional<proto::Status>& status, const Layout& layout) {
+    if (!status) {
+        return "No daemon is running. One starts on first use.\n";
+    }
+    std::size_t channels = 0;
+    std::uint64_t saved = 0;
+    for (const auto& held : status->connections) {
+        channels += held.channels.size();
+        saved += held.logins_saved;
+    }
+    Page page(layout);
+    page.line(0, cat("brokerd ", status->release, ", pid ", status->pid, ", up ",
+                     format_duration(status->age), ": ", count_of(status->connections.size(), "connection"),
+                     ", ", count_of(channels, "channel"), ", ", count_of(saved, "login"), " saved"));
+    page.events("Waiting for an answer", status->prompts, Tone::trouble, "");
+    page.connections(status->connections);
+    if (!status->transfers.empty()) {
+        page.heading("Transfers");
+    }
+    for (const auto& transfer : status->transfers) {
+        page.line(2, cat(transfer.from, " -> ", transfer.to, "  ", format_bytes(transfer.bytes), " in ",
+                         format_duration(transfer.age), "  pid ", transfer.pid));
+    }
+    page.events("Queued", status->queued, Tone::notice, "");
+    page.events("Handed to OpenSSH", status->hand_overs, Tone::notice, " ago");
+    page.events("Recent failures", status->failures, Tone::plain, " ago");
+    return page.text();
+}
+
+} // namespace client

@@ -1,0 +1,129 @@
+#include "client/system/process.hpp"
+
+#include "client/system/io.hpp"
+#include "proto/locations.hpp"
+
+#include <array>
+#include <fcntl.h>
+#include <filesystem>
+#include <sys/wait.h>
+
+namespace client {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_captured_bytes = 1 << 20;
+constexpr int cannot_run = 127;
+
+} // namespace
+
+std::string beside_us(std::string_view name) {
+    return (fs::path(proto::own_executable()).parent_path() / name).lexically_normal();
+}
+
+std::string stock_program(const std::string& name) {
+    const std::string path = proto::environment("PATH");
+    for (const auto& folder : proto::split(path.empty() ? "/usr/bin:/bin" : path + ":/usr/bin", ":")) {
+        std::error_code missing;
+        const fs::path candidate = fs::path(folder) / name;
+        const fs::path real = fs::canonical(candidate, missing);
+        // By name too, or two installed copies would hand a call back and forth.
+        if (!missing && real.filename() != "broker" && !fs::equivalent(real, "/proc/self/exe", missing) &&
+            fs::is_regular_file(real, missing) && ::access(candidate.c_str(), X_OK) == 0) {
+            return candidate;
+        }
+    }
+    proto::fail(name, " is not installed");
+}
+
+void become(proto::Strings arguments) {
+    std::vector<char*> pointers;
+    for (auto& argument : arguments) {
+        pointers.push_back(argument.data());
+    }
+    pointers.push_back(nullptr);
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+    ::execvp(arguments.front().c_str(), pointers.data());
+    proto::fail_errno("cannot run ", arguments.front());
+}
+
+pid_t fork_to(const std::function<int()>& child) {
+    const pid_t pid = ::fork();
+    if (pid < 0) {
+        proto::fail_errno("cannot start a process");
+    }
+    if (pid > 0) {
+        return pid;
+    }
+    try {
+        ::_exit(child());
+    } catch (const std::exception& failure) {
+        print_error(proto::printable(failure.what()), '\n');
+    }
+    ::_exit(cannot_run);
+}
+
+int wait_for(pid_t pid) {
+    int status = 0;
+    while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Captured capture(const proto::Strings& arguments, int fd) {
+    auto pipe = make_pipe();
+    const pid_t pid = fork_to([&]() -> int {
+        point_at_null(STDIN_FILENO);
+        ::dup2(pipe.second.get(), fd);
+        become(arguments);
+    });
+    pipe.second.close();
+    std::string output = read_all(pipe.first.get(), max_captured_bytes, "the output of " + arguments.front());
+    return {wait_for(pid), std::move(output)};
+}
+
+int run_shell(const std::string& command, const std::function<void()>& prepare) {
+    const std::string shell = proto::environment("SHELL");
+    return wait_for(fork_to([&]() -> int {
+        prepare();
+        become({shell.empty() ? "/bin/sh" : shell, "-c", command});
+    }));
+}
+
+void run_detached(const proto::Strings& arguments, int kept, int kept_as,
+                  const std::function<void()>& prepare) {
+    const auto grandchild = [&]() -> int {
+        ::dup2(kept, kept_as);
+        ::fcntl(kept_as, F_SETFD, 0);
+        for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+            if (fd != kept_as) {
+                point_at_null(fd);
+            }
+        }
+        ::closefrom(std::max(kept_as, STDERR_FILENO) + 1);
+        prepare();
+        // sshpass -e leaves the password there.
+        ::unsetenv("SSHPASS");
+        fs::current_path("/");
+        become(arguments);
+    };
+    wait_for(fork_to([&] {
+        ::setsid();
+        fork_to(grandchild);
+        return 0;
+    }));
+}
+
+std::pair<proto::Fd, proto::Fd> make_pipe() {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+        proto::fail_errno("cannot make a pipe");
+    }
+    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
+}
+
+} // namespace client

@@ -1,0 +1,19 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from lab import Lab  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "concurrent: many callers or lanes at once; also run under TSan")
+    config.addinivalue_line("markers", "ansible: runs real plays")
+
+
+@pytest.fixture
+def lab():
+    with Lab() as made:
+        yield made
