@@ -14,6 +14,7 @@ add_library(broker_core STATIC
     forward/socks.cpp
     libssh2/private_key.cpp libssh2/transport.cpp
     log/journal.cpp log/log.cpp
+    login/agent_reply.cpp
     pool/activity.cpp pool/policy.cpp pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp

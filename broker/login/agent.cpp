@@ -2,15 +2,14 @@
 
 #include "broker/async/network.hpp"
 #include "broker/async/stream.hpp"
+#include "broker/login/agent_reply.hpp"
 
 namespace broker {
 namespace {
 
 // The numbers are those of the SSH agent protocol.
 constexpr std::uint8_t request_identities = 11;
-constexpr std::uint8_t identities_answer = 12;
 constexpr std::uint8_t sign_request = 13;
-constexpr std::uint8_t sign_response = 14;
 constexpr std::uint32_t rsa_sha2_256 = 2;
 constexpr std::uint32_t rsa_sha2_512 = 4;
 
@@ -41,27 +40,6 @@ Task<std::string> exchange(std::string socket, std::string request, Duration pat
 }
 
 } // namespace
-
-proto::Strings parse_agent_keys(std::string_view reply) {
-    proto::Reader in(reply);
-    if (in.u8() != identities_answer) {
-        proto::fail("the agent refused to list its keys");
-    }
-    proto::Strings keys;
-    for (std::uint32_t left = in.u32(); left > 0; --left) {
-        keys.emplace_back(in.string());
-        in.string();
-    }
-    return keys;
-}
-
-std::string parse_agent_signature(std::string_view reply) {
-    proto::Reader in(reply);
-    if (in.u8() != sign_response) {
-        proto::fail("the agent refused to sign");
-    }
-    return std::string(in.string());
-}
 
 Task<proto::Strings> agent_keys(std::string socket) {
     const std::string request = proto::Writer().u8(request_identities).bytes();

@@ -12,7 +12,4 @@ Task<proto::Strings> agent_keys(std::string socket);
 /// The signature blob. Fails if the agent refuses.
 Task<std::string> agent_sign(std::string socket, std::string key, std::string algorithm, std::string data);
 
-proto::Strings parse_agent_keys(std::string_view reply);
-std::string parse_agent_signature(std::string_view reply);
-
 } // namespace broker
