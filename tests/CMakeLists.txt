@@ -1,0 +1,28 @@
+find_package(doctest REQUIRED)
+add_subdirectory(unit)
+
+# Debian's own Python, which sees the python3-* packages.
+find_program(BROKER_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+function(add_pytest name)
+    add_test(NAME ${name} COMMAND "${BROKER_PYTHON}" -B -m pytest -q -p no:cacheprovider ${ARGN}
+             WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "BROKER_BIN=${PROJECT_BINARY_DIR}/bin" TIMEOUT 1200)
+endfunction()
+
+# Most of these tests wait more than they compute, so they run several at a time.
+if(BROKER_SANITIZE STREQUAL thread)
+    add_pytest(concurrent -n 3 e2e -m concurrent)
+else()
+    add_pytest(end_to_end -n 4 e2e)
+endif()
+if(NOT BROKER_SANITIZE)
+    add_pytest(packaging packaging)
+endif()
+
+# Opt-in, as they are long or need more than the test set-up: `cmake --build build --target NAME`.
+set(opt_in "${CMAKE_COMMAND}" -E env "BROKER_BIN=${PROJECT_BINARY_DIR}/bin" "${BROKER_PYTHON}" -B -m)
+foreach(name bench soak openssh_suite)
+    add_custom_target(${name} COMMAND ${opt_in} ${name} DEPENDS broker brokerd USES_TERMINAL
+                      WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+endforeach()

@@ -1,0 +1,102 @@
+"""ProxyJump, ProxyCommand, and handing a call to OpenSSH."""
+import pytest
+from helpers import assert_one_line, ended, finish, on_terminal, output, wait_for_no_connection
+from lab import PASSWORD, USER, wait_until
+from lab.processes import is_running
+
+
+def test_a_chain_with_a_credential_for_each_hop(lab):
+    servers = [lab.host("one", password="first"), lab.key_host("two"), lab.host("target")]
+    answers = lab.askpass(body=f'case $1 in *{servers[0].address}*) echo first;; *) echo "{PASSWORD}";; esac')
+    output(lab.broker("login", "-F", lab.config, "-J", "one,two", "target", env=answers))
+    lab.configure("Host target\n  ProxyJump two\nHost two\n  ProxyJump one")
+    assert output(lab.ssh("target", "cat", input=b"x" * 5_000_000)) == b"x" * 5_000_000
+    assert [server.logins() for server in servers] == [1, 1, 1]
+    servers[0].stop(), servers[0].start()
+    wait_for_no_connection(lab)
+    output(lab.ssh("target", "true"))
+    assert len(lab.asked()) == 2
+
+
+@pytest.mark.concurrent
+def test_fifty_targets_cost_one_login_and_a_dead_one_delays_none(lab):
+    bastion, server = lab.key_host("bastion"), lab.key_host(MaxStartups=100)
+    lab.relay(server, "dead").freeze(new_ones_too=True)
+    for number in range(50):
+        lab.relay(server, f"t{number}")
+    dead = lab.start_ssh("-J", "bastion", "dead", "true")
+    assert finish([lab.start_ssh("-J", "bastion", f"t{n}", "true") for n in range(50)]) == [(0, "", "")] * 50
+    assert dead.poll() is None and (bastion.logins(), server.logins()) == (1, 50)
+    assert_one_line(lab.ssh("-J", "bastion", "-p", 1, "host", "true"), "port 1 through", "Connection refused")
+
+
+@pytest.mark.parametrize("proxy", ["ProxyJump=hop", "ProxyCommand=/usr/bin/ssh -F {config} -W %h:%p hop"])
+def test_a_targets_password_is_never_offered_to_a_hop(lab, proxy):
+    hop = lab.host("hop", password="other")
+    lab.host()
+    words = ["-F", lab.config, "-o", proxy.format(config=lab.config), "host", "true"]
+    for result in lab.run("broker-ssh", *words, env=lab.askpass()), lab.run("sshpass", "-p", PASSWORD, lab.bin / "broker-ssh", *words):
+        assert result.returncode == 255 and "broker login" in result.stderr
+    assert hop.failed_passwords() == 0 and lab.asked() == []
+    child = on_terminal(lab, "broker-ssh", *words)
+    for password in "other", PASSWORD:
+        child.expect("password: ")
+        child.sendline(password)
+    assert ended(child) == 0
+
+
+def test_a_proxy_command_runs_as_the_caller_would_and_is_cleaned_up(lab):
+    server = lab.key_host()
+    lab.script("work/proxy", 'echo $$ "$GREETING" >seen; echo hello >&2; exec busybox nc "$@"')
+    output(lab.ssh("host", "true"))
+    words = ["-o", "ProxyCommand=./proxy %h %p", "host", "true"]
+    assert lab.ssh(*words, env={"GREETING": "mine"}, cwd=lab.folder / "work").stderr == "hello\n"
+    output(lab.ssh(*words))
+    pid, greeting = (lab.folder / "work/seen").read_text().split()
+    assert greeting == "mine" and server.logins() == 2
+    output(lab.broker("logout", "--all"))
+    wait_until(lambda: not is_running(int(pid)))
+    assert_one_line(lab.ssh("-oProxyCommand=sleep 600", "-oConnectTimeout=1", "host", "true"), "timed out")
+    assert_one_line(lab.ssh("-oProxyCommand=false", "host", "true"), "Connection")
+
+
+@pytest.mark.parametrize("words", [["$(touch${IFS}proof)"], ["-l", "$(touch proof)", "host"], ["-l", "a b", "host"],
+                                   ["-oHostName=`touch${IFS}proof`", "host"], ["ssh://%24%28touch%20proof%29@host"]])
+@pytest.mark.parametrize("config", ["ProxyCommand echo %h %r", 'Match exec "echo %h %r"'])
+def test_names_cannot_inject_shell(lab, words, config):
+    lab.configure(config)
+    assert_one_line(lab.ssh(*words, "true"), "characters")
+    assert not (lab.folder / "proof").exists()
+
+
+def test_a_jump_loop_is_refused(lab):
+    lab.configure("Host *\n  ProxyJump again")
+    assert_one_line(lab.ssh("host", "true"), "jumphost loop")
+
+
+@pytest.mark.parametrize("option, reason", [("-X", "ForwardX11"), ("-oRekeyLimit=1M", "RekeyLimit"),
+                                            ("-oKexAlgorithms=sntrup761x25519-sha512@openssh.com", "KexAlgorithms")])
+def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
+    server = lab.key_host()
+    assert_one_line(lab.ssh(option, "host", "true"), reason, "BROKER_FALLBACK=never")
+    assert server.logins() == 0
+    result = lab.broker("with", "ssh", "-v", "-F", lab.config, option, "host", "cat", input="unread", env={"BROKER_FALLBACK": "auto"})
+    assert output(result) == "unread" and "debug1: Handing over to /usr/bin/ssh" in result.stderr
+    status = lab.status()
+    assert status["connections"] == [] and reason in status["hand_overs"][0]["text"]
+
+
+def test_host_certificates_go_to_openssh(lab):
+    authority, key = lab.key("ca"), lab.key("certified")
+    output(lab.run("ssh-keygen", "-s", authority, "-h", "-I", "lab", f"{key}.pub"))
+    lab.key_host(known=False, HostKey=key, HostCertificate=f"{key}-cert.pub")
+    lab.known_hosts.write_text(f"@cert-authority * {authority.with_suffix('.pub').read_text()}")
+    output(lab.ssh("host", "true", env={"BROKER_FALLBACK": "auto"}))
+    assert "@cert-authority" in lab.status()["hand_overs"][0]["text"]
+
+
+def test_the_stock_system_file_causes_no_hand_over(lab):
+    server = lab.key_host()
+    lab.configure("Include /etc/ssh/ssh_config")
+    output(lab.ssh(f"{USER}@host", "true"))
+    assert server.logins() == 1 and lab.status()["hand_overs"] == []

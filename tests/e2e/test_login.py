@@ -1,0 +1,234 @@
+"""Passwords, keys, agents, certificates and second factors."""
+import os
+import subprocess
+
+import pytest
+from helpers import assert_one_line, ended, finish, on_terminal, output, start_agent, wait_for_no_connection
+from lab import PASSWORD, USER, wait_until
+from lab.odd_server import CODE, CODE_ROUND, PASSWORD_ROUND, OddServer
+
+NO_PASSWORDS = ["-o", "PasswordAuthentication=no", "-o", "KbdInteractiveAuthentication=no", "-o", "BatchMode=yes"]
+
+
+def test_a_password_is_asked_once_and_serves_reconnects(lab):
+    server = lab.host()
+    output(lab.ssh("host", "true", env=lab.askpass()))
+    assert lab.asked() == [f"{USER}@{server.address}'s password: "]
+    output(lab.ssh("-O", "stop", "host"))
+    output(lab.ssh(*NO_PASSWORDS, "host", "true"))
+    assert (server.logins(), server.failed_passwords()) == (2, 0)
+    output(lab.broker("logout", "-F", lab.config, "host"))
+    assert_one_line(lab.ssh(*NO_PASSWORDS, "host", "true"), "Permission denied")
+
+
+def test_a_password_on_a_terminal_is_not_echoed(lab):
+    lab.host()
+    child = on_terminal(lab, "broker", "login", "-F", lab.config, "host")
+    child.expect("password: ")
+    child.sendline("a typo")
+    child.expect(r"please try again\.\s+\S+ password: ")
+    child.sendline(PASSWORD)
+    child.expect("logged in by password, held for 12h")
+    assert PASSWORD not in child.before and ended(child) == 0
+
+
+@pytest.mark.parametrize("passphrase", ["", "open sesame"])
+@pytest.mark.parametrize("kind, more", [("ed25519", []), ("ecdsa", ["-b384"]), ("rsa", ["-b2048"]), ("ecdsa", ["-mPEM"]),
+                                        ("rsa", ["-b2048", "-mPEM"]), ("ecdsa", ["-b521", "-mPKCS8"])])
+def test_key_files(lab, kind, more, passphrase):
+    key = lab.key("id", kind, passphrase, "-a1", *more)
+    server = lab.key_host()
+    os.unlink(f"{key}.pub")
+    output(lab.ssh("host", "true", env=lab.askpass(passphrase)))
+    output(lab.ssh("-O", "stop", "host"))
+    output(lab.ssh("-o", "BatchMode=yes", "host", "true"))
+    assert lab.asked() == ([f"Enter passphrase for key '{key}': "] if passphrase else [])
+    assert server.count("^Accepted publickey") == 2
+
+
+def test_unusable_keys_are_named(lab):
+    lab.key("id", "ed25519", "right", "-a1")
+    lab.key_host()
+    assert_one_line(lab.ssh("host", "true", env=lab.askpass("wrong")), "Permission denied (publickey)", "wrong passphrase")
+    (lab.folder / "junk").write_text("not a key\n")
+    assert_one_line(lab.ssh("-i", "junk", "host", "true"), "junk is not a private key")
+    assert_one_line(lab.ssh("-i", "missing", "host", "true"), "missing does not exist")
+    assert_one_line(lab.ssh("-i", lab.folder, "host", "true"), "it is a folder")
+    lab.key("open").chmod(0o644)
+    assert_one_line(lab.ssh("-i", "open", "host", "true"), "other users can read it")
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "rsa"])
+@pytest.mark.parametrize("in_agent", [False, True])
+def test_certificates(lab, kind, in_agent):
+    authority, key = lab.key("ca"), lab.key("user", kind, "", *(["-b2048"] if kind == "rsa" else []))
+    output(lab.run("ssh-keygen", "-s", authority, "-I", "lab", "-n", USER, f"{key}.pub"))
+    server = lab.host(PubkeyAuthentication="yes", TrustedUserCAKeys=f"{authority}.pub")
+    output(lab.ssh("host", "true", env=start_agent(lab, key)) if in_agent else lab.ssh("-i", key, "host", "true"))
+    assert server.count("^Accepted publickey.*-CERT") == 1
+
+
+def test_a_fido_key_in_the_agent(lab):
+    token = "/usr/lib/openssh/regress/misc/sk-dummy/sk-dummy.so"
+    key = lab.key("token", "ed25519-sk", "", "-w", token)
+    server = lab.host(PubkeyAuthentication="yes", PasswordAuthentication="no")
+    server.authorize(key)
+    assert_one_line(lab.ssh("-i", key, "host", "true"), "a FIDO key works only through the agent")
+    env = {"SSH_AUTH_SOCK": str(lab.folder / "agent")}
+    lab.start("ssh-agent", "-D", "-a", lab.folder / "agent", "-P", token)
+    wait_until((lab.folder / "agent").exists)
+    output(lab.run("ssh-add", "-S", token, key, env=env))
+    output(lab.ssh("host", "true", env=env))
+    assert server.count("^Accepted publickey.*ED25519-SK") == 1
+
+
+def test_two_identities_never_share_a_connection(lab):
+    server = lab.host(PubkeyAuthentication="yes", PasswordAuthentication="no")
+    for name in "alice", "bob":
+        with server.authorized_keys.open("a") as file:
+            file.write(f'command="echo {name}" {lab.key(name).with_suffix(".pub").read_text()}')
+    agent = start_agent(lab, lab.folder / "bob")
+    for _ in range(2):
+        assert output(lab.ssh("-i", "alice", "host", "x")) == "alice\n"
+        assert output(lab.ssh("-i", "bob", "host", "x")) == "bob\n"
+        assert output(lab.ssh("host", "x", env=agent)) == "bob\n"
+    assert_one_line(lab.ssh("host", "x"), "Permission denied")
+    assert server.logins() == 3
+
+
+def test_a_key_and_then_a_password(lab):
+    server = lab.key_host(PasswordAuthentication="yes", AuthenticationMethods="publickey,password")
+    lab.login("host")
+    output(lab.ssh("-o", "IdentitiesOnly=yes", "host", "true"))
+    assert lab.status()["connections"][0]["auth"] == "publickey+password"
+    assert server.logins() == 1
+
+
+def test_a_private_connection_uses_and_leaves_nothing(lab):
+    server = lab.host()
+    lab.login("host")
+    assert_one_line(lab.ssh("host", "true", env={"BROKER_REUSE": "no"}), "Permission denied")
+    output(lab.ssh("host", "true", env={"BROKER_REUSE": "no", **lab.askpass()}))
+    wait_until(lambda: len(lab.status()["connections"]) == 1)
+    assert (server.logins(), len(lab.asked())) == (2, 1)
+
+
+def test_password_command_serves_only_a_known_host(lab):
+    known, stranger = lab.host("known"), lab.host("stranger", known=False)
+    lab.settings.write_text(f"""[[host]]\nmatch = "*"\n"""
+                            f"""password_command = 'echo $BROKER_HOST >>{lab.folder}/ran; echo "{PASSWORD}"'\n""")
+    output(lab.ssh(*NO_PASSWORDS, "known", "true"))
+    result = lab.ssh("-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=error", "stranger", "true")
+    assert_one_line(result, "password_command is used only for a host key")
+    assert (lab.folder / "ran").read_text() == f"{known.address}\n"
+    assert stranger.failed_passwords() + stranger.logins() == 0
+
+
+def test_a_failing_password_command_is_named(lab):
+    lab.host()
+    lab.settings.write_text('[[host]]\nmatch = "host"\npassword_command = "exit 3"\n')
+    assert_one_line(lab.ssh("host", "true"), "password_command ended with status 3")
+
+
+def test_keyboard_interactive_passwords_are_remembered(lab):
+    server = OddServer(lab, "mac", [PASSWORD_ROUND, []])
+    output(lab.ssh("mac", "true", env=lab.askpass()))
+    output(lab.ssh("-O", "stop", "mac"))
+    output(lab.ssh(*NO_PASSWORDS, "mac", "true"))
+    assert (server.logins(), server.rejected, lab.asked()) == (2, 0, [f"({USER}@{server.address}) Password:"])
+
+
+@pytest.mark.parametrize("rounds", [[PASSWORD_ROUND, CODE_ROUND], [PASSWORD_ROUND + CODE_ROUND],
+                                    [PASSWORD_ROUND, [("One-time password (OATH) for `x': ", False, CODE)]]])
+def test_codes_are_never_kept_and_stop_keeps_their_connection(lab, rounds):
+    server = OddServer(lab, "host", rounds)
+
+    def answers():
+        return lab.askpass(body=f'case $1 in *Password:) echo "{PASSWORD}";; *) echo {server.code()};; esac')
+    output(lab.ssh("host", "true", env=answers()))
+    assert "only a person could rebuild" in lab.ssh("-O", "stop", "host").stderr
+    output(lab.ssh(*NO_PASSWORDS, "host", "true"))
+    server.cut()
+    wait_for_no_connection(lab)
+    assert_one_line(lab.ssh(*NO_PASSWORDS, "host", "true"), "Permission denied")
+    output(lab.ssh("host", "true", env=answers()))
+    assert (server.logins(), server.rejected) == (2, 0)
+    assert ["Password:" in prompt for prompt in lab.asked()] == [True, False, False]
+
+
+@pytest.mark.concurrent
+def test_a_rejected_password_is_sent_once_and_another_at_once(lab):
+    server = lab.host()
+    wrong = lab.askpass("wrong")
+    results = finish([lab.start_ssh("host", "true", env=wrong) for _ in range(12)])
+    assert {status for status, _, _ in results} == {255}
+    assert server.failed_passwords() == 1
+    output(lab.ssh("host", "true", env=lab.askpass()))
+
+
+def test_sshpass(lab):
+    server = lab.host()
+    ssh = [lab.bin / "broker-ssh", "-F", lab.config, "host", "echo ok"]
+    assert [lab.run("sshpass", "-p", "wrong", *ssh).returncode for _ in range(2)] == [5, 5]
+    assert output(lab.run("sshpass", "-p", PASSWORD, *ssh)) == "ok\n"
+    assert server.failed_passwords() == 1
+
+
+def test_a_remembered_password_that_is_rejected_is_dropped(lab):
+    server = lab.host()
+    lab.login("host")
+    server.set_password("changed")
+    output(lab.ssh("-O", "stop", "host"))
+    for _ in range(3):
+        assert_one_line(lab.ssh(*NO_PASSWORDS, "host", "true"), "Permission denied")
+    assert server.failed_passwords() == 1
+    output(lab.ssh("host", "true", env=lab.askpass("changed")))
+
+
+@pytest.mark.concurrent
+def test_the_next_caller_is_asked_if_the_first_dies(lab):
+    server, other = lab.host(), lab.key_host("other")
+    first = lab.start_ssh("host", "true", env=lab.askpass(body="exec sleep 600"))
+    wait_until(lambda: lab.status()["prompts"])
+    second = lab.start_ssh("-o", "ConnectTimeout=1", "host", "echo ok", env=lab.askpass())
+    wait_until(lambda: [caller for caller in lab.status()["queued"] if caller["age_s"] >= 2])
+    output(lab.ssh("other", "true"))
+    first.kill()
+    assert finish([second]) == [(0, "ok\n", "")]
+    assert (server.logins(), other.logins()) == (1, 1)
+
+
+def test_login_shares_one_password_and_stops_at_a_rejection(lab):
+    servers = [lab.host("a"), lab.host("b"), lab.host("c", password="other"), lab.host("d")]
+    result = lab.broker("login", "a", "b", "-F", lab.config, "--same-password", "c", "d", env=lab.askpass())
+    assert result.returncode == 255 and "[2/4]" in result.stdout and "1 more not tried" in result.stderr
+    assert len(lab.asked()) == 1
+    assert [(server.logins(), server.failed_passwords()) for server in servers] == [(1, 0), (1, 0), (0, 1), (0, 0)]
+
+
+def test_secrets_expire_with_the_idle_timeout_unless_held(lab):
+    lab.host("held"), lab.host("idle"), lab.host("brief")
+    lab.settings.write_text('idle_timeout = "1s"\n')
+    lab.login("held")
+    lab.login("brief", "--for", "1s")
+    output(lab.ssh("idle", "true", env=lab.askpass()))
+    wait_until(lambda: [one["names"][1] for one in lab.status()["connections"]] == ["held"])
+    assert [lab.ssh(host, "true").returncode for host in ("held", "idle", "brief")] == [0, 255, 255]
+
+
+def test_no_secret_is_in_logs_status_files_or_the_environment(lab):
+    lab.key("locked", "ed25519", "hush hush", "-a1")
+    lab.host(), lab.host("keyed", PubkeyAuthentication="yes").authorize(lab.folder / "locked")
+    ssh = [lab.bin / "broker-ssh", "-vvv", "-F", lab.config]
+    shown = lab.run("sshpass", "-e", *ssh, "host", "true", env={"SSHPASS": PASSWORD}).stderr
+    shown += lab.run("sshpass", "-e", "-Ppassphrase", *ssh, "-i", "locked", "keyed", "true", env={"SSHPASS": "hush hush"}).stderr
+    lab.start_ssh("host", "TOKEN='a top-secret' sleep 600 # top-secret")
+    wait_until(lab.channels)
+    assert len(lab.status()["connections"]) == 2
+    shown += lab.broker("status").stdout + lab.broker("status", "--json").stdout + lab.broker("logs").stdout
+    shown += subprocess.run(["cat", f"/proc/{lab.status()['pid']}/environ"], capture_output=True, text=True).stdout
+    shown += "".join(path.read_text(errors="replace") for path in lab.folder.rglob("*") if path.is_file())
+    assert [secret for secret in (PASSWORD, "hush hush", "top-secret") if secret in shown] == []
+    assert "top-secret" in lab.broker("status", "--commands").stdout
+    limits = open(f"/proc/{lab.status()['pid']}/limits").read()
+    assert ["Max", "core", "file", "size", "0", "0", "bytes"] in [line.split() for line in limits.splitlines()]

@@ -1,0 +1,94 @@
+"""rsync, git, ssh-copy-id, and stock programs at a ControlPath."""
+import os
+import socket
+
+from helpers import output
+from lab import USER, wait_until
+
+
+def master(lab, persist="60"):
+    return ["-oControlMaster=auto", f"-oControlPersist={persist}", f"-oControlPath={lab.folder}/master"]
+
+
+def test_rsync_pushes_and_pulls_on_one_login(lab):
+    server = lab.host()
+    lab.login("host")
+    data = os.urandom(3_000_000)
+    (lab.folder / "a file").write_bytes(data)
+    output(lab.run("rsync", "-e", f"{lab.bin}/broker-ssh -F {lab.config}", "a file", "host:"))
+    output(lab.run("broker-rsync", "-ave", f"/no/such/ssh -F '{lab.config}'", "host:a file", "one"))
+    output(lab.broker("rsync", f"--rsh=ssh -F {lab.config}", "host:a file", "two"))
+    output(lab.broker("with", "rsync", "host:a file", "three", env={"RSYNC_RSH": f"ssh -F {lab.config}"}))
+    assert [(lab.folder / name).read_bytes() for name in ("one", "two", "three")] == [data] * 3
+    assert server.connections() == 1
+
+
+def test_stock_sftp_and_scp_over_broker_ssh(lab):
+    server = lab.host()
+    lab.login("host")
+    (lab.folder / "file").write_text("data")
+    through = ["-S", lab.bin / "broker-ssh", "-F", lab.config]
+    output(lab.run("/usr/bin/sftp", *through, "-b", "-", "host", input="put file one\n"))
+    output(lab.run("/usr/bin/scp", *through, "file", "host:two"))
+    output(lab.run("/usr/bin/scp", "-O", *through, "file", "host:three"))
+    assert [(server.home / name).read_text() for name in ("one", "two", "three")] == ["data"] * 3
+    assert server.connections() == 1
+
+
+def test_git_clones_and_pushes(lab):
+    server = lab.host()
+    lab.login("host")
+    script = f"""set -e
+        git init -q --bare {server.home}/repo
+        git clone -q ssh://host/~/repo work 2>/dev/null
+        git -C work -c user.name=lab -c user.email=lab@example.org commit -q --allow-empty -m first
+        git -C work push -q origin HEAD
+        git clone -q host:repo again
+        git -C again log --format=%s"""
+    assert output(lab.broker("with", "sh", "-c", script, env={"GIT_SSH_COMMAND": f"ssh -F {lab.config}"})) == "first\n"
+    assert server.connections() == 1
+
+
+def test_ssh_copy_id_is_not_fooled_by_a_password_connection(lab):
+    server = lab.host(PubkeyAuthentication="yes", AuthorizedKeysFile=".ssh/authorized_keys")
+    lab.login("host")
+    (lab.folder / ".ssh").mkdir()
+    command = ["with", "ssh-copy-id", "-F", lab.config, "-i", lab.key("new"), "host"]
+    assert "Number of key(s) added: 1" in output(lab.broker(*command))
+    assert "All keys were skipped" in lab.broker(*command).stderr
+    assert (server.count("^Accepted password"), server.count("^Accepted publickey")) == (1, 1)
+
+
+def test_the_helper_serves_stock_ssh_until_control_persist_is_over(lab):
+    server = lab.host()
+    lab.login("host")
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(lab.folder / "master"))
+    output(lab.ssh(*master(lab), "host", "true"))
+    result = lab.stock_ssh(*master(lab), "host", "cat; echo err >&2; exit 6", input="in")
+    assert (result.returncode, result.stdout, result.stderr) == (6, "in", "err\n")
+    output(lab.ssh(*master(lab, "1"), "host", "true"))
+    wait_until(lambda: not (lab.folder / "master").exists())
+    assert server.connections() == 1
+
+
+def test_the_helper_refuses_a_path_that_two_routes_claim(lab):
+    one, two = lab.key_host("one"), lab.key_host("two")
+    for name in "one", "two":
+        output(lab.ssh(*master(lab), name, "true"))
+    result = lab.stock_ssh("-S", lab.folder / "master", "one", "echo $HOME")
+    assert result.stdout == f"{one.home}\n" and "two routes" in result.stderr
+    assert (one.logins(), two.logins()) == (2, 1)
+    output(lab.broker("stop"))
+    wait_until(lambda: not (lab.folder / "master").exists())
+
+
+def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
+    lab.key_host()
+    stock = lab.start("/usr/bin/ssh", "-F", lab.config, "-MNS", lab.folder / "master", "host")
+    wait_until((lab.folder / "master").exists)
+    output(lab.ssh(*master(lab), "host", "true"))
+    assert f"pid={stock.pid}" in lab.stock_ssh("-S", lab.folder / "master", "-O", "check", "host").stderr
+    for path in "/no/such/folder/%r", "x" * 200:
+        result = lab.ssh("-oControlMaster=auto", f"-oControlPath={path}", f"{USER}@host", "true")
+        assert (result.returncode, result.stderr) == (0, "")
