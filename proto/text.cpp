@@ -36,7 +36,8 @@ std::size_t printable_length(std::string_view text) {
     // Below these are overlong forms and, for two bytes, the C1 controls.
     constexpr std::array<char32_t, 5> lowest{0, 0, 0xa0, 0x800, 0x10000};
     const bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return code < lowest.at(length) || reorders_text ? 0 : length;
+    const bool is_character = code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
+    return code < lowest.at(length) || reorders_text || !is_character ? 0 : length;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {

@@ -53,8 +53,11 @@ public:
         for (std::string_view rest = safe; !rest.empty(); indent = std::max<std::size_t>(indent, 6)) {
             const std::size_t room = std::max<std::size_t>(layout_.columns, 40) - indent;
             const auto space = rest.rfind(' ', room);
-            const auto piece = rest.substr(
-                0, rest.size() <= room || space == std::string_view::npos || space == 0 ? room : space);
+            auto end = rest.size() <= room || space == std::string_view::npos || space == 0 ? room : space;
+            while (end < rest.size() && (rest[end] & 0xc0) == 0x80) {
+                --end; // not inside a UTF-8 character
+            }
+            const auto piece = rest.substr(0, end);
             const bool tinted = layout_.colour && tone != Tone::plain;
             text_ += cat(std::string(indent, ' '), tinted ? cat("\x1b[", static_cast<int>(tone), 'm') : "",
                          proto::trim(piece), tinted ? "\x1b[0m\n" : "\n");
