@@ -84,8 +84,13 @@ struct Transport::Session {
         }
         char* text = nullptr;
         libssh2_session_last_error(handle.get(), &text, nullptr, 0);
+        std::string reason = text_of(text);
+        // libssh2 calls any failed read in a key exchange a timeout, but it has no deadline here.
+        if (constexpr std::string_view timeout = "Timeout waiting for"; reason.starts_with(timeout)) {
+            reason.replace(0, timeout.size(), "a bad packet in place of the");
+        }
         proto::fail(Cause::unreachable,
-                    farewell.empty() ? proto::cat("protocol error ", code, ": ", text_of(text)) : farewell);
+                    farewell.empty() ? proto::cat("protocol error ", code, ": ", reason) : farewell);
     }
 };
 
