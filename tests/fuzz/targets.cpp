@@ -1,0 +1,423 @@
+#include "tests/fuzz/targets.hpp"
+
+#include "broker/delegation/petition.hpp"
+#include "broker/delegation/rsync_command.hpp"
+#include "broker/forward/socks.hpp"
+#include "broker/login/agent_reply.hpp"
+#include "broker/settings/settings.hpp"
+#include "broker/ssh/multiplexer.hpp"
+#include "broker/system/crypto.hpp"
+#include "broker/trust/known_hosts.hpp"
+#include "broker/trust/public_key.hpp"
+#include "client/config/reader.hpp"
+#include "client/status/render.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace std::literals;
+using broker::Message;
+using proto::cat;
+using proto::Strings;
+using proto::Writer;
+
+void expect(bool holds, const char* property) {
+    if (!holds) {
+        throw std::logic_error(property);
+    }
+}
+
+/// For a step that follows an accepted input, and so has no right to refuse.
+template <class Step>
+auto surely(Step step) {
+    try {
+        return step();
+    } catch (const proto::Failure& failure) {
+        throw std::logic_error(failure.what());
+    }
+}
+
+bool is_printable(std::string_view text, std::string_view kept = "") {
+    return proto::printable(text, kept) == text && std::ranges::none_of(text, [&](char letter) {
+               return ((letter >= 0 && letter < ' ') || letter == '\x7f') && !proto::has(kept, letter);
+           });
+}
+
+template <class T>
+void round_trip(const proto::Frame& frame) {
+    if (frame.type == T::type) {
+        const std::string once = proto::encode(proto::decode<T>(frame.payload));
+        expect(surely([&] { return proto::encode(proto::decode<T>(once)); }) == once,
+               "a decoded message survives a round trip");
+    }
+}
+
+template <class... Messages>
+void round_trip_any(const proto::Frame& frame) {
+    (round_trip<Messages>(frame), ...);
+}
+
+void frames(std::string_view input) {
+    using namespace proto;
+    while (const auto frame = peek_frame(input)) {
+        expect(input.starts_with(cat(frame_header(frame->type, frame->payload.size()), frame->payload)),
+               "a frame is its header and its payload");
+        expect(!peek_frame(input.substr(0, frame->size() - 1)), "part of a frame is not a frame");
+        round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, HandOver, Attach,
+                       RelayPrompt, Consumed, WindowSize, Answer, Resolved, Notice, Prompt, Resolve, Started,
+                       Credit, Done, Failed, Status>(*frame);
+        if (frame->type == FrameType::status) {
+            const std::string page = client::render_text(decode<Status>(frame->payload), {});
+            expect(is_printable(page, "\n"), "status is printable");
+            expect(std::ranges::all_of(split(page, "\n"), [](const auto& line) { return line.size() <= 80; }),
+                   "status fits in 80 columns");
+        }
+        input.remove_prefix(frame->size());
+    }
+}
+
+Strings frame_seeds() {
+    using namespace proto;
+    const Host host{.name = "db", .endpoint = {"deploy", "db.example.org"}, .identity = {{"/keys/id"}}};
+    const proto::Target target{host, {host}, true, {"PATH=/bin"}, "/"};
+    const Run run{.target = target,
+                  .command = "uptime",
+                  .terminal = Terminal{"xterm", {80, 24}},
+                  .forwards = {{Forward{}}},
+                  .delivery = Delivery{target, "/srv"}};
+    const ConnectionStatus held{.address = {"deploy", "db", 22},
+                                .state = "ready",
+                                .auth = "password",
+                                .channels = {{"command", 7, cat(std::string(75, 'x'), "größer")}}};
+    return {to_frame(Hello{}) + to_frame(run),
+            to_frame(Control{.target = target}) + to_frame(Logout{{{"", "db"}}}),
+            to_frame(Prompt{.text = "Code: "}) + to_frame(Resolved{target}) + to_frame(Done{1, "text"}),
+            to_frame(Status{
+                .connections = {held}, .transfers = {{"a", "b"}}, .failures = {{"db", 7, 1s, "lost"}}})};
+}
+
+/// A form feed separates the main file from the one that every Include finds.
+void ssh_config(std::string_view input) {
+    const auto main_file = input.substr(0, input.find('\f'));
+    const client::ConfigReader::World world{
+        [&](const std::string& path, bool) {
+            return std::string(path == "main" ? main_file : input.substr(main_file.size()));
+        },
+        [](const std::string&) { return Strings{"included"}; },
+        [](const std::string& command) { return command.size() % 2 == 0; }};
+    const client::LocalUser user{"me", "/home/me"};
+    client::Options options;
+    options.add("Compression", "yes");
+    // Most mutations misspell a keyword, and finding the nearest one would take nearly all of the time.
+    if (input.size() % 16 != 0) {
+        options.add("IgnoreUnknown", "*");
+    }
+    try {
+        client::ConfigReader(options, user, {"db", "db"}, world).read_file("main", {}, false);
+    } catch (const proto::Failure& failure) {
+        const std::string_view text = failure.what();
+        expect(text.starts_with("main ") || text.starts_with("included "), "an error names its file");
+        throw;
+    }
+    expect(options.on("Compression"), "a file never overrides the command line");
+    expect(options.number("Port") >= 1 && options.number("Port") <= UINT16_MAX, "the port is in range");
+    expect(!options.is_set("ProxyJump") || !options.is_set("ProxyCommand"), "only one kind of proxy counts");
+    expect(proto::has(Strings{"yes", "no", "ask", "accept-new"}, options.text("StrictHostKeyChecking")),
+           "a choice has its plainest spelling");
+}
+
+void known_hosts(std::string_view input) {
+    const auto lines = proto::lines_of(input, "file");
+    for (const auto& entry : broker::find_known_hosts(input, "file", "db")) {
+        const auto line = lines.at(std::stoul(entry.where.substr("file:"sv.size())) - 1);
+        const auto words = proto::split(line, " \t");
+        const std::size_t first = entry.marker == broker::KnownHost::Marker::none ? 0 : 1;
+        expect(words.at(0).starts_with('@') == (first == 1), "a marker is never dropped");
+        expect(broker::from_base64(words.at(first + 2)) == entry.key, "the key is on the line that is named");
+        expect(surely([&] { return broker::key_type(entry.key); }) == proto::lower(words.at(first + 1)),
+               "the key has the type that the line gives");
+    }
+}
+
+std::string sample_key() {
+    return Writer().string("ssh-ed25519").string(std::string(32, 'k')).bytes();
+}
+
+Strings known_hosts_seeds() {
+    const std::string key = cat(" ssh-ed25519 ", broker::to_base64(sample_key()), '\n');
+    const std::string salt(20, 's');
+    return {cat("# comment\nweb,db", key, "@revoked *", key, "@cert-authority d?,!web", key),
+            cat("|1|", broker::to_base64(salt), '|', broker::to_base64(broker::hmac_sha1(salt, "db")), key)};
+}
+
+void agent_reply(std::string_view input) {
+    if (input.starts_with('\x0e')) {
+        expect(input.substr(1).starts_with(Writer().string(broker::parse_agent_signature(input)).bytes()),
+               "the signature is the reply's first string");
+        return;
+    }
+    const Strings keys = broker::parse_agent_keys(input);
+    expect(proto::Reader(input.substr(1)).u32() == keys.size(), "every key is listed");
+    for (const auto& key : keys) {
+        expect(proto::contains(input, Writer().string(key).bytes()), "a key is a string of the reply");
+        const std::string plain = broker::plain_key(key);
+        expect(plain == key || broker::key_type(key).ends_with(broker::certificate_suffix),
+               "only a certificate has a key inside");
+        expect(broker::rsa_bits(plain).value_or(0) <= 8 * key.size(), "a modulus fits in its key");
+    }
+}
+
+Strings agent_seeds() {
+    const std::string certificate = Writer()
+                                        .string("ssh-rsa-cert-v01@openssh.com")
+                                        .string("nonce")
+                                        .string("\3")
+                                        .string("modulus")
+                                        .bytes();
+    return {Writer().u8(12).u32(2).string(sample_key()).string("one").string(certificate).string("").bytes(),
+            Writer().u8(14).string("signature").bytes()};
+}
+
+void petition(std::string_view input) {
+    for (std::string_view before = input; const auto taken = broker::Petition::take(input); before = input) {
+        const auto bytes = before.substr(0, before.size() - input.size());
+        expect(!taken->id.empty() && taken->id.find_first_not_of("0123456789") == std::string::npos,
+               "an id is only digits");
+        expect(bytes.starts_with(cat(taken->id, '\0', taken->token, '\0')) &&
+                   bytes.ends_with(cat(proto::join(taken->arguments, "\0"sv), '\0')) &&
+                   std::ranges::count(bytes, '\0') == std::ssize(taken->arguments) + 3,
+               "a petition takes its own fields and no more");
+        auto partial = bytes.substr(0, bytes.size() - 1);
+        expect(!surely([&] { return broker::Petition::take(partial); }),
+               "part of a petition waits for the rest");
+    }
+}
+
+void ssh_call(std::string_view input) {
+    const Strings arguments = proto::split(input, "\n");
+    const auto [address, command] = broker::SshCall::parse(arguments);
+    expect(!address.host.empty() && address.host[0] != '-' && address.host == proto::lower(address.host),
+           "the host is a name in lower case");
+    expect(is_printable(address.text()) && address.text().find_first_of(" /;&|`'\"*?") == std::string::npos,
+           "the address holds no path, pattern or shell operator");
+    expect(proto::join(arguments, " ").ends_with(command), "the command is the last of the arguments");
+}
+
+/// The words that sh would find. With `strict`, nothing may stand unquoted but what is inert or a wildcard.
+Strings shell_words(std::string_view command, bool strict) {
+    Strings words(1);
+    for (std::size_t at = 0; at < command.size(); ++at) {
+        if (command[at] == '\\') {
+            words.back() += command.at(++at);
+        } else if (command[at] == '\'') {
+            const auto end = command.find('\'', at + 1);
+            expect(end != std::string_view::npos, "every quote is closed");
+            words.back() += command.substr(at + 1, end - at - 1);
+            at = end;
+        } else if (command[at] == ' ' || command[at] == '\t') {
+            words.emplace_back();
+        } else {
+            expect(!strict || proto::is_made_of(command.substr(at, 1), "_-./,:@+=~*?[]"),
+                   "operators are quoted");
+            words.back() += command[at];
+        }
+    }
+    std::erase(words, "");
+    return words;
+}
+
+void rsync_command(std::string_view input) {
+    const auto parsed = broker::RsyncCommand::parse(input);
+    const Strings asked = shell_words(input, false);
+    const Strings rebuilt = shell_words(parsed.rebuild(), true);
+    std::size_t from = !parsed.uses_sudo() ? 2 : asked.at(1) == "-u" ? 5 : 3;
+    expect(rebuilt.size() > from && std::equal(asked.begin(), asked.begin() + from, rebuilt.begin()) &&
+               rebuilt[from - 2].ends_with("rsync") && rebuilt[from - 1] == "--server",
+           "the program is rsync's server");
+    std::size_t to = from + (parsed.is_sender() ? 1 : 0);
+    for (; asked.at(from) != "."; ++from) {
+        if (asked[from] == "--sender") {
+            continue;
+        }
+        const std::string& option = rebuilt.at(to++);
+        const bool joined = option != asked[from];
+        expect(!joined || option == cat(asked[from], '=', asked.at(from + 1)), "an option keeps its value");
+        from += joined ? 1 : 0;
+        const std::string name = option.substr(0, option.find(option.starts_with("--") ? '=' : 'e'));
+        expect(name.starts_with("--")
+                   ? !proto::has(Strings{"--daemon", "--config", "--log-file", "--rsh"}, name)
+                   : name.starts_with('-') && name.find_first_of("sMT") == std::string::npos,
+               "no forbidden option passes");
+    }
+    expect(asked.size() - from == rebuilt.size() - to, "no path is added, lost or split");
+    for (; from < asked.size(); ++from, ++to) {
+        expect((rebuilt[to] == asked[from] || rebuilt[to] == "./" + asked[from]) && rebuilt[to][0] != '-',
+               "a path keeps its meaning, and is never an option");
+    }
+}
+
+void settings(std::string_view input) {
+    const proto::Host host{.name = "db", .endpoint = {.host = "db.example.org"}};
+    try {
+        const auto parsed = broker::Settings::parse(input, "file");
+        const auto chosen = parsed.for_host(host);
+        expect(chosen.max_connections >= 1 && chosen.max_connections <= 1024 && chosen.idle_timeout >= 0s,
+               "settings are in range");
+        for (const auto& rule : parsed.rules_from(host)) {
+            expect(!rule.to.empty() && std::ranges::none_of(rule.to,
+                                                            [](const proto::Address& to) {
+                                                                return to.host.empty() || to.host[0] == '-' ||
+                                                                       proto::contains(to.host, " ");
+                                                            }),
+                   "a rule names hosts");
+        }
+    } catch (const proto::Failure& failure) {
+        expect(std::string_view(failure.what()).starts_with("file "), "an error names the file");
+        throw;
+    }
+}
+
+/// The replies and the destination, when the input arrives `stride` bytes at a time.
+std::string socks_dialogue(std::string_view input, std::size_t stride) {
+    broker::SocksOpening opening;
+    std::string transcript;
+    for (std::size_t start = 0, end = 0; true;) {
+        const auto step = opening.feed(input.substr(start, end - start));
+        expect(step.consumed <= end - start, "no more is consumed than was given");
+        start += step.consumed;
+        transcript += step.reply;
+        if (step.destination) {
+            return cat(transcript, step.destination->text(), " after ", start);
+        }
+        if (step.consumed == 0 && end == input.size()) {
+            return transcript;
+        }
+        end = std::min(input.size(), end + (step.consumed == 0 ? stride : 0));
+    }
+}
+
+void socks(std::string_view input) {
+    input = input.substr(0, 1000);
+    const std::string whole = socks_dialogue(input, input.size());
+    expect(surely([&] { return socks_dialogue(input, 1 + input.size() / 16); }) == whole,
+           "the outcome does not depend on how the input is cut");
+}
+
+/// Checks what is sent in answer. Sessions and one forward are open, and their readers take everything.
+struct CheckingWire : broker::Wire {
+    void send(std::string_view head, std::string_view body) override {
+        expect(!head.empty() && head[0] >= 80 && head[0] <= 100, "only the connection protocol is spoken");
+        expect(body.size() <= 32 << 10, "packets stay small");
+    }
+    [[nodiscard]] bool congested() const override { return false; }
+};
+
+/// The input is a row of SSH strings, each a message.
+void multiplexer(std::string_view input) {
+    CheckingWire wire;
+    int answers = 0;
+    std::vector<broker::ChannelHandle> channels;
+    broker::Multiplexer multiplexer(wire);
+    const auto acceptor = std::make_shared<broker::Multiplexer::Acceptor>(broker::Multiplexer::Acceptor{
+        "forwarded-tcpip", {"localhost", 80}, [&](broker::ChannelHandle offered) {
+            channels.emplace_back(std::move(offered))->accept();
+        }});
+    multiplexer.listen(acceptor);
+    channels.push_back(multiplexer.open("session"));
+    channels.push_back(multiplexer.open("session"));
+    multiplexer.open("session"); // abandoned at once
+    multiplexer.request("keepalive", {}, [&](auto) { ++answers; });
+    for (proto::Reader in(input); !in.done();) {
+        multiplexer.receive(in.string());
+        for (const auto& channel : channels) {
+            channel->consumed(channel->output().size());
+            channel->output().clear();
+            channel->request("exec", {});
+            expect(channel->write("input") == 0 || channel->state() == broker::Channel::State::open,
+                   "only an open channel sends");
+            expect(is_printable(channel->trouble() + channel->exit_signal()),
+                   "the server's words are printable");
+        }
+        expect(multiplexer.open_sessions() <= 3, "the server cannot make sessions");
+    }
+    multiplexer.abort("lost");
+    expect(answers == 1, "a request is answered exactly once");
+    expect(std::ranges::all_of(channels, [](const auto& channel) { return channel->gone(); }),
+           "a lost connection ends every channel");
+}
+
+Strings multiplexer_seeds() {
+    using broker::begin;
+    const auto row = [](std::initializer_list<Writer> messages) {
+        Writer out;
+        for (const Writer& message : messages) {
+            out.string(message.bytes());
+        }
+        return out.bytes();
+    };
+    const auto confirm = [](std::uint32_t id) {
+        return begin(Message::channel_open_confirmation).u32(id).u32(9).u32(12).u32(4);
+    };
+    return {
+        row({confirm(0), begin(Message::channel_success).u32(0),
+             begin(Message::channel_data).u32(0).string("out"),
+             begin(Message::channel_extended_data).u32(0).u32(1).string("err"),
+             begin(Message::channel_window_adjust).u32(0).u32(100),
+             begin(Message::channel_request).u32(0).string("exit-signal").boolean(true).string("TERM"),
+             begin(Message::channel_eof).u32(0), begin(Message::channel_close).u32(0)}),
+        row({begin(Message::channel_open_failure).u32(1).u32(4).string("full"), confirm(2),
+             begin(Message::request_success), begin(Message::global_request).string("hostkeys").boolean(true),
+             begin(Message::channel_open)
+                 .string("forwarded-tcpip")
+                 .u32(5)
+                 .u32(9)
+                 .u32(9)
+                 .string("localhost")
+                 .u32(80),
+             begin(Message::channel_data).u32(3).string("GET")})};
+}
+
+} // namespace
+
+bool Target::accepts(std::string_view input) const {
+    try {
+        function(input);
+        return true;
+    } catch (const proto::Failure&) {
+        return false;
+    }
+}
+
+std::vector<Target> targets() {
+    return {
+        {"frames", frames, frame_seeds()},
+        {"ssh_config",
+         ssh_config,
+         {"Host d? !web\n Port=2222\n HostName %h.example.org\n User \"a.b\"\n ProxyJump j\nInclude more\n"
+          "\fMatch host *.org exec \"t %h %r\" !user x\n ProxyCommand nc %h %p\n StrictHostKeyChecking off\n",
+          "IgnoreUnknown Use*\nUseKeychain yes\nLocalForward [::1]:80 h:80\nCiphers +3des-cbc\nSendEnv A* "
+          "-AB\n"
+          "SetEnv A=b\nConnectTimeout 1m5s\nMatch final all\n DynamicForward 1080 # why\n"}},
+        {"known_hosts", known_hosts, known_hosts_seeds()},
+        {"agent_reply", agent_reply, agent_seeds()},
+        {"petition", petition, {proto::join({"12", "token", "2", "db", "rsync", "13", "", "0", ""}, "\0"sv)}},
+        {"ssh_call",
+         ssh_call,
+         {"-l\ndeploy\n-oPort=2222\n-4\n--\nDB\nrsync\n--server", "-p22\nme@[::1]\ntrue"}},
+        {"rsync_command",
+         rsync_command,
+         {R"(rsync --server -logDtpre.iLsfxC --delete --timeout=5 --suffix \~ . /srv/a\ b\;c)",
+          R"(sudo -u deploy /usr/bin/rsync --server --sender -vB700e.s . ~me/*.txt it\'s -x [ab]\!)"}},
+        {"settings",
+         settings,
+         {"idle_timeout = \"1h\"\n[[host]]\nmatch = [\"db*\", \"!web\"]\nmax_connections = 4\ncompression = "
+          "true\n",
+          "exit_after = 5\n[[delegate]]\nfrom = 'db'\nto = [\"pve*\", \"me@[::1]:22\"]\nsudo = true\n"}},
+        {"socks",
+         socks,
+         {"\5\1\0\5\1\0\3\2db\0P"s, "\5\2\2\0\5\1\0\1\177\0\0\1\0P"s, "\4\1\0P\0\0\0\1me\0db\0"s}},
+        {"multiplexer", multiplexer, multiplexer_seeds()},
+    };
+}
+
+} // namespace fuzz

@@ -1,0 +1,151 @@
+#include "broker/delegation/petition.hpp"
+#include "broker/delegation/rsync_command.hpp"
+#include "tests/unit/support.hpp"
+
+using namespace broker;
+
+namespace {
+
+std::string rebuilt(std::string_view command) {
+    return RsyncCommand::parse(command).rebuild();
+}
+
+std::string delivered(std::string_view options, const Strings& users_own = {}) {
+    return RsyncCommand::parse(cat("rsync --server ", options, " . /etc"))
+        .rebuild_for_delivery("rsync", "/srv/a b", users_own);
+}
+
+std::string fields(const Strings& all) {
+    return proto::join(all, "\0"sv) + '\0';
+}
+
+std::optional<Petition> take(std::string_view input) {
+    return Petition::take(input);
+}
+
+} // namespace
+
+TEST_CASE("what rsync really sends passes unchanged") {
+    for (const std::string command :
+         {"rsync --server -logDtprze.iLsfxCIvu --delay-updates --delete . /srv/www/",
+          "sudo rsync --server --sender -vlogDtpre.iLsfxC . /var/log/*.log ~me/notes",
+          "sudo -u deploy /usr/bin/rsync --server -rB700e.LsfxC --timeout=5 . ~/in"}) {
+        CHECK(rebuilt(command) == command);
+    }
+    CHECK(RsyncCommand::parse("sudo rsync --server . x").uses_sudo());
+    CHECK_FALSE(RsyncCommand::parse("rsync --server . sudo").uses_sudo());
+}
+
+TEST_CASE("nothing but rsync's server may be run") {
+    for (const std::string command :
+         {"", "id", "rsync -a . x", "rsync -e sh --server . x", "/tmp/rsync --server . x",
+          "./rsync --server . x", "env rsync --server . x", "LD_PRELOAD=x rsync --server . x", "sudo sh",
+          "sudo -s rsync --server . x", "sudo -u -s rsync --server . x", "sudo sudo rsync --server . x"}) {
+        CAPTURE(command);
+        CHECK_FAILS(rebuilt(command), "only rsync's server");
+    }
+    CHECK_FAILS(rebuilt("rsync --server -r"), "no paths");
+}
+
+TEST_CASE("an unprotected shell operator is refused") {
+    for (const char letter : ";&|<>()`$'\"\n\0"sv) {
+        CHECK_FAILS(rebuilt(cat("rsync --server . a", letter, 'b')), "shell character");
+    }
+    CHECK_FAILS(rebuilt("rsync --server . a\\\nb"), "shell character");
+    CHECK_FAILS(rebuilt("rsync --server . a\\"), "shell character");
+}
+
+TEST_CASE("options outside the allow-list are refused") {
+    for (const std::string option : {"--daemon",
+                                     "--dae",
+                                     "\\--daemon",
+                                     "--config=x",
+                                     "--log-file=x",
+                                     "--log-file x",
+                                     "--write-batch=x",
+                                     "--write-devices",
+                                     "--rsh=sh",
+                                     "--protect-args",
+                                     "--secluded-args",
+                                     "-s",
+                                     "-logse.i",
+                                     "-M--daemon",
+                                     "-e sh",
+                                     "-re sh",
+                                     "-B",
+                                     "-",
+                                     "--",
+                                     "--delete=1",
+                                     "--delete\\ delete-after",
+                                     "word"}) {
+        CAPTURE(option);
+        CHECK_FAILS(rebuilt(cat("rsync --server ", option, " . x")), "is not allowed");
+    }
+}
+
+TEST_CASE("escaped characters are quoted afresh") {
+    CHECK(rebuilt(R"(rsync --server . a\ b\;\$\(id\) it\'s {a,b} #c)") ==
+          R"(rsync --server . 'a b;$(id)' 'it'\''s' '{a,b}' '#c')");
+    CHECK(rebuilt(R"(rsync --server --suffix --daemon --log-format=\`id\` . x)") ==
+          "rsync --server --suffix=--daemon '--log-format=`id`' . x");
+    CHECK(rebuilt(R"(sudo -u a\;b rsync --server . x)") == "sudo -u 'a;b' rsync --server . x");
+}
+
+TEST_CASE("only a sender's wildcards stay live") {
+    CHECK(rebuilt("rsync --server . ~/a*") == "rsync --server . ~/'a*'");
+    CHECK(rebuilt(R"(rsync --server --sender . ~/a\ * b\*)") == "rsync --server --sender . ~/'a '* 'b*'");
+}
+
+TEST_CASE("a path can never become an option") {
+    CHECK(rebuilt("rsync --server . --daemon") == "rsync --server . ./--daemon");
+    CHECK(rebuilt("rsync --server --sender . --daemon * [-]x") ==
+          "rsync --server --sender . ./--daemon ./* ./[-]x");
+}
+
+TEST_CASE("a delivery goes to the user's path, whatever the source names") {
+    CHECK(delivered("-r --partial-dir=.part") == "rsync --server -r --partial-dir=.part . '/srv/a b'");
+    CHECK_FAILS(delivered("--sender"), "only for sending");
+    CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").rebuild_for_delivery("rsync", "x", {}),
+                "only for sending");
+}
+
+TEST_CASE("a delivery reaches outside its path only where the user said so") {
+    CHECK_FAILS(delivered("--backup-dir /etc"), "reaches outside");
+    CHECK_FAILS(delivered("--link-dest=a/../../b", {"--link-dest=../old"}), "reaches outside");
+    CHECK_FAILS(delivered("-rKe.i", {"-a"}), "-K reaches outside");
+    CHECK_NOTHROW(delivered("--link-dest ../old", {"--link-dest=../old"}));
+    CHECK_NOTHROW(delivered("-rKe.i", {"-aK"}));
+}
+
+TEST_CASE("of ssh's options, only the user and the port are taken") {
+    const auto call = SshCall::parse({"-S", "none", "-4i", "/key", "-oProxyCommand=evil", "-o", "Port=2222",
+                                      "-p1", "-l", "deploy", "other@DB", "rsync", "--server"});
+    CHECK(call.address.text() == "deploy@db:2222");
+    CHECK(call.command == "rsync --server");
+    CHECK(SshCall::parse({"--", "me@[::1]"}).address.text() == "me@::1");
+}
+
+TEST_CASE("a call must name a plain host, user and port") {
+    for (const Strings& arguments : {Strings{}, {"-p"}, {"--", "-oProxyCommand=x"}, {"db*"}, {"a/b"}}) {
+        CHECK_FAILS(SshCall::parse(arguments), "names no host");
+    }
+    CHECK_FAILS(SshCall::parse({"-l", "a b", "db"}), "impossible user or port");
+    CHECK_FAILS(SshCall::parse({"-p", "70000", "db"}), "impossible user or port");
+}
+
+TEST_CASE("petitions are taken one at a time, once whole") {
+    const std::string bytes = fields({"12", "token", "2", "a\nb", ""}) + fields({"13", "token", "1"});
+    std::string_view input = bytes;
+    const auto first = Petition::take(input).value();
+    CHECK(first.id == "12");
+    CHECK(first.token == "token");
+    CHECK(first.arguments == Strings{"a\nb", ""});
+    CHECK_FALSE(Petition::take(input));
+    CHECK(input == fields({"13", "token", "1"}));
+}
+
+TEST_CASE("a garbled or endless petition is refused") {
+    CHECK_FAILS(take(fields({"../12", "token", "0"})), "garbled");
+    CHECK_FAILS(take(fields({"12", "token", "18446744073709551615"})), "garbled");
+    CHECK_FAILS(take(std::string(Petition::max_bytes, '1')), "over the limit");
+}

@@ -1,0 +1,152 @@
+#include "broker/trust/host_key.hpp"
+
+#include "broker/system/crypto.hpp"
+#include "broker/system/file.hpp"
+#include "broker/trust/public_key.hpp"
+#include "proto/bytes.hpp"
+#include "tests/unit/support.hpp"
+
+#include <filesystem>
+#include <fstream>
+
+using namespace broker;
+using proto::Strictness;
+using Ruling = HostKeyCheck::Ruling;
+
+namespace {
+
+std::string ed25519(char filler) {
+    return proto::Writer().string("ssh-ed25519").string(std::string(32, filler)).bytes();
+}
+
+std::string rsa(std::size_t bits) {
+    return proto::Writer()
+        .string("ssh-rsa")
+        .string("\3")
+        .string('\0' + std::string(bits / 8, '\xff'))
+        .bytes();
+}
+
+const std::string key = ed25519('a');
+const std::string other_key = ed25519('b');
+
+std::string line(std::string_view names, const std::string& blob = key) {
+    return cat(names, ' ', key_type(blob), ' ', to_base64(blob), '\n');
+}
+
+struct Files {
+    Files() { std::filesystem::create_directory(folder); }
+    ~Files() { std::filesystem::remove_all(folder); }
+
+    Ruling ruling(const std::string& contents, Strictness strictness = Strictness::yes) {
+        std::ofstream(user_file) << contents;
+        host.trust.strictness = strictness;
+        return HostKeyCheck(host).judge(key, "192.0.2.7").ruling;
+    }
+
+    const std::string folder =
+        std::filesystem::temp_directory_path() / ("known-" + proto::hex(random_bytes(8)));
+    const std::string user_file = folder + "/user";
+    proto::Host host{.endpoint = {.host = "db"}, .trust = {{user_file}, {folder + "/global"}}};
+};
+
+} // namespace
+
+TEST_CASE("known_hosts gives the lines for a host, and skips those that make no sense") {
+    const std::string contents = line("#db") + line("web,DB") + line("d*,!db") + line("@unknown db") +
+                                 "db ssh-ed25519 !!!!\n" + cat("db ssh-rsa ", to_base64(key), '\n') +
+                                 line("[db]:2222") + line("@revoked d?", other_key);
+    const auto found = find_known_hosts(contents, "file", "db");
+    REQUIRE(found.size() == 2);
+    CHECK(found[0].where == "file:2");
+    CHECK(found[0].key == key);
+    CHECK(found[1].where == "file:8");
+    CHECK(found[1].marker == KnownHost::Marker::revoked);
+}
+
+TEST_CASE("a name that ssh-keygen has hashed is found") {
+    const std::string contents = line("|1|tOQyw0ZSUC34YEkLMUqf6HDIIUE=|rWcCLqVRBGxbXEDLlQbeZY/GjT0=");
+    CHECK(find_known_hosts(contents, "file", "db").size() == 1);
+    CHECK(find_known_hosts(contents, "file", "web").empty());
+}
+
+TEST_CASE_FIXTURE(Files, "each level of strictness has its answer to a known, unknown or changed key") {
+    for (const auto& [strictness, unknown, changed] :
+         {std::tuple(Strictness::yes, Ruling::refuse, Ruling::refuse),
+          std::tuple(Strictness::ask, Ruling::ask, Ruling::refuse),
+          std::tuple(Strictness::accept_new, Ruling::accept_and_record, Ruling::refuse),
+          std::tuple(Strictness::no, Ruling::accept_and_record, Ruling::accept_with_suspicion)}) {
+        CHECK(ruling(line("db", other_key) + line("db") + line("db", other_key), strictness) ==
+              Ruling::accept);
+        CHECK(ruling(line("web"), strictness) == unknown);
+        CHECK(ruling(line("db", other_key), strictness) == changed);
+        CHECK(ruling(line("db", rsa(2048)), strictness) == changed);
+        CHECK(ruling(line("db") + line("@revoked *"), strictness) == Ruling::refuse);
+    }
+}
+
+TEST_CASE_FIXTURE(Files, "a line without the port vouches for a host, but never against it") {
+    host.endpoint.port = 2222;
+    CHECK(ruling(line("db")) == Ruling::accept);
+    CHECK(ruling(line("db", other_key), Strictness::ask) == Ruling::ask);
+    CHECK(ruling(line("db") + line("[db]:2222", other_key)) == Ruling::refuse);
+}
+
+TEST_CASE_FIXTURE(Files, "HostKeyAlias stands for both the name and the port") {
+    host.endpoint = {.host = "db", .port = 2222, .host_key_alias = "alias"};
+    CHECK(ruling(line("alias")) == Ruling::accept);
+    CHECK(ruling(line("db,[db]:2222")) == Ruling::refuse);
+}
+
+TEST_CASE_FIXTURE(Files, "CheckHostIP refuses another key under the address") {
+    CHECK(ruling(line("db") + line("192.0.2.7", other_key)) == Ruling::accept);
+    host.trust.check_address = true;
+    CHECK(ruling(line("db") + line("192.0.2.7", other_key)) == Ruling::refuse);
+}
+
+TEST_CASE_FIXTURE(Files, "a certificate authority leaves an unknown key to OpenSSH") {
+    CHECK(ruling(line("@cert-authority *")) == Ruling::leave_to_openssh);
+}
+
+TEST_CASE_FIXTURE(Files, "a key from the global file is known, but not as the user's own") {
+    std::ofstream(folder + "/global") << line("db");
+    CHECK(ruling("") == Ruling::accept);
+    CHECK_FALSE(HostKeyCheck(host).judge(key, "").in_user_file);
+}
+
+TEST_CASE_FIXTURE(Files, "a small RSA key is refused, even if known") {
+    std::ofstream(user_file) << line("db", rsa(1016)) << line("db", rsa(1024));
+    CHECK(HostKeyCheck(host).judge(rsa(1016), "").ruling == Ruling::refuse);
+    CHECK(HostKeyCheck(host).judge(rsa(1024), "").ruling == Ruling::accept);
+}
+
+TEST_CASE_FIXTURE(Files, "known types of key go first, unless the user chose the order") {
+    std::ofstream(user_file) << line("db", rsa(2048));
+    host.algorithms.host_keys = {"ssh-ed25519", "rsa-sha2-512"};
+    CHECK(HostKeyCheck(host).ordered_algorithms() == Strings{"rsa-sha2-512", "ssh-ed25519"});
+    host.algorithms.host_key_order_is_chosen = true;
+    CHECK(HostKeyCheck(host).ordered_algorithms() == host.algorithms.host_keys);
+}
+
+TEST_CASE_FIXTURE(Files, "a recorded key gets a line of its own, and is known from then on") {
+    std::ofstream(user_file) << "# no line end";
+    const std::string before = HostKeyCheck::stamp(host);
+    SUBCASE("plain") {
+        host.trust.hash_names = false;
+    }
+    SUBCASE("hashed") {
+        host.trust.hash_names = true;
+    }
+    HostKeyCheck(host).record(key, "");
+    CHECK(read_file(user_file, 999)
+              .value()
+              .contents.starts_with(host.trust.hash_names ? "# no line end\n|1|" : "# no line end\ndb "));
+    CHECK(HostKeyCheck(host).judge(key, "").in_user_file);
+    CHECK(HostKeyCheck::stamp(host) != before);
+}
+
+TEST_CASE_FIXTURE(Files, "a name that would vouch for other hosts is never recorded") {
+    for (const std::string name : {"*", "db,web", "db\nweb", "@revoked"}) {
+        CHECK_FAILS(add_known_host(user_file, name, key, NameStyle::plain), "cannot stand in known_hosts");
+    }
+}

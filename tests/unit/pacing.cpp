@@ -1,0 +1,101 @@
+#include "broker/ssh/liveness.hpp"
+#include "broker/ssh/window.hpp"
+#include "tests/unit/support.hpp"
+
+using namespace broker;
+using Action = Liveness::Action;
+
+namespace {
+
+constexpr Time start(1000h);
+constexpr proto::Keepalive policy{15s, 3};
+constexpr std::size_t initial = ReceiveWindow::initial_bytes;
+
+/// Receives and consumes a whole window in the given time.
+void lap(ReceiveWindow& window, Duration time) {
+    const std::size_t half = window.size() / 2;
+    REQUIRE(window.received(2 * half));
+    window.consumed(half, start);
+    window.consumed(half, start + time);
+}
+
+} // namespace
+
+TEST_CASE("a silent server is probed each interval, and then given up") {
+    Liveness liveness(start);
+    Time now = start;
+    std::vector<Duration> probes;
+    for (auto advice = liveness.advise(policy, now); advice.action != Action::give_up && now < start + 1h;
+         advice = liveness.advise(policy, now)) {
+        if (advice.action == Action::probe) {
+            liveness.probed(now);
+            probes.push_back(now - start);
+        }
+        now = advice.next;
+    }
+    CHECK(probes == std::vector<Duration>{15s, 30s, 45s});
+    CHECK(now == start + 60s);
+}
+
+TEST_CASE("any byte from the server answers the probes") {
+    Liveness liveness(start);
+    liveness.probed(start + 15s);
+    liveness.heard(start + 59s);
+    CHECK(liveness.advise(policy, start + 60s).action == Action::wait);
+    CHECK(liveness.advise(policy, start + 60s).next == start + 74s);
+}
+
+TEST_CASE("a long sleep leads to a probe, not to giving up") {
+    CHECK(Liveness(start).advise(policy, start + 9h).action == Action::probe);
+}
+
+TEST_CASE("extreme keepalive settings neither overflow nor give up at once") {
+    Liveness liveness(start);
+    liveness.probed(start);
+    CHECK(liveness.advise({0s, 3}, start + 9h).next == never);
+    CHECK(liveness.advise({15s, 0}, start + 1s).action == Action::wait);
+    CHECK(liveness.advise({std::chrono::seconds(UINT32_MAX), UINT32_MAX}, start + 9h).action == Action::wait);
+}
+
+TEST_CASE("the window reopens only for what was consumed, in large steps") {
+    WindowBudget budget;
+    ReceiveWindow window(budget);
+    CHECK(window.received(initial));
+    CHECK(window.consumed(initial / 8 - 1, start) == 0);
+    CHECK_FALSE(window.received(1));
+    CHECK(window.consumed(1, start) == initial / 8);
+    CHECK_FALSE(window.received(initial / 8 + 1));
+    CHECK(window.received(initial / 8));
+}
+
+TEST_CASE("the window doubles, up to its cap, while it sets the pace") {
+    WindowBudget budget{.best_round_trip = 50ms};
+    ReceiveWindow window(budget);
+    lap(window, 100ms);
+    CHECK(window.size() == initial);
+    lap(window, 60ms);
+    CHECK(window.size() == 2 * initial);
+    for (int laps = 0; laps < 9; ++laps) {
+        lap(window, 60ms);
+    }
+    CHECK(window.size() == ReceiveWindow::max_bytes);
+}
+
+TEST_CASE("the window stays as it is on a near link") {
+    WindowBudget budget{.best_round_trip = 1ms};
+    ReceiveWindow window(budget);
+    lap(window, 1ms);
+    CHECK(window.size() == initial);
+}
+
+TEST_CASE("windows grow from one budget, and give their share back once") {
+    WindowBudget budget{initial, 50ms};
+    ReceiveWindow first(budget);
+    ReceiveWindow second(budget);
+    lap(first, 1ms);
+    lap(second, 1ms);
+    CHECK(second.size() == initial);
+    first.close();
+    first.close();
+    CHECK(budget.spare_bytes == initial);
+}
