@@ -12,6 +12,8 @@
 #include "client/config/reader.hpp"
 #include "client/status/render.hpp"
 
+#include <span>
+
 namespace fuzz {
 namespace {
 
@@ -231,7 +233,8 @@ void rsync_command(std::string_view input) {
     const Strings asked = shell_words(input, false);
     const Strings rebuilt = shell_words(parsed.rebuild(), true);
     std::size_t from = !parsed.uses_sudo() ? 2 : asked.at(1) == "-u" ? 5 : 3;
-    expect(rebuilt.size() > from && std::equal(asked.begin(), asked.begin() + from, rebuilt.begin()) &&
+    expect(rebuilt.size() > from &&
+               std::ranges::equal(std::span(asked).first(from), std::span(rebuilt).first(from)) &&
                rebuilt[from - 2].ends_with("rsync") && rebuilt[from - 1] == "--server",
            "the program is rsync's server");
     std::size_t to = from + (parsed.is_sender() ? 1 : 0);
