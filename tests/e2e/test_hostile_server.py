@@ -182,14 +182,14 @@ def test_a_login_cannot_succeed_inside_the_key_exchange(lab):
     call = Call(lab)
     call.peer.offer()
     call.peer.send(message(ssh.AUTH_SUCCESS))
-    call.fails("ECDH_REPLY")
+    call.fails("a bad packet in place of the ECDH_REPLY")
 
 
 def test_messages_cannot_pile_up_during_a_key_exchange(lab):
     call = Call(lab)
     call.peer.offer()
     call.peer.send(*[message(49, bytes(1000))] * 100)
-    call.fails("ECDH_REPLY")
+    call.fails("a bad packet in place of the ECDH_REPLY")
 
 
 def test_a_flood_of_harmless_messages_is_read_and_answered(lab):

@@ -85,9 +85,9 @@ def test_aes_gcm_is_the_default(lab, server):
 def test_legacy_algorithms_are_offered_only_on_request(lab, keyword):
     legacy = [name for name in SUPPORTED[keyword] if LEGACY.search(name)]
     old = versatile_host(lab, f"old-{keyword.lower()}", **{"Ciphers": "aes128-ctr", keyword: ",".join(legacy)})
+    assert agreed(lab, old, keyword, f"-o{keyword}=+{legacy[0]}") == {legacy[0]}
     refused = lab.ssh(old.name, "true")
     assert refused.returncode == 255 and "Unable to negotiate" in refused.stderr
-    assert agreed(lab, old, keyword, f"-o{keyword}=+{legacy[0]}") == {legacy[0]}
 
 
 def test_the_type_of_host_key_that_is_known_is_asked_for_first(lab, server):

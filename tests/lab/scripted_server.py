@@ -182,8 +182,11 @@ class Peer:
         cipher, mac = PROTECTIONS[self.protection]
         ours = bytes([KEXINIT]) + os.urandom(16) + pack(key_exchange, "ssh-ed25519", cipher, cipher, mac, mac,
                                                         "none", "none", "", "", False, 0)
+        # The client speaks first, except in a rekey: one that dislikes our offer hangs up without making its own.
+        theirs = None if self.session_id else self.expect(KEXINIT)
         self.send(ours)
-        self.transcript = pack(self.client_version, VERSION, bytes([KEXINIT]) + self.expect(KEXINIT).rest, ours)
+        theirs = theirs or self.expect(KEXINIT)
+        self.transcript = pack(self.client_version, VERSION, bytes([KEXINIT]) + theirs.rest, ours)
 
     def reply(self, signer: Optional[HostKey] = None) -> tuple[bytes, bytes]:
         """RFC 8731. Gives the shared secret and the exchange hash."""
