@@ -1,0 +1,66 @@
+#include "client/sftp/transfers.hpp"
+
+#include "client/transfer/path.hpp"
+
+namespace client::sftp {
+
+using namespace transfer;
+
+Transfers::Transfers(Engine& engine, const proto::Address& address, Console& console)
+    : engine_(engine), console_(console), remote_(engine.connect(address)),
+      asked_directory_(remote_.canonical(".")) {}
+
+const std::string& Transfers::directory() {
+    if (!directory_) {
+        const Result<std::string> found = engine_.await(asked_directory_);
+        if (!found) {
+            proto::fail("cannot find the remote working directory: ", found.refusal);
+        }
+        directory_ = found.value;
+    }
+    return *directory_;
+}
+
+/// The first requests use the path as given, so that they need not wait for the working directory.
+bool Transfers::get(const Command& command) {
+    std::vector<std::pair<std::string, Refusal>> unlisted;
+    const auto note = [&](const std::string& path, const Refusal& refusal) {
+        unlisted.emplace_back(path, refusal);
+    };
+    const std::vector<Match> matches = engine_.await(glob(remote_, command.pattern, note));
+    for (const auto& [path, refusal] : unlisted) {
+        refuse("remote readdir(\"", absolute(path, directory()), "\"): ", refusal);
+    }
+    if (matches.empty()) {
+        return refuse("File \"", absolute(command.pattern, directory()), "\" not found.");
+    }
+    const std::string target = command.target.value_or("");
+    const Probe probe{target.empty() ||
+                      local_.stat(target, Store::Links::follow).take().value.is_directory()};
+    if (matches.size() > 1 && !probe.is_directory) {
+        return refuse("Multiple source paths, but destination \"", target, "\" is not a directory");
+    }
+    Copier copier(remote_, local_, download, command.options, console_);
+    std::vector<Job> jobs = copier.plan(matches, target, probe);
+    for (Job& job : jobs) {
+        job.source = absolute(job.source, directory());
+    }
+    return engine_.await(copier.copy(std::move(jobs)));
+}
+
+bool Transfers::put(const Command& command) {
+    const std::vector<Match> matches = glob(local_, command.pattern).take();
+    if (matches.empty()) {
+        return refuse("stat ", command.pattern, ": ", proto::error_text(ENOENT));
+    }
+    Copier copier(local_, remote_, upload, command.options, console_);
+    const Probe probe =
+        command.target ? engine_.await(copier.probe(remote_, *command.target, matches)) : Probe{true};
+    const std::string target = absolute(command.target.value_or(""), directory());
+    if (matches.size() > 1 && !probe.is_directory) {
+        return refuse("Multiple paths match, but destination \"", target, "\" is not a directory");
+    }
+    return engine_.await(copier.copy(copier.plan(matches, target, probe)));
+}
+
+} // namespace client::sftp

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "client/sftp/command.hpp"
+#include "client/transfer/engine.hpp"
+#include "client/transfer/local_store.hpp"
+
+namespace client::sftp {
+
+/// sftp's `get` and `put` on one server. Each says whether it succeeded, and fails if the session does.
+class Transfers {
+public:
+    Transfers(transfer::Engine& engine, const proto::Address& address, transfer::Console& console);
+
+    bool get(const Command& command);
+    bool put(const Command& command);
+
+    /// The remote working directory. Waits for the server's first answers, if nothing else has.
+    const std::string& directory();
+
+private:
+    template <class... Parts>
+    bool refuse(const Parts&... parts) {
+        console_.complain(proto::cat(parts...));
+        return false;
+    }
+
+    transfer::Engine& engine_;
+    transfer::Console& console_;
+    transfer::LocalStore local_;
+    transfer::RemoteStore& remote_;
+    transfer::Future<transfer::Result<std::string>> asked_directory_;
+    std::optional<std::string> directory_;
+};
+
+} // namespace client::sftp

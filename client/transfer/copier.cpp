@@ -1,0 +1,203 @@
+#include "client/transfer/copier.hpp"
+
+#include "client/transfer/path.hpp"
+#include "client/transfer/stream.hpp"
+
+#include <set>
+
+namespace client::transfer {
+namespace {
+
+using Links = Store::Links;
+
+/// Room for two large files or 64 small ones, which is within any server's limit on handles.
+constexpr std::uint64_t budget_bytes = 2 * read_window_bytes;
+constexpr std::uint64_t min_share_bytes = budget_bytes / 64;
+constexpr int max_open_trees = 24;
+constexpr int max_depth = 64;
+
+std::string worded(std::string_view message, const Job& job, const Refusal& refusal = "") {
+    std::string text;
+    for (std::size_t at = 0; at < message.size(); ++at) {
+        switch (message[at] == '%' ? message[++at] : '\0') {
+        case 's': text += job.source; break;
+        case 'n': text += name_of(job.source); break;
+        case 't': text += job.target; break;
+        case 'r': text += refusal; break;
+        default: text += message[at];
+        }
+    }
+    return text;
+}
+
+using Running = std::deque<Future<bool>>;
+
+/// Waits until at most `allowed` are left, and takes those at the front that are done. True if all succeeded.
+Future<bool> collect(Running& running, std::size_t allowed) {
+    bool succeeded = true;
+    while (!running.empty() && (running.size() > allowed || running.front().ready())) {
+        Future<bool> oldest = std::move(running.front());
+        running.pop_front();
+        const bool copied = co_await oldest;
+        succeeded &= copied;
+    }
+    co_return succeeded;
+}
+
+} // namespace
+
+Copier::Copier(Store& from, Store& to, const Direction& direction, CopyOptions options, Console& console)
+    : from_(from), to_(to), direction_(direction), options_(options), console_(console),
+      bytes_in_flight_(budget_bytes) {}
+
+bool Copier::complain(std::string_view message, const Job& job, const Refusal& refusal) {
+    console_.complain(worded(message, job, refusal));
+    return false;
+}
+
+bool Copier::check(std::string_view message, const Job& job, const Refusal& refusal) {
+    return refusal.empty() || complain(message, job, refusal);
+}
+
+std::vector<Job> Copier::plan(const std::vector<Match>& matches, const std::string& target,
+                              const Probe& probe) const {
+    std::vector<Job> jobs;
+    for (const Match& match : matches) {
+        jobs.push_back({.source = match.path,
+                        .target = probe.is_directory ? path_in(target, name_of(match.path)) : target,
+                        .attributes = match.attributes,
+                        .guarded = direction_.from_server && match.listed && probe.is_directory,
+                        .opened = probe.opened});
+    }
+    return jobs;
+}
+
+Future<bool> Copier::copy(std::vector<Job> jobs, int depth) {
+    bool succeeded = true;
+    Running running;
+    std::set<std::string> targets;
+    for (Job& job : jobs) {
+        // Two copies to one file must not mingle, even where names are equal but for their case.
+        const bool repeated = !targets.insert(proto::lower(job.target)).second;
+        const bool is_tree = options_.recursive && job.attributes.is_directory();
+        const bool earlier = co_await collect(running, repeated ? 0 : running.size());
+        Budget::Share share;
+        if (!is_tree) {
+            const std::uint64_t size = job.attributes.size.value_or(read_window_bytes);
+            share = co_await bytes_in_flight_.take(
+                std::clamp<std::uint64_t>(size, min_share_bytes, read_window_bytes));
+        }
+        running.push_back(copy_one(std::move(job), depth, std::move(share)));
+        // Past the limit the walk goes depth first, which bounds the listings that are held.
+        const bool later =
+            co_await collect(running, is_tree && open_trees_ > max_open_trees ? 0 : running.size());
+        succeeded &= earlier && later;
+    }
+    const bool rest = co_await collect(running, 0);
+    co_return succeeded&& rest;
+}
+
+/// A tree comes with no share: its files take their own.
+Future<bool> Copier::copy_one(Job job, int depth, Budget::Share share) {
+    const Budget::Share held = std::move(share);
+    open_trees_ += held ? 0 : 1;
+    bool copied = co_await is_safe(job);
+    if (copied && held) {
+        copied = co_await copy_file(job);
+    } else if (copied) {
+        copied = co_await copy_tree(job, depth);
+    }
+    open_trees_ -= held ? 0 : 1;
+    if (!copied && !job.epitaph.empty()) {
+        console_.complain(job.epitaph);
+    }
+    co_return copied;
+}
+
+/// We create no links, and each directory above was checked in its turn, so the last component is enough.
+Future<bool> Copier::is_safe(const Job& job) {
+    if (!job.guarded) {
+        co_return true;
+    }
+    const Result<Attributes> found = co_await to_.stat(job.target, Links::keep);
+    co_return !found.value.is_link() || complain("\"%t\" is a symbolic link; not writing through it", job);
+}
+
+Future<bool> Copier::copy_tree(Job job, int depth) {
+    if (depth >= max_depth) {
+        co_return complain(proto::cat("Maximum directory depth exceeded: ", depth, " levels"), job);
+    }
+    if (depth == 0) {
+        const bool resolved = co_await resolve(job);
+        if (!resolved) {
+            co_return false;
+        }
+    }
+    if (options_.name_directories) {
+        console_.say(worded(direction_.entering, job));
+    }
+    const std::uint32_t mode = job.attributes.mode.value_or(0) & (ACCESSPERMS | S_ISVTX);
+    auto listing = from_.list(job.source);
+    const bool made = co_await make_directory(job, mode | S_IRWXU);
+    const Result<std::vector<Entry>> entries = co_await listing;
+    if (!made || !check(direction_.list, job, entries.refusal)) {
+        co_return false;
+    }
+    const bool copied = co_await copy(jobs_inside(job, entries.value), depth + 1);
+    // OpenSSH lets the umask stand for a local directory, unless its owner is to lose a right.
+    // Between hosts, it keeps a directory's times even without -p.
+    const bool keep_times = options_.preserve || (direction_.from_server && direction_.to_server);
+    Attributes last{.times = keep_times ? job.attributes.times : std::nullopt};
+    if (direction_.to_server || (mode & S_IRWXU) != S_IRWXU) {
+        last.mode = mode;
+    }
+    const Refusal refusal = co_await to_.change_path(job.target, last);
+    check(direction_.change_directory, job, refusal);
+    co_return copied;
+}
+
+/// OpenSSH names a tree's files by the server's canonical path. A download's target never comes from a
+/// server.
+Future<bool> Copier::resolve(Job& job) {
+    std::string& path = direction_.from_server ? job.source : job.target;
+    Store& store = direction_.from_server ? from_ : to_;
+    const Result<std::string> found = co_await store.canonical(path);
+    if (!found) {
+        console_.complain(proto::cat("realpath ", path, ": ", found.refusal));
+        co_return complain(direction_.unresolved, job);
+    }
+    path = found.value;
+    co_return true;
+}
+
+Future<bool> Copier::make_directory(const Job& job, std::uint32_t mode) {
+    const Refusal refusal = co_await to_.make_directory(job.target, mode);
+    if (refusal.empty()) {
+        co_return true;
+    }
+    const Result<Attributes> found = co_await to_.stat(job.target, Links::follow);
+    if (!found) {
+        co_return complain(direction_.make_directory, job, refusal);
+    }
+    co_return found.value.is_directory() || complain("\"%t\" exists but is not a directory", job);
+}
+
+std::vector<Job> Copier::jobs_inside(const Job& directory, const std::vector<Entry>& entries) {
+    std::vector<Job> jobs;
+    for (const auto& [name, attributes] : entries) {
+        Job job{path_in(directory.source, name), path_in(directory.target, name), attributes,
+                direction_.from_server};
+        if (attributes.is_directory()) {
+            jobs.push_back(std::move(job));
+        } else if (attributes.is_regular() || attributes.type() == 0 ||
+                   (attributes.is_link() && options_.follow_links)) {
+            job.epitaph = worded(direction_.failed_in_tree, job);
+            jobs.push_back(std::move(job));
+        } else if (!options_.quiet) {
+            complain(direction_.skipped, job);
+        }
+    }
+    return jobs;
+}
+
+} // namespace client::transfer

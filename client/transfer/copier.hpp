@@ -1,0 +1,100 @@
+#pragma once
+
+#include "client/transfer/budget.hpp"
+#include "client/transfer/console.hpp"
+#include "client/transfer/direction.hpp"
+#include "client/transfer/glob.hpp"
+#include "client/transfer/remote_store.hpp"
+
+namespace client::transfer {
+
+struct CopyOptions {
+    /// What becomes of a file that exists. scp overwrites in place, so that a copy onto itself does no harm.
+    enum class Existing : std::uint8_t { replace, overwrite, resume };
+
+    Existing existing = Existing::replace;
+    bool recursive = false;
+    bool preserve = false;
+    bool sync = false;
+    bool follow_links = false; ///< to files, inside a tree
+    bool name_directories = false;
+    bool quiet = false; ///< about what is skipped
+};
+
+/// A target that was opened before anything was known about it, and so was not emptied.
+struct EarlyTarget {
+    Store::Handle handle;
+    bool has_content = false;
+};
+
+/// One file or tree to copy.
+struct Job {
+    std::string source;
+    std::string target;
+    Attributes attributes; ///< the source's
+    /// A server chose the target's name, so a link there must not be followed.
+    bool guarded = false;
+    /// One more line for when it fails.
+    std::string epitaph;
+    std::optional<EarlyTarget> opened;
+};
+
+/// What a destination turned out to be.
+struct Probe {
+    bool is_directory = false;
+    std::optional<EarlyTarget> opened;
+};
+
+/// Copies files and trees from one store to another, many at a time. It must outlive its futures.
+class Copier {
+public:
+    Copier(Store& from, Store& to, const Direction& direction, CopyOptions options, Console& console);
+
+    /// The jobs that put `matches` inside the directory `target`, or else at `target`.
+    [[nodiscard]] std::vector<Job> plan(const std::vector<Match>& matches, const std::string& target,
+                                        const Probe& probe) const;
+
+    /// Examines an upload's destination. Where it is safe, it opens it in the same round trip.
+    Future<Probe> probe(RemoteStore& server, std::string target, const std::vector<Match>& matches) const;
+
+    /// Reports each failure and goes on. True if there was none.
+    Future<bool> copy(std::vector<Job> jobs, int depth = 0);
+
+private:
+    /// The answers that a file needs besides those to its writes.
+    struct Ending {
+        Future<Refusal> truncated = Future<Refusal>::of("");
+        Future<Refusal> changed = Future<Refusal>::of("");
+        Future<Refusal> synced = Future<Refusal>::of("");
+        Future<Refusal> closed = Future<Refusal>::of("");
+    };
+
+    Future<bool> copy_one(Job job, int depth, Budget::Share share);
+    Future<bool> is_safe(const Job& job);
+
+    Future<bool> copy_file(Job job);
+    Future<std::optional<std::uint64_t>> find_start(const Job& job);
+    Future<bool> fill(const Job& job, Store::Handle source, Store::Handle target, std::uint64_t start);
+    void send_ending(Ending& ending, const Job& job, const Store::Handle& target, std::uint64_t size);
+    Future<bool> await_ending(Ending ending, const Job& job, std::uint64_t size);
+
+    Future<bool> copy_tree(Job job, int depth);
+    Future<bool> resolve(Job& job);
+    Future<bool> make_directory(const Job& job, std::uint32_t mode);
+    std::vector<Job> jobs_inside(const Job& directory, const std::vector<Entry>& entries);
+
+    /// Always false, for the caller to return.
+    bool complain(std::string_view message, const Job& job, const Refusal& refusal = "");
+    /// Complains if there is a refusal. True if there is none.
+    bool check(std::string_view message, const Job& job, const Refusal& refusal);
+
+    Store& from_;
+    Store& to_;
+    const Direction& direction_;
+    CopyOptions options_;
+    Console& console_;
+    Budget bytes_in_flight_;
+    int open_trees_ = 0;
+};
+
+} // namespace client::transfer

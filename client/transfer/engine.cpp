@@ -1,0 +1,95 @@
+#include "client/transfer/engine.hpp"
+
+#include "client/system/process.hpp"
+
+#include <malloc.h>
+
+namespace client::transfer {
+namespace {
+
+constexpr int lost_status = 255;
+constexpr int kept_heap_bytes = 32 << 20;
+
+/// What sftp and scp turn off in their ssh, whatever ssh_config says.
+constexpr auto fixed_options =
+    std::to_array<std::pair<const char*, const char*>>({{"ClearAllForwardings", "yes"},
+                                                        {"ForwardAgent", "no"},
+                                                        {"ForwardX11", "no"},
+                                                        {"PermitLocalCommand", "no"}});
+
+} // namespace
+
+Engine::Engine(Given given, Console& console) : given_(std::move(given)), console_(console) {
+    for (const auto& [keyword, value] : fixed_options) {
+        given_.options.replace(keyword, value);
+    }
+    // Otherwise each request's buffer goes back to the kernel, and is faulted in again for the next.
+    ::mallopt(M_MMAP_THRESHOLD, kept_heap_bytes);
+    ::mallopt(M_TRIM_THRESHOLD, kept_heap_bytes);
+}
+
+Engine::~Engine() {
+    abandon(std::make_exception_ptr(proto::Failure(proto::Cause::other, "the transfer is over")));
+}
+
+RemoteStore& Engine::connect(const proto::Address& address) {
+    const Destination destination(given_, address);
+    reporter_ = Reporter(destination.options());
+    reporter_.debug("ssh-broker " BROKER_RELEASE ", transferring with its own engine on ", address.text());
+    RemoteStore& store = stores_.emplace_back(destination, given_, reporter_);
+    if (store.subsystem().is_openssh()) {
+        greetings_.push_back(store.greet());
+    } else {
+        await(store.greet());
+    }
+    return store;
+}
+
+void Engine::run_until(const std::function<bool()>& done) {
+    while (!done()) {
+        bool busy = false;
+        for (RemoteStore& store : stores_) {
+            store.subsystem().deliver([&](std::string_view bytes) {
+                busy = true;
+                store.requests().receive(bytes);
+            });
+        }
+        greetings_.remove_if([](Future<bool>& greeting) { return greeting.ready() && greeting.take(); });
+        if (!busy) {
+            wait();
+        }
+    }
+}
+
+void Engine::wait() {
+    std::vector<pollfd> wanted;
+    for (RemoteStore& store : stores_) {
+        wanted.push_back(store.subsystem().flush());
+    }
+    ::poll(wanted.data(), wanted.size(), console_.meter().refresh());
+    auto result = wanted.begin();
+    for (RemoteStore& store : stores_) {
+        store.subsystem().on_ready(result++->revents);
+    }
+}
+
+void Engine::abandon(const std::exception_ptr& failure) {
+    for (RemoteStore& store : stores_) {
+        store.requests().abandon(failure);
+    }
+}
+
+int Engine::report(const proto::Failure& failure) {
+    console_.meter().clear();
+    reporter_.failure(failure.what());
+    console_.complain("Connection closed");
+    return lost_status;
+}
+
+void become_stock(const std::string& program, const proto::Strings& arguments) {
+    proto::Strings command{stock_program(program), "-S", beside_us("broker-ssh")};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    become(command);
+}
+
+} // namespace client::transfer

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "client/transfer/console.hpp"
+#include "client/transfer/remote_store.hpp"
+
+#include <list>
+
+namespace client::transfer {
+
+/// Owns the sessions of one call, and drives them while the caller waits for a future.
+class Engine {
+public:
+    Engine(Given given, Console& console);
+    Engine(const Engine&) = delete;
+    Engine& operator=(const Engine&) = delete;
+    ~Engine();
+
+    /// Fails with Cause::needs_openssh only while nothing has been changed on any host.
+    RemoteStore& connect(const proto::Address& address);
+
+    /// A failure ends every session, and so every coroutine, before it is passed on. Nothing is then left
+    /// running that could refer to the caller's variables.
+    template <class T>
+    T await(Future<T> future) {
+        try {
+            run_until([&] { return future.ready(); });
+            return future.take();
+        } catch (...) {
+            abandon(std::current_exception());
+            throw;
+        }
+    }
+
+    /// Shows the failure that ended the call, and gives the exit status for it.
+    int report(const proto::Failure& failure);
+
+private:
+    void run_until(const std::function<bool()>& done);
+    void wait();
+    void abandon(const std::exception_ptr& failure);
+
+    Given given_;
+    Console& console_;
+    Reporter reporter_;
+    std::list<RemoteStore> stores_;
+    std::list<Future<bool>> greetings_;
+};
+
+/// Becomes OpenSSH's sftp or scp, with broker-ssh for its ssh.
+[[noreturn]] void become_stock(const std::string& program, const proto::Strings& arguments);
+
+} // namespace client::transfer

@@ -1,0 +1,78 @@
+"""Stands between sshd and OpenSSH's sftp-server, and adds the fault that a file names.
+
+usage: scripted_sftp_server.py FAULT_FILE FOLDER
+"""
+import os
+import struct
+import subprocess
+import sys
+
+OPEN, CLOSE, READ, WRITE, FSETSTAT, READDIR = 3, 4, 5, 6, 10, 12
+STATUS, DATA, NAME = 101, 103, 104
+FAILURE = 4
+
+
+def string(data):
+    return struct.pack(">I", len(data)) + data
+
+
+def receive(file):
+    header = file.read(4)
+    return file.read(struct.unpack(">I", header)[0]) if header else sys.exit()
+
+
+def send(file, packet):
+    file.write(string(packet))
+    file.flush()
+
+
+def refusal(request):
+    return bytes([STATUS]) + request[1:5] + struct.pack(">I", FAILURE) + string(b"") + string(b"")
+
+
+def offset_of(request):
+    return struct.unpack_from(">Q", request, 9 + struct.unpack_from(">I", request, 5)[0])[0]
+
+
+def answer(fault, argument, request, ask):
+    kind = request[0]
+    if fault == "short-reads" and kind == READ:
+        return ask(request[:-4] + struct.pack(">I", min(20_000, struct.unpack(">I", request[-4:])[0])))
+    if fault == "long-reads" and kind == READ:
+        return bytes([DATA]) + request[1:5] + string(bytes(5000))
+    if (fault, kind) in (("write", WRITE), ("read", READ)) and 500_000 < offset_of(request) < 1_000_000:
+        return refusal(request)
+    if (fault, kind) in (("close", CLOSE), ("truncate", FSETSTAT)):
+        return refusal(request)
+    if fault == "exit" and kind in (CLOSE, READ):
+        sys.exit()
+    reply = ask(request)
+    if fault == "name" and kind == READDIR and reply[0] == NAME:
+        regular = struct.pack(">II", 4, 0o100644)
+        return reply[:5] + struct.pack(">I", 1) + string(argument.encode()) + string(b"") + regular
+    return reply[:1] + b"\xff\xff\xff\xff" + reply[5:] if fault == "wrong-id" and kind == OPEN else reply
+
+
+def main():
+    with open(sys.argv[1]) as file:
+        fault, _, argument = file.read().partition(" ")
+    server = subprocess.Popen(["/usr/lib/openssh/sftp-server", "-d", sys.argv[2]], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE)
+
+    def ask(request):
+        send(server.stdin, request)
+        return receive(server.stdout)
+
+    if fault == "chatter":
+        os.write(1, b"Welcome to this host\n")
+    # "batches 4 3" waits for 4 requests, answers them in reverse, and then does so for 3 more.
+    batches = [int(count) for count in argument.split()] if fault == "batches" else []
+    while True:
+        count = batches.pop(0) if batches else 1
+        replies = [answer(fault, argument, receive(sys.stdin.buffer), ask) for _ in range(count)]
+        for reply in reversed(replies):
+            send(sys.stdout.buffer, reply)
+
+
+if __name__ == "__main__":
+    main()
