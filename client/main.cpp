@@ -83,6 +83,8 @@ int without_command(const std::string& word) {
 
 int main(int argc, char** argv) {
     fill_standard_descriptors();
+    // If our caller ignored it, no child of ours would have an exit status.
+    static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     const proto::Strings words(argv, argv + argc);
     const std::string program = words.empty() ? "" : words[0].substr(words[0].rfind('/') + 1);

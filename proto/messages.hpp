@@ -18,7 +18,8 @@ struct Welcome {
     static constexpr FrameType type = FrameType::welcome;
     std::uint32_t version = protocol_version; ///< the daemon serves clients up to this one
     std::string release;
-    static auto fields(auto& self) { return std::tie(self.version, self.release); }
+    std::uint32_t pid = 0; ///< which the socket cannot tell, if systemd made it
+    static auto fields(auto& self) { return std::tie(self.version, self.release, self.pid); }
 };
 
 struct WindowSize {

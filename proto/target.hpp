@@ -104,11 +104,12 @@ struct Host {
     std::chrono::seconds connect_timeout{60};
     std::uint32_t connection_attempts = 1;
     std::string forwarded_agent;
+    bool is_jump = false; ///< it runs no command, so nobody's forwarded agent matters
 
     static auto fields(auto& self) {
         return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust,
                         self.algorithms, self.keepalive, self.family, self.connect_timeout,
-                        self.connection_attempts, self.forwarded_agent);
+                        self.connection_attempts, self.forwarded_agent, self.is_jump);
     }
 };
 

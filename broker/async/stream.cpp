@@ -60,6 +60,13 @@ public:
         }
     }
 
+    proto::Fd release() {
+        callback = nullptr;
+        ended = hung_up = true;
+        output.clear();
+        return proto::Fd(descriptor.is_open() ? descriptor.release() : -1);
+    }
+
     Descriptor descriptor;
     std::size_t input_limit;
     proto::ByteQueue input;
@@ -109,11 +116,18 @@ Stream::Stream(const Lane& lane, proto::Fd fd, std::size_t input_limit)
     core_->await_input();
 }
 
+Stream::Stream(const Lane& lane, proto::Fd input, proto::Fd output) : Stream(lane, std::move(input)) {
+    if (output) {
+        writer_ = std::make_shared<Core>(lane, std::move(output), 0);
+    }
+}
+
 Stream::~Stream() {
     close();
 }
 
 void Stream::on_change(std::function<void()> callback) {
+    writer_->callback = callback;
     core_->callback = std::move(callback);
 }
 
@@ -144,36 +158,41 @@ int Stream::error() const {
 }
 
 void Stream::write(std::string_view bytes) {
-    if (!core_->hung_up && !bytes.empty()) {
-        core_->output.append(bytes);
-        core_->schedule_output();
+    if (!writer_->hung_up && !bytes.empty()) {
+        writer_->output.append(bytes);
+        writer_->schedule_output();
     }
 }
 
 std::size_t Stream::backlog() const {
-    return core_->output.size();
+    return writer_->output.size();
 }
 
 void Stream::flush() {
-    core_->send();
+    writer_->send();
 }
 
 void Stream::end_output() {
-    if (!std::exchange(core_->output_ending, true)) {
-        core_->schedule_output();
+    if (!std::exchange(writer_->output_ending, true)) {
+        writer_->schedule_output();
     }
 }
 
 proto::Fd Stream::release() {
-    proto::Fd fd(core_->descriptor.is_open() ? core_->descriptor.release() : -1);
-    core_->callback = nullptr;
-    core_->ended = core_->hung_up = true;
-    core_->output.clear();
-    return fd;
+    return core_->release();
 }
 
 void Stream::close() {
-    release();
+    core_->release();
+    writer_->release();
+}
+
+std::pair<proto::Fd, proto::Fd> make_pipe() {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
+        proto::fail_errno("cannot make a pipe");
+    }
+    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
 }
 
 std::pair<proto::Fd, proto::Fd> socket_pair() {

@@ -12,6 +12,8 @@ class Stream {
 public:
     /// Reading pauses while `input_limit` bytes are unconsumed.
     Stream(const Lane& lane, proto::Fd fd, std::size_t input_limit = 256 << 10);
+    /// Reads one pipe and writes another. With no `output`, `input` is a socket that does both.
+    Stream(const Lane& lane, proto::Fd input, proto::Fd output);
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;
     ~Stream();
@@ -47,7 +49,11 @@ public:
 private:
     class Core;
     std::shared_ptr<Core> core_;
+    std::shared_ptr<Core> writer_ = core_; ///< another only for a pair of pipes
 };
+
+/// The reading end, then the writing end.
+std::pair<proto::Fd, proto::Fd> make_pipe();
 
 /// Two connected sockets.
 std::pair<proto::Fd, proto::Fd> socket_pair();

@@ -77,7 +77,7 @@ Task<> Daemon::watch() {
 }
 
 Task<> Daemon::wind_down() {
-    const std::function<void(Route&)> forget = &Route::forget_secrets;
+    const std::function<void(Route&)> forget = &Route::wind_down;
     const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
     while (desk_.clients() > 0 && !forced_) {
         co_await visit_routes(pool_.routes(), forget);

@@ -90,7 +90,8 @@ Task<> FrontDesk::receive(proto::Fd socket) {
         }
         const auto hello = decode<proto::Hello>(opening->payload);
         stream.consume(opening->size());
-        stream.write(to_frame(proto::Welcome{.release = BROKER_RELEASE}));
+        stream.write(to_frame(
+            proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
         stream.flush();
         // A newer client learns our version from the welcome, and goes to a daemon of its own.
         if (hello.version > proto::protocol_version) {
@@ -265,14 +266,13 @@ Task<proto::Answer> FrontDesk::relay_prompt(proto::RelayPrompt request) {
     const auto attendant = pool_.relayed_attendant(request.token);
     proto::Answer answer;
     if (attendant) {
-        const bool is_confirmation =
-            proto::contains(request.text, "(yes/no") || request.text.starts_with("Please type 'yes'");
-        const proto::Prompt prompt{is_confirmation                                    ? Kind::confirmation
-                                   : request.text.starts_with("Enter passphrase for") ? Kind::passphrase
-                                                                                      : Kind::hidden,
-                                   request.text};
+        // A hop writes its own prompts, so one that passes for a host key question gets only such an answer.
+        const bool is_confirmation = request.text.starts_with("The authenticity of host") ||
+                                     request.text.starts_with("Please type 'yes'");
+        const proto::Prompt prompt{is_confirmation ? Kind::confirmation : Kind::hidden, request.text};
         if (const auto secret = co_await attendant->ask(prompt)) {
-            answer = {true, std::string(secret->view())};
+            const bool agrees = secret->view() == "yes" || secret->view().starts_with("SHA256:");
+            answer = {true, std::string(is_confirmation && !agrees ? "no" : secret->view())};
         }
     }
     co_return answer;

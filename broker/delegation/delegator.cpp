@@ -126,6 +126,10 @@ std::string Grant::wrap(const std::string& command) const {
     return terms_->depot->wrap(command, token_);
 }
 
+void Grant::expire() {
+    terms_->depot->enrol(token_, nullptr);
+}
+
 void Grant::forgo(const std::string& reason) {
     terms_->carrier->debug("No delegation: ", reason);
     terms_->depot->give_up(reason);

@@ -18,6 +18,9 @@ public:
     /// The command to send in place of the caller's.
     [[nodiscard]] std::string wrap(const std::string& command) const;
 
+    /// Takes no new transfers. Those under way may still report how they ended.
+    void expire();
+
     /// Gives up on delegation from this source for now, so that the command itself can run.
     void forgo(const std::string& reason);
 

@@ -11,6 +11,8 @@ using proto::cat;
 using proto::shell_quote;
 
 constexpr std::string_view greeting = "\nssh-broker-depot";
+constexpr std::string_view no_shell =
+    "it does not run sh; if it has a forced command, take it out of the rule";
 constexpr Duration linger = 500ms;
 constexpr Duration unfit_memory = 30s;
 constexpr std::size_t max_unsent_bytes = 4 << 20;
@@ -43,8 +45,13 @@ Task<> Depot::start(Demand demand) {
     shell_ = Opened();
     Opened shell = co_await open_session(*route_, demand);
     shell.lease->standing = true;
+    // With one connection, commands could take every slot before a refusal had shown how few there are.
+    if (!shell.lease->held().rebuildable() || route_->settings().max_connections == 1) {
+        co_await measure_session_limit(*route_, shell.lease->held());
+    }
     shell.lease->activity.kind = "delegation";
-    shell.lease->activity.waiting_for = "a transfer to carry";
+    shell.lease->activity.command = "stand-ins";
+    shell.lease->activity.pid = 0;
     shell.channel->on_change(changed_.waker());
     const std::size_t request = shell.channel->request("exec", proto::Writer().string("exec sh").bytes());
     nonce_ = "d" + proto::hex(random_bytes(6));
@@ -56,7 +63,8 @@ Task<> Depot::start(Demand demand) {
                         " lost: ", shell.channel->trouble());
         }
         if (shell.channel->eof() || shell.channel->reply(request) == false || Clock::now() >= deadline) {
-            give_up("it does not run sh");
+            shell.lease->held().lacks_sh = true;
+            give_up(std::string(no_shell));
             co_return;
         }
         unsent_.consume(shell.channel->write(unsent_.view()));
@@ -79,6 +87,9 @@ Task<std::optional<std::string>> Depot::ensure_running(Demand demand) {
         co_await changed_.wait();
     }
     last_used_ = Clock::now();
+    if (std::ranges::any_of(route_->connections(), &Held::lacks_sh)) {
+        co_return std::string(no_shell);
+    }
     if (Clock::now() < unfit_until_) {
         co_return unfit_because_;
     }
@@ -121,7 +132,8 @@ void Depot::read_petitions() {
     collect_errors(channel, nullptr);
     std::string_view rest = channel.output().view();
     while (auto petition = Petition::take(rest)) {
-        if (const auto handler = handlers_.find(petition->token); handler != handlers_.end()) {
+        if (const auto handler = handlers_.find(petition->token);
+            handler != handlers_.end() && handler->second) {
             handler->second(std::move(*petition));
         } else {
             log::warning("refused ", route_->address.text(),

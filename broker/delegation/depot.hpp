@@ -17,8 +17,8 @@ public:
     /// login does.
     Task<std::optional<std::string>> ensure_running(Demand demand);
 
-    /// Passes the calls that carry `token` to `handler`, until withdraw(). A moment after the last
-    /// withdrawal it cleans up: a play's next command usually comes sooner.
+    /// Passes the calls that carry `token` to `handler`, if there is one, until withdraw(). A moment after
+    /// the last withdrawal it cleans up: a play's next command usually comes sooner.
     void enrol(const std::string& token, Handler handler);
     void withdraw(const std::string& token);
 

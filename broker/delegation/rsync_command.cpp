@@ -111,6 +111,22 @@ void check_bundle(std::string_view bundle) {
     }
 }
 
+/// Whether the user's own arguments, where a long option has its value attached, ask for this.
+bool user_gave(const proto::Strings& arguments, const std::string& name,
+               const std::optional<std::string>& value) {
+    const auto bare = [](const std::string& path) { return path.substr(0, path.find_last_not_of('/') + 1); };
+    for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+        const bool is_bundle = word->starts_with('-') && !word->starts_with("--");
+        if (bare(*word) == (value ? bare(cat(name, '=', *value)) : name) ||
+            (is_bundle && name == "--keep-dirlinks" && proto::contains(*word, "K")) ||
+            (is_bundle && name == "--temp-dir" && word->ends_with('T') && word + 1 != arguments.end() &&
+             word[1] == value)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool is_rsync(const std::string& program) {
     constexpr std::array<std::string_view, 7> folders{"",
                                                       "/usr/bin/",
@@ -218,24 +234,16 @@ std::string RsyncCommand::rebuild_for_delivery(const std::string& program, const
     if (sender_ || sudo_) {
         fail("this grant is only for sending to ", path);
     }
-    const auto user_gave = [&](auto matches) { return std::ranges::any_of(arguments, matches); };
+    // Even a relative path is no safer: the source can plant a symbolic link under the destination.
     for (const Option& option : options_) {
-        const std::string value = option.value.value_or("");
-        const bool stays_inside = !value.starts_with('/') && !proto::contains(value, "..");
-        if (listed(long_paths, option.name) && !stays_inside && !user_gave([&](const std::string& argument) {
-                return argument == value || argument.ends_with('=' + value);
-            })) {
-            fail("rsync's ", option.name, " reaches outside ", path);
-        }
-        // -K writes through symbolic links to folders, which the source can plant.
-        const bool keeps_links = !option.name.starts_with("--") &&
-                                 proto::contains(option.name.substr(0, option.name.find('e')), "K");
-        if (keeps_links && !user_gave([](const std::string& argument) {
-                return argument == "--keep-dirlinks" ||
-                       (argument.starts_with('-') && !argument.starts_with("--") &&
-                        proto::contains(argument, "K"));
-            })) {
-            fail("rsync's -K reaches outside ", path);
+        const bool is_bundle = !option.name.starts_with("--");
+        const bool keeps_links =
+            is_bundle && proto::contains(option.name.substr(0, option.name.find('e')), "K");
+        if (keeps_links || option.name == "--no-implied-dirs" || listed(long_paths, option.name)) {
+            const std::string name = keeps_links ? "--keep-dirlinks" : option.name;
+            if (!user_gave(arguments, name, option.value)) {
+                fail("rsync's ", keeps_links ? "-K" : name, " reaches outside ", path);
+            }
         }
     }
     return cat(program, quoted_options(), ' ', quote_path(path.empty() ? "." : path));

@@ -33,9 +33,11 @@ Task<Opened> open_destination(const TransferOrder& order) {
     }
 }
 
-Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end) {
+Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end,
+                                       std::function<void()> on_open) {
     const std::string name = order.destination.route->address.text();
     Opened session = co_await open_destination(order);
+    post(order.source->lane(), std::move(on_open));
     Channel& channel = *session.channel;
     const std::size_t request = execute(session, order.command, "from " + order.source->address.host);
     Signal changed;
@@ -113,13 +115,22 @@ Task<TransferResult> carry_transfer(const TransferOrder& order, Depot& depot, Jo
     Opened session = co_await open_session(source, order.source_demand);
     execute(session, depot.relay_command(order.id), "to " + destination.address.host);
     depot.go(order.id);
+    // Until the other end has its session too, nobody may count on this one ending: they may need the same
+    // slot.
+    session.lease->standing = true;
+    session.lease->wake_route();
+    const std::function<void()> on_open = [weak = std::weak_ptr(session.lease)] {
+        if (const auto lease = weak.lock()) {
+            lease->standing = false;
+        }
+    };
 
     const auto link = std::make_shared<Link>(source.lane(), std::move(session), std::move(ends.first));
     link->record =
         journal.transfer(source.address.text(), destination.address.text(), order.source_demand.pid);
     const Job source_half(source.lane(), run_source(link));
     TransferResult result =
-        co_await run_on(destination.lane(), serve_destination(order, std::move(ends.second)));
+        co_await run_on(destination.lane(), serve_destination(order, std::move(ends.second), on_open));
     // A stand-in that was killed before it opened its FIFOs would keep the relay waiting.
     for (std::uint64_t seen = UINT64_MAX;
          !link->done && (seen != link->record->bytes || result.status == 0);) {

@@ -176,6 +176,10 @@ bool Transport::greeted() const {
     return text_of(libssh2_session_banner_get(session_->handle.get())).starts_with("SSH-");
 }
 
+bool Transport::dismissed() const {
+    return !session_->farewell.empty();
+}
+
 Strings Transport::signature_algorithms() const {
     return proto::split(text_of(libssh2_server_signature_algorithms(session_->handle.get())), ",");
 }

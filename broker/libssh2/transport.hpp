@@ -51,6 +51,9 @@ public:
     /// Whether the server has introduced itself.
     [[nodiscard]] bool greeted() const;
 
+    /// Whether the server has ended the connection with a message of its own.
+    [[nodiscard]] bool dismissed() const;
+
     /// What the server accepts from user keys. Empty if it has not said.
     [[nodiscard]] proto::Strings signature_algorithms() const;
 

@@ -35,6 +35,7 @@ public:
 
     Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
         prompt.for_jump_host = true;
+        asked_secret_ = asked_secret_ || prompt.kind != proto::Prompt::Kind::confirmation;
         ++pending_;
         const AtExit answered([this] {
             last_answer_ = Clock::now();
@@ -47,11 +48,14 @@ public:
         caller_->tell(level, std::move(text));
     }
 
+    [[nodiscard]] bool asked_secret() const { return asked_secret_; }
+
     /// When a person last held things up, which no deadline should count.
     [[nodiscard]] Time last_busy() const { return pending_ > 0 ? Clock::now() : last_answer_.load(); }
 
 private:
     std::shared_ptr<Attendant> caller_;
+    std::atomic<bool> asked_secret_ = false;
     std::atomic<int> pending_ = 0;
     std::atomic<Time> last_answer_{Time()};
 };

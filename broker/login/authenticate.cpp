@@ -82,8 +82,7 @@ Task<Credentials> authenticate(Userauth& userauth, const Means& means) {
         userauth.attendant().debug("Authentications that can continue: ",
                                    proto::join(userauth.methods(), ","));
         // ssh-copy-id asks whether its key works, and a stored password must not answer for it.
-        passwords.allow_stored(!caller.own_key_only || proto::has(passed, "publickey") ||
-                               proto::has(caller.methods, "password"));
+        passwords.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
         outcome = Outcome::failure;
         for (auto step = steps.begin(); step != steps.end() && outcome == Outcome::failure; ++step) {
             if (userauth.offers(step->method)) {
@@ -98,7 +97,7 @@ Task<Credentials> authenticate(Userauth& userauth, const Means& means) {
         }
     }
     co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"), proto::has(passed, "publickey"),
-                          passwords.used_password() || passwords.used_code(),
+                          keys.accepted_file(), passwords.used_password() || passwords.used_code(),
                           passwords.used_code() || keys.used_token()};
 }
 

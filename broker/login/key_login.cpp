@@ -48,17 +48,18 @@ void KeyLogin::add_certificates(const std::vector<Offer>& keys) {
         std::ranges::transform(identity.key_files, std::back_inserter(paths),
                                [](const auto& path) { return path + "-cert.pub"; });
     }
+    std::ptrdiff_t added = 0;
     for (const auto& path : paths) {
         const auto certificate = load_public_key(path);
         const auto key =
             certificate ? std::ranges::find(keys, plain_key(*certificate), &Offer::blob) : keys.end();
         if (certificate && key != keys.end()) {
-            offers_.push_back({*certificate, key->agent_key, key->file});
+            offers_.insert(offers_.begin() + added++, {*certificate, key->agent_key, key->file});
         }
     }
 }
 
-/// OpenSSH's order: named keys that the agent holds, the agent's others, and then the files.
+/// OpenSSH's order: certificates, named keys that the agent holds, the agent's others, and then the files.
 Task<> KeyLogin::gather() {
     const auto& identity = userauth_.host().identity;
     proto::Strings in_agent;
@@ -154,6 +155,7 @@ Task<Outcome> KeyLogin::offer(Offer key) {
     }
     const std::string field = proto::Writer().string(*signature).bytes();
     const Outcome outcome = co_await userauth_.exchange(request, field);
+    accepted_file_ = outcome != Outcome::failure && key.file ? key.file->path : accepted_file_;
     used_token_ = used_token_ || (outcome != Outcome::failure && is_on_token(key.blob));
     co_return outcome;
 }

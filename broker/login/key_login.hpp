@@ -15,6 +15,7 @@ public:
     /// Offers the keys that are left until one is accepted.
     Task<Userauth::Outcome> attempt();
 
+    [[nodiscard]] const std::string& accepted_file() const { return accepted_file_; }
     /// An accepted key was on a hardware token, which wants a touch.
     [[nodiscard]] bool used_token() const { return used_token_; }
     /// The server would take a key on a token that only OpenSSH can drive.
@@ -43,6 +44,7 @@ private:
     Vault& vault_;
     std::vector<Offer> offers_;
     std::size_t next_ = 0;
+    std::string accepted_file_;
     bool gathered_ = false;
     bool used_token_ = false;
     bool missed_token_ = false;

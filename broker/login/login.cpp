@@ -64,27 +64,27 @@ Task<proto::Fd> Login::dial() {
 }
 
 Task<> Login::start_connection() {
-    proto::Fd socket;
+    Connection::Ends ends;
     std::shared_ptr<ProxyCommand> proxy;
     if (is_direct()) {
         attendant_.debug("Connecting to ", destination().text());
         request_.on_reaching(true);
-        socket = co_await dial();
-        address_ = peer_of(socket.get()).host;
+        ends.input = co_await dial();
+        address_ = peer_of(ends.input.get()).host;
     } else if (request_.target.jumps.empty()) {
         attendant_.debug("Executing proxy command: exec ", host_.endpoint.proxy_command);
         proxy =
             std::make_shared<ProxyCommand>(server_.lane, request_.target, jump_attendant_, services_.relay);
-        socket = proxy->take_socket();
+        ends = proxy->take_ends();
     } else {
         auto tunnel = services_.tunnel(request_.target.last_jump(), destination(), jump_attendant_);
-        socket = co_await std::move(tunnel);
+        ends.input = co_await std::move(tunnel);
         request_.on_reaching(true);
     }
     proto::Algorithms offer = host_.algorithms;
     offer.host_keys = known_.ordered_algorithms();
     offer.compression = offer.compression && request_.settings.compression;
-    connection_ = Connection::start(server_.lane, std::move(socket), offer);
+    connection_ = Connection::start(server_.lane, std::move(ends), offer);
     connection_->keep(proxy);
 }
 
@@ -152,6 +152,9 @@ Task<bool> Login::confirm() {
 }
 
 void Login::record() {
+    if (!known_.may_record(!request_.settings.password_command.empty())) {
+        return;
+    }
     const std::string& key = connection_->negotiated().host_key;
     try {
         known_.record(key, address_);
@@ -207,7 +210,7 @@ Task<Established> Login::run() {
     const Means means{request_.target.reuse ? services_.keyring : private_keyring, *request_.vault,
                       server_.rejections, may_run_command ? request_.settings.password_command : "",
                       verdict.ruling == Ruling::accept_with_suspicion};
-    Established established{connection_, {}, address_};
+    Established established{connection_, {}, address_, !request_.settings.password_command.empty()};
     try {
         established.credentials = co_await authenticate(userauth, means);
     } catch (const proto::Failure& failure) {
@@ -216,6 +219,10 @@ Task<Established> Login::run() {
         }
         // This caller's keys or slowness may be the reason, so it says nothing about the next caller.
         proto::fail("login to ", host_.endpoint.address().text(), " failed: ", failure.what());
+    }
+    // What a ProxyCommand asks for is its own affair, and is not remembered.
+    if (!host_.endpoint.proxy_command.empty() && jump_attendant_->asked_secret()) {
+        established.credentials.needs_person = true;
     }
     attendant_.debug("Authenticated to ", host_.endpoint.host, " using \"", established.credentials.methods,
                      "\".");

@@ -33,6 +33,7 @@ struct Established {
     std::shared_ptr<Connection> connection;
     Credentials credentials;
     std::string address; ///< the server's, in numbers; empty behind a proxy
+    bool has_password_command = false;
 };
 
 /// Connects, checks the host key, and only then authenticates. Runs on the server's lane.

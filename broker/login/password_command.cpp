@@ -3,20 +3,10 @@
 #include "broker/async/stream.hpp"
 #include "broker/system/child.hpp"
 
-#include <fcntl.h>
-
 namespace broker {
 namespace {
 
 constexpr std::size_t max_output_bytes = 64 << 10;
-
-std::pair<proto::Fd, proto::Fd> make_pipe() {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-        proto::fail_errno("cannot run password_command");
-    }
-    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
-}
 
 proto::Strings environment_for(const proto::Endpoint& endpoint) {
     proto::Strings variables{"BROKER_USER=" + endpoint.user, "BROKER_HOST=" + endpoint.host,

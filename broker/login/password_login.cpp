@@ -121,6 +121,22 @@ void PasswordLogin::conclude(const Dialogue& dialogue, Outcome outcome) {
     used_code_ = used_code_ || (accepted && dialogue.has_code);
 }
 
+Task<Outcome> PasswordLogin::send(std::string head, std::vector<Secret> secrets, const Dialogue& dialogue) {
+    const Connection& connection = userauth_.connection();
+    if (connection.closed()) {
+        proto::fail("the server stopped waiting for the answer: ", connection.why_closed());
+    }
+    try {
+        co_return co_await send_secrets(userauth_, head, secrets);
+    } catch (const proto::Failure&) {
+        // At MaxAuthTries a server rejects by disconnecting. A cut, though, says nothing about the password.
+        if (connection.transport().dismissed()) {
+            conclude(dialogue, Outcome::failure);
+        }
+        throw;
+    }
+}
+
 Task<Outcome> PasswordLogin::attempt_password(Reach reach) {
     const std::string question = account() + "'s password: ";
     const std::string head = userauth_.request("password").boolean(false).bytes();
@@ -132,13 +148,8 @@ Task<Outcome> PasswordLogin::attempt_password(Reach reach) {
         Dialogue dialogue;
         dialogue.passwords.emplace("", *password);
         const std::vector<Secret> secrets(1, *password);
-        // A server may answer a wrong password by hanging up, and a caller may not stay to hear the answer.
-        Outcome outcome = Outcome::failure;
-        bool abandoned = true;
-        const AtExit settle(
-            [&] { abandoned && !userauth_.connection().closed() ? void() : conclude(dialogue, outcome); });
-        outcome = co_await send_secrets(userauth_, head, secrets);
-        abandoned = false;
+        const Outcome outcome = co_await send(head, secrets, dialogue);
+        conclude(dialogue, outcome);
         if (outcome == Outcome::more) {
             userauth_.note("the password has expired; change it with OpenSSH's ssh");
             break;
@@ -200,7 +211,7 @@ Task<std::optional<Outcome>> PasswordLogin::answer_round(Dialogue& dialogue, Rea
         answers.push_back(*answer);
     }
     const std::string head = begin(Message::userauth_info_response).u32(count).bytes();
-    co_return co_await send_secrets(userauth_, head, answers);
+    co_return co_await send(head, answers, dialogue);
 }
 
 Task<Outcome> PasswordLogin::attempt_interactive(Reach reach) {

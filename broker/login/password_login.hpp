@@ -43,6 +43,7 @@ private:
     Task<std::optional<Secret>> stored_password(std::string prompt, Reach reach);
     Task<std::optional<Secret>> next_password(std::string prompt, std::string question, Reach reach);
     Task<std::optional<Userauth::Outcome>> answer_round(Dialogue& dialogue, Reach reach);
+    Task<Userauth::Outcome> send(std::string head, std::vector<Secret> secrets, const Dialogue& dialogue);
     void conclude(const Dialogue& dialogue, Userauth::Outcome outcome);
     [[nodiscard]] std::string account() const;
 

@@ -31,16 +31,25 @@ ProxyCommand::ProxyCommand(const Lane& lane, const proto::Target& target,
     const std::string own = proto::own_executable();
     proto::Strings environment = target.environment;
     set_variable(environment, "SSH_ASKPASS", own.substr(0, own.rfind('/')) + "/broker-askpass");
-    set_variable(environment, "SSH_ASKPASS_REQUIRE", "force");
+    // Not "force", which would take the prompt away from an sshpass in the command. Without it ssh wants a
+    // DISPLAY.
+    set_variable(environment, "SSH_ASKPASS_REQUIRE", "");
+    if (std::ranges::none_of(environment, [](const auto& entry) {
+            return entry.starts_with("DISPLAY=") && entry != "DISPLAY=";
+        })) {
+        set_variable(environment, "DISPLAY", "none");
+    }
     set_variable(environment, "BROKER_SOCKET", proto::socket_path());
     set_variable(environment, proto::prompt_token_variable, token);
 
-    auto [ours, theirs] = socket_pair();
-    auto [our_errors, their_errors] = socket_pair();
+    // Pipes, as in OpenSSH: a program may behave differently on a socket.
+    auto [their_input, our_output] = make_pipe();
+    auto [our_input, their_output] = make_pipe();
+    auto [our_errors, their_errors] = make_pipe();
     child_ = std::make_unique<Child>(
         Child::Setup{shell_of(environment), "exec " + target.host.endpoint.proxy_command, environment,
-                     target.directory, theirs.get(), theirs.get(), their_errors.get()});
-    socket_ = std::move(ours);
+                     target.directory, their_input.get(), their_output.get(), their_errors.get()});
+    ends_ = {std::move(our_input), std::move(our_output)};
     errors_ = std::make_unique<Stream>(lane, std::move(our_errors), max_line_bytes);
     errors_->on_change([this] { pass_on_errors(); });
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "broker/async/stream.hpp"
 #include "broker/login/attendant.hpp"
 #include "broker/login/directory.hpp"
+#include "broker/ssh/connection.hpp"
 #include "broker/system/child.hpp"
 
 namespace broker {
@@ -18,13 +18,13 @@ public:
     ProxyCommand(const Lane& lane, const proto::Target& target, const std::shared_ptr<Attendant>& attendant,
                  PromptRelay& relay);
 
-    proto::Fd take_socket() { return std::move(socket_); }
+    Connection::Ends take_ends() { return std::move(ends_); }
 
 private:
     void pass_on_errors();
 
     std::weak_ptr<Attendant> attendant_;
-    proto::Fd socket_;
+    Connection::Ends ends_;
     std::unique_ptr<Stream> errors_;
     std::unique_ptr<Child> child_;
 };

@@ -16,8 +16,12 @@ bool all_in(const proto::Strings& names, const proto::Strings& allowed) {
 
 bool Held::has_identity_for(const proto::Host& caller) const {
     const bool same = caller.identity == origin.host.identity;
-    return caller.authentication.own_key_only ? same && login.credentials.used_key
-                                              : same || login.credentials.used_secret;
+    const Credentials& used = login.credentials;
+    if (!caller.authentication.own_key_only) {
+        return same || used.used_secret;
+    }
+    return used.used_key &&
+           (same || (used.used_secret && proto::has(caller.identity.key_files, used.key_file)));
 }
 
 bool Held::has_algorithms_for(const proto::Algorithms& allowed) const {
@@ -38,7 +42,9 @@ Held::Fit Held::judge_host_key(const proto::Host& caller) const {
         default: return Fit::no;
         }
         try {
-            known.record(key, login.address);
+            if (known.may_record(login.has_password_command)) {
+                known.record(key, login.address);
+            }
         } catch (const proto::Failure& failure) {
             log::info("cannot add ", known.name(), " to known_hosts: ", failure.what());
         }
@@ -49,8 +55,8 @@ Held::Fit Held::judge_host_key(const proto::Host& caller) const {
 }
 
 Held::Fit Held::fit(const proto::Host& caller) {
-    if (caller.forwarded_agent != origin.host.forwarded_agent || !has_identity_for(caller) ||
-        !has_algorithms_for(caller.algorithms)) {
+    if ((caller.forwarded_agent != origin.host.forwarded_agent && !caller.is_jump) ||
+        !has_identity_for(caller) || !has_algorithms_for(caller.algorithms)) {
         return Fit::no;
     }
     const std::string stamp = HostKeyCheck::stamp(caller);
@@ -115,8 +121,8 @@ std::shared_ptr<Lease> Lease::for_tunnel() const {
 }
 
 void Lease::abandon() {
-    if (!std::exchange(abandoned_, true)) {
-        held_->tenure.last_used = Clock::now();
+    if (!abandoned()) {
+        held_->tenure.last_used = abandoned_since_ = Clock::now();
         activity.waiting_for = "caller gone, command still running";
         activity.at_password_prompt = false;
     }

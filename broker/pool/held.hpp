@@ -42,6 +42,9 @@ public:
     std::vector<const Lease*> leases;
     std::uint64_t callers = 0;
     std::size_t refusals_in_a_row = 0;
+    /// It ran something else when asked for sh. That may be a forced command, which must not run unasked
+    /// again.
+    bool lacks_sh = false;
 
     /// What `-O forward` set up, by ControlPath and forward. It lasts until cancelled.
     std::map<std::pair<std::string, std::string>, std::shared_ptr<void>> forwards;
@@ -71,7 +74,9 @@ public:
 
     /// The caller has gone, but sshd keeps the slot until the command ends.
     void abandon();
-    [[nodiscard]] bool abandoned() const { return abandoned_; }
+    [[nodiscard]] bool abandoned() const { return abandoned_since_ != never; }
+    /// Abandoned for longer than an ordinary close takes.
+    [[nodiscard]] bool stuck() const { return abandoned() && age_of(abandoned_since_) >= 2s; }
 
     void wake_route() const { wake_route_(); }
 
@@ -83,7 +88,7 @@ public:
 private:
     std::shared_ptr<Held> held_;
     Use use_;
-    bool abandoned_ = false;
+    Time abandoned_since_ = never;
     std::function<void()> wake_route_;
 };
 

@@ -128,6 +128,24 @@ Task<Opened> open_session(Route& route, Demand demand, const proto::Strings* sft
     }
 }
 
+Task<> measure_session_limit(Route& route, Held& held) {
+    Multiplexer& channels = held.connection().channels();
+    if (channels.peak_sessions() >= usual_max_sessions || route.knows_session_limit()) {
+        co_return;
+    }
+    std::vector<ChannelHandle> probes;
+    while (channels.open_sessions() + probes.size() < usual_max_sessions) {
+        probes.push_back(channels.open("session"));
+    }
+    const Time deadline = Clock::now() + 10s;
+    for (const auto& probe : probes) {
+        co_await await_open(*probe, deadline);
+    }
+    if (channels.peak_sessions() < usual_max_sessions && !held.connection().closed()) {
+        route.learn_session_limit(channels.peak_sessions());
+    }
+}
+
 Task<std::shared_ptr<Lease>> acquire_live(Route& route, Demand demand) {
     demand.use = Use::tunnel;
     Search search(route, std::move(demand));

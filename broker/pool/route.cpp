@@ -9,22 +9,19 @@ using Action = Decision::Action;
 
 Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services)
     : address(target.host.endpoint.address()), via(target.via()), shared(target.reuse),
-      server_(std::move(server)), services_(services), names_{address.host} {
-    last_caller_.endpoint.host = address.host;
-}
+      server_(std::move(server)), services_(services), names_{address.host} {}
 
 void Route::introduce(const proto::Host& host, const Settings& settings) {
     const std::scoped_lock lock(introductions_);
     if (const std::string name = proto::lower(host.name); !proto::has(names_, name)) {
         names_.push_back(name);
     }
-    last_caller_.name = host.name;
-    settings_ = settings.for_host(last_caller_);
+    settings_ = settings.for_names(names_);
 }
 
 void Route::apply(const Settings& settings) {
     const std::scoped_lock lock(introductions_);
-    settings_ = settings.for_host(last_caller_);
+    settings_ = settings.for_names(names_);
     post(lane(), changed_.waker());
 }
 
@@ -52,18 +49,28 @@ std::size_t Route::limit_of(const Held& held) const {
     return cautious ? 1 : limit_.value(Clock::now());
 }
 
+/// Commands whose callers have gone can fill every slot for good.
+bool Route::is_clogged(const Held& held) const {
+    const auto stuck = std::ranges::count_if(
+        held.leases, [](const Lease* lease) { return lease->stuck() && lease->use() != Use::tunnel; });
+    return static_cast<std::size_t>(stuck) >= limit_of(held);
+}
+
 RouteState Route::state_for(Waiter& waiter) const {
     RouteState state{.max_connections = settings().max_connections,
                      .logging_in = !turn_.expired(),
                      .may_grow = Clock::now() >= no_growth_until_};
     for (const auto& held : held_) {
-        state.connections.push_back({held->available() && waiter.fit(held) != Held::Fit::no,
-                                     held->available(), held->rebuildable(), !held->busy(), held->sessions(),
-                                     limit_of(*held)});
+        const bool usable = held->available() && (waiter.demand.use == Use::tunnel || !is_clogged(*held));
+        state.connections.push_back({usable && waiter.fit(held) != Held::Fit::no, usable, held->rebuildable(),
+                                     !held->busy(), held->sessions(), limit_of(*held)});
         for (const Lease* lease : held->leases) {
             const bool carries = lease->use() == Use::carrier && !lease->abandoned();
             state.carriers += carries ? 1 : 0;
-            state.passing += !carries && !lease->standing && lease->use() != Use::tunnel ? 1 : 0;
+            state.passing += !carries && (!lease->standing || lease->abandoned()) && !lease->stuck() &&
+                                     lease->use() != Use::tunnel
+                                 ? 1
+                                 : 0;
         }
     }
     waiter.has_candidate = std::ranges::any_of(state.connections, &Candidate::fits);

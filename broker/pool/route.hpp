@@ -44,12 +44,16 @@ public:
     /// Learns from a refused session. False if the server will never allow one.
     bool refused(Held& held);
 
+    [[nodiscard]] bool knows_session_limit() const { return limit_.value(Clock::now()) != unlimited; }
+    void learn_session_limit(std::size_t sessions) { limit_.refused(sessions, sessions, 0, Clock::now()); }
+
     /// Replaces the idle timeout until logout.
     void hold_for(Duration duration) { hold_ = duration; }
 
     /// Takes no new callers on connections that can be rebuilt unattended, and says how many others stay.
     std::size_t retire();
-    void forget_secrets();
+    /// Forgets every secret, and keeps a connection only while it is in use.
+    void wind_down();
     /// Closes every connection and forgets every secret. False if there was neither.
     bool close(const std::string& reason);
 
@@ -89,8 +93,10 @@ private:
     void start_upkeep();
     Task<> upkeep(std::shared_ptr<Route> self);
     Time tend(Held& held, const HostSettings& settings, Time now);
+    void forget_secrets();
     void bury(Held& held);
     [[nodiscard]] std::size_t limit_of(const Held& held) const;
+    [[nodiscard]] bool is_clogged(const Held& held) const;
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
 
     const std::shared_ptr<RemoteServer> server_;
@@ -98,7 +104,6 @@ private:
 
     mutable std::mutex introductions_;
     proto::Strings names_;
-    proto::Host last_caller_; ///< only its name and HostName
     HostSettings settings_;
 
     std::vector<std::shared_ptr<Held>> held_;

@@ -30,7 +30,8 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
         dispatch();
 
         // Timers stand still while a laptop sleeps, so look at the clock now and then.
-        Time next = std::min(now + 1min, no_growth_until_ > now ? no_growth_until_ : never);
+        Time next =
+            std::min(now + (waiters_.empty() ? 60s : 1s), no_growth_until_ > now ? no_growth_until_ : never);
         for (const auto& held : held_) {
             next = std::min(next, tend(*held, current, now));
         }
@@ -58,10 +59,7 @@ Time Route::tend(Held& held, const HostSettings& settings, Time now) {
     held.tenure.busy = held.busy();
     last_used_ = std::max(last_used_, held.tenure.busy ? now : held.tenure.last_used);
     multiplexes_ = multiplexes_ || connection.channels().closed_sessions() >= 2;
-    // Commands whose callers have gone can fill every slot for good.
-    if (!held.tenure.busy && held.sessions() >= limit_of(held) && held.rebuildable()) {
-        held.tenure.retired = true;
-    }
+    held.tenure.retired = held.tenure.retired || (is_clogged(held) && held.rebuildable());
     const Fate fate = decide_fate(held.tenure, idle_timeout(settings), settings.max_age, now);
     if (fate.action == Fate::Action::close) {
         connection.close(held.tenure.retired ? "retired" : "idle");
@@ -104,6 +102,12 @@ void Route::forget_secrets() {
     *vault_ = {};
     vault_ = std::make_shared<Vault>();
     hold_.reset();
+}
+
+void Route::wind_down() {
+    forget_secrets();
+    hold_ = 0s;
+    changed_.notify();
 }
 
 bool Route::close(const std::string& reason) {

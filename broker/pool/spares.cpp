@@ -26,7 +26,7 @@ void Spares::saw_sftp(const proto::Strings& variables, Time now) {
         sftp_ = {};
     }
     sftp_variables_ = variables;
-    sftp_wanted_until_ = now + 1min;
+    sftp_wanted_until_ = now + 20s;
 }
 
 bool Spares::yield(Time now) {

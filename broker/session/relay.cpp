@@ -120,10 +120,8 @@ private:
     [[nodiscard]] bool drained() const { return channel_.output().empty() && channel_.errors().empty(); }
 
     [[nodiscard]] bool has_ended() const {
-        const Caller::Inbox& inbox = caller_.inbox();
         // Like `ssh -W`, a tunnel is over once the far end has had its say.
-        return plan_.request.kind == Kind::tunnel ? inbox.input_ended && inbox.input.empty()
-                                                  : channel_.exited();
+        return plan_.request.kind == Kind::tunnel ? caller_.inbox().input.empty() : channel_.exited();
     }
 
     /// A slow reader is not silence: the clock waits until the client has taken most of what it was sent.
@@ -132,6 +130,7 @@ private:
             return never;
         }
         if (!std::exchange(exit_seen_, true)) {
+            plan_.on_exit();
             last_progress_ = Clock::now();
         }
         return plan_.exit_grace && drained() && unconfirmed_ < ReceiveWindow::initial_bytes / 2

@@ -11,6 +11,8 @@ struct RelayPlan {
     std::optional<std::size_t> terminal_request; ///< numbers for Channel::reply
     std::optional<std::size_t> start_request;
     std::optional<Duration> exit_grace;
+    /// Called when the command has ended, which its output may outlast.
+    std::function<void()> on_exit = [] {};
 };
 
 /// Carries a caller's input and output over a channel until it ends, and gives the exit status.

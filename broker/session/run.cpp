@@ -144,6 +144,9 @@ Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& d
         if (request.kind != Kind::tunnel) {
             start_command(opened, grant ? grant->wrap(request.command) : request.command, plan);
         }
+        if (grant) {
+            plan.on_exit = [&] { grant->expire(); };
+        }
         caller->send(proto::Started{opened.lease->connection().negotiated().server_version});
         done.status = co_await relay(*caller, opened, plan);
     }

@@ -149,11 +149,12 @@ DelegateRule read_rule(const Value& section) {
 }
 
 /// A pattern is tried on the name as typed and on the HostName. A negation that fits either one wins.
-bool selects(const proto::Strings& patterns, const proto::Host& host) {
+bool selects(const proto::Strings& patterns, const proto::Strings& names) {
     bool selected = false;
     for (const std::string_view pattern : patterns) {
         const auto bare = pattern.substr(pattern.starts_with('!') ? 1 : 0);
-        if (proto::matches(bare, proto::lower(host.name)) || proto::matches(bare, host.endpoint.host)) {
+        if (std::ranges::any_of(names,
+                                [&](const auto& name) { return proto::matches(bare, proto::lower(name)); })) {
             if (pattern.starts_with('!')) {
                 return false;
             }
@@ -206,10 +207,14 @@ Settings Settings::load(const std::string& path) {
 }
 
 HostSettings Settings::for_host(const proto::Host& host) const {
+    return for_names({host.name, host.endpoint.host});
+}
+
+HostSettings Settings::for_names(const proto::Strings& names) const {
     HostSettings result{.idle_timeout = idle_timeout_};
     // Backwards, so that the first value wins, as in ssh_config.
     for (auto section = hosts_.rbegin(); section != hosts_.rend(); ++section) {
-        if (selects(section->match, host)) {
+        if (selects(section->match, names)) {
             result.idle_timeout = section->idle_timeout.value_or(result.idle_timeout);
             result.max_age = section->max_age ? section->max_age : result.max_age;
             result.exit_grace = section->exit_grace ? section->exit_grace : result.exit_grace;
@@ -223,8 +228,9 @@ HostSettings Settings::for_host(const proto::Host& host) const {
 
 std::vector<DelegateRule> Settings::rules_from(const proto::Host& host) const {
     std::vector<DelegateRule> rules;
-    std::ranges::copy_if(rules_, std::back_inserter(rules),
-                         [&](const DelegateRule& rule) { return selects(rule.from, host); });
+    std::ranges::copy_if(rules_, std::back_inserter(rules), [&](const DelegateRule& rule) {
+        return selects(rule.from, {host.name, host.endpoint.host});
+    });
     return rules;
 }
 

@@ -29,6 +29,8 @@ public:
     /// A missing file gives the defaults.
     static Settings load(const std::string& path);
 
+    /// `names` are a host's HostName and whatever it was typed as.
+    [[nodiscard]] HostSettings for_names(const proto::Strings& names) const;
     [[nodiscard]] HostSettings for_host(const proto::Host& host) const;
     [[nodiscard]] std::vector<DelegateRule> rules_from(const proto::Host& host) const;
 

@@ -12,9 +12,8 @@ constexpr std::uint32_t by_application = 11;
 
 } // namespace
 
-std::shared_ptr<Connection> Connection::start(const Lane& lane, proto::Fd socket,
-                                              const proto::Algorithms& offer) {
-    auto connection = std::make_shared<Connection>(lane, std::move(socket), offer);
+std::shared_ptr<Connection> Connection::start(const Lane& lane, Ends ends, const proto::Algorithms& offer) {
+    auto connection = std::make_shared<Connection>(lane, std::move(ends), offer);
     connection->stream_.on_change([weak = std::weak_ptr(connection)] {
         if (const auto self = weak.lock()) {
             self->pump();
@@ -24,8 +23,8 @@ std::shared_ptr<Connection> Connection::start(const Lane& lane, proto::Fd socket
     return connection;
 }
 
-Connection::Connection(const Lane& lane, proto::Fd socket, const proto::Algorithms& offer)
-    : lane_(lane), stream_(lane, std::move(socket)),
+Connection::Connection(const Lane& lane, Ends ends, const proto::Algorithms& offer)
+    : lane_(lane), stream_(lane, std::move(ends.input), std::move(ends.output)),
       transport_({[this](char* buffer, std::size_t size) { return read_input(buffer, size); },
                   [this](std::string_view bytes) {
                       bytes_sent_ += bytes.size();

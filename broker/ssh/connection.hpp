@@ -7,16 +7,21 @@
 
 namespace broker {
 
-/// One SSH connection over any stream socket: TCP, a ProxyCommand, or a tunnel through a jump host.
+/// One SSH connection over any byte stream: TCP, a ProxyCommand, or a tunnel through a jump host.
 /// It lives on one lane. Until authentication succeeds messages wait for next_message(), and after that
 /// they go to channels().
 class Connection : public std::enable_shared_from_this<Connection>, private Wire {
 public:
-    /// Starts the handshake.
-    static std::shared_ptr<Connection> start(const Lane& lane, proto::Fd socket,
-                                             const proto::Algorithms& offer);
+    /// A socket, or a pair of pipes.
+    struct Ends {
+        proto::Fd input;
+        proto::Fd output;
+    };
 
-    Connection(const Lane& lane, proto::Fd socket, const proto::Algorithms& offer);
+    /// Starts the handshake.
+    static std::shared_ptr<Connection> start(const Lane& lane, Ends ends, const proto::Algorithms& offer);
+
+    Connection(const Lane& lane, Ends ends, const proto::Algorithms& offer);
     ~Connection() override;
 
     /// False if the deadline came first. Fails if the connection did.

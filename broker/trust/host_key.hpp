@@ -34,6 +34,12 @@ public:
     /// `address` is the server's, in numbers, for CheckHostIP. It is empty behind a proxy.
     [[nodiscard]] Verdict judge(const std::string& key, const std::string& address) const;
 
+    /// A key in known_hosts gets password_command's password, so a caller that takes any key must not put it
+    /// there.
+    [[nodiscard]] bool may_record(bool has_password_command) const {
+        return !has_password_command || host_.trust.strictness != proto::Strictness::no;
+    }
+
     /// Adds the key to the first user file. Fails if it cannot.
     void record(const std::string& key, const std::string& address) const;
 

@@ -234,7 +234,7 @@ std::vector<proto::Host> Destination::jumps(int depth) const {
         const Destination hop(given, parse_destination(text.starts_with("ssh://") ? text : "ssh://" + text));
         std::ranges::move(hop.jumps(depth + 1), std::back_inserter(hops));
         hops.push_back(hop.describe_host());
-        hops.back().forwarded_agent.clear();
+        hops.back().is_jump = true;
     }
     return hops;
 }
@@ -247,9 +247,11 @@ proto::Target Destination::target() const {
         jump.authentication.batch_mode =
             jump.authentication.batch_mode || target.host.authentication.batch_mode;
     }
-    if (!(target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command.empty()) {
+    const std::string& proxy =
+        (target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command;
+    if (!proxy.empty()) {
         for (char** entry = environ; *entry != nullptr; ++entry) {
-            if (!std::string_view(*entry).starts_with("SSHPASS=")) {
+            if (!std::string_view(*entry).starts_with("SSHPASS=") || proto::contains(proxy, "sshpass")) {
                 target.environment.emplace_back(*entry);
             }
         }

@@ -58,6 +58,9 @@ void start_helper(const std::string& path) {
 proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options) {
     const std::string master = command_line.text("ControlMaster");
     const std::string& path = request.control_path;
+    if (!request.target.reuse) {
+        contest_control_path(path);
+    }
     if ((master != "auto" && master != "yes") || !command_line.is_set("ControlPath") || path.empty() ||
         path.size() >= sizeof sockaddr_un::sun_path || !request.target.reuse) {
         return {};
@@ -79,10 +82,11 @@ proto::Fd claim_control_path(const Options& command_line, const proto::Run& requ
     }
 }
 
-bool helper_answers_at(const std::string& path) {
+bool contest_control_path(const std::string& path) {
     try {
         proto::Fd socket;
-        return !path.empty() && greet(path, "", socket) == Occupant::helper;
+        return !path.empty() && greet(path, proto::encode(mux::Claim{.persist = std::chrono::minutes(1)}),
+                                      socket) == Occupant::helper;
     } catch (const proto::Failure&) {
         return false;
     }

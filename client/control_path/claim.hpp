@@ -11,6 +11,8 @@ namespace client {
 /// for ControlPersist after that. It is only a convenience, so it never fails.
 proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options);
 
-bool helper_answers_at(const std::string& path);
+/// For a call that the pool does not serve. The path may stand for another host than the helper's, so any
+/// helper there must refuse sessions from now on. Says whether there is one.
+bool contest_control_path(const std::string& path);
 
 } // namespace client

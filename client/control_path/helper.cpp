@@ -73,7 +73,7 @@ private:
             mux::send_hello(socket.get(), "");
             if (const auto claim = mux::read_hello(mux::receive(socket.get()).value_or("")); !claim) {
                 fork_session(socket);
-            } else if (!claim->empty()) {
+            } else {
                 take_claim(proto::decode<mux::Claim>(*claim));
                 users_.push_back(std::move(socket));
             }

@@ -96,7 +96,6 @@ void serve_mux_client(int socket, const std::string& path, const std::optional<p
             return;
         } else {
             request.run.target = *target;
-            request.run.target.host.forwarded_agent.clear();
             request.run.control_path = path;
             run_session(socket, id, request.run);
             return;

@@ -26,14 +26,16 @@ std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbos
             return std::nullopt;
         }
         Link link(socket ? std::move(socket) : start_daemon(path));
-        link.daemon_pid_ = proto::own_peer(link.socket_.get());
+        proto::own_peer(link.socket_.get());
         link.send(proto::Hello{.verbosity = verbosity});
         link.output_.append(request);
         const auto frame = link.await_frame_or_end();
         if (frame && frame->type != proto::FrameType::welcome) {
             proto::fail("whatever listens at ", path, " is not brokerd");
         }
-        if (frame && proto::decode<proto::Welcome>(frame->payload).version >= proto::protocol_version) {
+        if (const auto welcome = proto::decode<proto::Welcome>(frame ? frame->payload : "");
+            frame && welcome.version >= proto::protocol_version) {
+            link.daemon_pid_ = welcome.pid;
             return link;
         }
         // An older daemon keeps its socket and its commands. Ours goes beside it.

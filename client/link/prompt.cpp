@@ -7,6 +7,7 @@
 #include <array>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <termios.h>
 
 namespace client {
@@ -74,6 +75,7 @@ std::optional<std::string> ask_program(const std::string& text) {
 } // namespace
 
 std::optional<std::string> ask_person(const proto::Prompt& prompt, const Reporter& reporter) {
+    guard_memory();
     const std::string text = proto::printable(prompt.text, "\n\t");
     const std::string demand = proto::lower(proto::environment("SSH_ASKPASS_REQUIRE"));
     const bool has_display =
@@ -91,6 +93,10 @@ std::optional<std::string> ask_person(const proto::Prompt& prompt, const Reporte
     }
     return ask_terminal(terminal.get(), text,
                         prompt.kind == Kind::echoed || prompt.kind == Kind::confirmation);
+}
+
+void guard_memory() {
+    ::prctl(PR_SET_DUMPABLE, 0);
 }
 
 bool person_is_watching() {

@@ -22,6 +22,7 @@ public:
     ~Answerer() { proto::wipe(password_); }
 
     void read_from_stdin() {
+        guard_memory();
         password_ = read_all(STDIN_FILENO, 4096, "the password");
         password_.resize(std::min(password_.size(), password_.find_first_of("\r\n")));
         if (password_.empty()) {

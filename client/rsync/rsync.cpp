@@ -13,6 +13,7 @@ namespace {
 
 using proto::Strings;
 
+constexpr std::string_view files_from = "--files-from=";
 constexpr std::size_t max_pattern_file_bytes = 128 << 10;
 
 /// The given remote shell, split around its program: a wrapper such as sshpass, and ssh's options.
@@ -72,14 +73,34 @@ Strings inline_pattern_files(const Strings& options) {
     return inlined;
 }
 
+/// The source reads a list of files from our stdin, and nothing else.
+void offer_file_list(const Strings& options) {
+    const auto option =
+        std::ranges::find_if(options, [](const auto& word) { return word.starts_with(files_from); });
+    const std::string path = option == options.end() ? "/dev/null" : option->substr(files_from.size());
+    if (path != "-" &&
+        ::dup2(proto::Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO) < 0) {
+        proto::fail("cannot read ", path);
+    }
+}
+
 std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
     // The stand-in needs no more than a word for the host, as the broker supplies the host and the path.
     std::string command = "rsync --rsh=ssh";
-    for (const auto& option : inline_pattern_files(arguments.options)) {
-        if (option == "--protect-args" || option == "--secluded-args" || option == "-s") {
-            continue; // paths arrive as they are anyway, and the broker must see what is asked
+    bool is_value = false;
+    for (auto option : inline_pattern_files(arguments.options)) {
+        // Paths arrive as they are without -s, and the broker must see what is asked.
+        if (option.size() > 2 && option[0] == '-' && proto::is_made_of(option.substr(1), "") && !is_value) {
+            std::erase(option, 's');
         }
-        command += ' ' + proto::shell_quote(option);
+        const bool is_dropped =
+            !is_value && (option == "--protect-args" || option == "--secluded-args" || option == "-s");
+        is_value = !is_value && !option.empty() && !option.starts_with("--") &&
+                   proto::has(std::string_view("BfMT@"), option.back());
+        command += is_dropped
+                       ? ""
+                       : ' ' + proto::shell_quote(option.starts_with(files_from) ? proto::cat(files_from, '-')
+                                                                                 : option);
     }
     command += " --";
     for (const auto& source : sources) {
@@ -108,11 +129,9 @@ int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemoteP
                              .delivery =
                                  proto::Delivery{resolve(destination).target(), destination.path,
                                                  arguments.rsync_path.value_or("rsync"), arguments.options}};
+    offer_file_list(arguments.options);
     Conversation conversation(proto::to_frame(request), Reporter(source.options()), line.given);
     conversation.await<proto::Started>();
-    if (!proto::has(arguments.options, "--files-from=-")) {
-        point_at_null(STDIN_FILENO);
-    }
     return relay(conversation, {});
 }
 

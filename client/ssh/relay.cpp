@@ -154,10 +154,8 @@ private:
         if (failure_) {
             proto::fail(*failure_);
         }
-        // A reader that left is its own business, but output lost to a full disk must not pass for success.
-        if (const int error = output_.error();
-            error != 0 && error != EPIPE && error != ECONNRESET && error != EBADF && error != EIO) {
-            proto::fail("cannot write the command's output: ", proto::error_text(error));
+        if (output_.lost_data()) {
+            proto::fail("cannot write the command's output: ", proto::error_text(output_.error()));
         }
         return interrupted_ ? failure_status : static_cast<int>(status_.value_or(failure_status));
     }

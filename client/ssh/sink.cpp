@@ -75,6 +75,11 @@ void Sink::resume() {
     pending_.consume(write_some(pending_.view()));
 }
 
+bool Sink::lost_data() const {
+    const bool terminal_hung_up = error_ == EIO && kind_ == Kind::cautious;
+    return error_ != 0 && error_ != EPIPE && error_ != ECONNRESET && error_ != EBADF && !terminal_hung_up;
+}
+
 void Sink::close() {
     // A socket may be our stdin too, so closing one descriptor would not end it. One that is only our
     // stdout may be shared with processes that still write to it.

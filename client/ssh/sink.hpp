@@ -25,6 +25,9 @@ public:
     /// The errno after which everything is dropped, or 0.
     [[nodiscard]] int error() const { return error_; }
 
+    /// Output was dropped although its reader had not left, as on a full disk.
+    [[nodiscard]] bool lost_data() const;
+
     /// How much was written or dropped since the last call.
     std::size_t take_progress() { return std::exchange(progress_, 0); }
 

@@ -65,10 +65,16 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     reporter.debug("ssh-broker " BROKER_RELEASE ", asking the daemon at ", proto::socket_path(), " for ",
                    request.target.describe());
 
+    // It runs between the login and the command. A private connection has no such moment, so there it runs
+    // beside.
+    if (!local_command.empty() && request.target.reuse) {
+        Conversation(proto::to_frame(proto::Login{request.target}), reporter).await<proto::Done>();
+        run_shell(local_command);
+    }
     Conversation conversation(proto::to_frame(request), reporter, line.given);
     conversation.await<proto::Started>();
     const proto::Fd claim = claim_control_path(line.given.options, request, options);
-    if (!local_command.empty()) {
+    if (!local_command.empty() && !request.target.reuse) {
         run_shell(local_command);
     }
     if (options.on("StdinNull") || options.on("ForkAfterAuthentication") ||
@@ -101,7 +107,7 @@ int serve(proto::Strings arguments, const CommandLine& line, const proto::Addres
             throw;
         }
         // OpenSSH may keep a master of its own at the ControlPath, but must not be led back to us.
-        if (helper_answers_at(control_path)) {
+        if (contest_control_path(control_path)) {
             arguments.insert(arguments.begin(), "-oControlPath=none");
         }
         hand_over(arguments, {address.text(), failure.what()}, reporter);

@@ -25,7 +25,8 @@ std::string LocalUser::expand_home(const std::string& path) const {
     if (!owner.empty() && entry == nullptr) {
         proto::fail(path, ": there is no user ", owner);
     }
-    return (entry != nullptr ? entry->pw_dir : home) + path.substr(owner.size() + 1);
+    return (entry != nullptr ? entry->pw_dir : home) +
+           ('/' + path.substr(std::min(owner.size() + 2, path.size())));
 }
 
 } // namespace client

@@ -15,10 +15,10 @@ pytestmark = pytest.mark.ansible
 PROGRAMS = ["/usr/bin/ansible-playbook", *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
 
 
-def copy_and_fetch(lab, server):
+def copy_and_fetch(lab, server, name="à b"):
     (lab.folder / "fïle one").write_text("é\n")
-    return [{"copy": {"src": "fïle one", "dest": f"{server.home}/à b"}},
-            {"fetch": {"src": f"{server.home}/à b", "dest": f"{lab.folder}/back é", "flat": True}}]
+    return [{"copy": {"src": "fïle one", "dest": f"{server.home}/{name}"}},
+            {"fetch": {"src": f"{server.home}/{name}", "dest": f"{lab.folder}/back é", "flat": True}}]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -46,12 +46,12 @@ def test_a_play_with_a_password_logs_in_once_until_it_is_reset(lab, program, pip
     assert lab.status()["connections"][0]["auth"] == "password"
 
 
-@pytest.mark.parametrize("method", ["sftp", "scp"])
-def test_one_setting_is_enough(lab, method):
+@pytest.mark.parametrize("method, name", [("sftp", "à b"), ("scp", "plain")])  # Ansible misquotes names for scp
+def test_one_setting_is_enough(lab, method, name):
     server = lab.host()
     lab.login("host")
     entry = inventory_entry(server, ansible_ssh_executable=str(lab.bin / "broker-ssh"), ansible_ssh_transfer_method=method)
-    result = run_play(lab, {"host": entry}, copy_and_fetch(lab, server), prefix=[])
+    result = run_play(lab, {"host": entry}, copy_and_fetch(lab, server, name), prefix=[])
     assert "WARNING" not in output(result) + result.stderr
     assert (lab.folder / "back é").read_text() == "é\n"
     assert (server.connections(), server.count("Failed")) == (1, 0)

@@ -18,7 +18,7 @@ def tools(lab, name, *programs, busybox=False):
     """Variables for a host whose PATH has only the basic utilities and these programs."""
     folder = lab.folder / f"{name}-bin"
     folder.mkdir()
-    for basic in "sh cat chmod id ls mkdir mkfifo mv rm rmdir sleep".split():
+    for basic in "sh cat chmod dd id ls mkdir mkfifo mv rm rmdir sleep".split():
         (folder / basic).symlink_to("/bin/busybox" if busybox else f"/bin/{basic}")
     for program in programs:
         (folder / program).symlink_to(f"/usr/bin/{program}")
@@ -52,11 +52,13 @@ def between(lab, *words, start=False, **options):
     return (lab.start if start else lab.run)("broker", "rsync", "-e", f"ssh -F {lab.config}", *words, **options)
 
 
-def assert_clean(lab, source):
-    def leftovers():
-        on_source = [pid for pid in marked(f"TMPDIR={source.tmp}")]
-        return on_source + list(source.tmp.glob(".ssh-broker-*"))
-    wait_until(lambda: not leftovers(), "the source to be clean")
+def assert_clean(source):
+    def running():
+        listed = subprocess.run(["ps", "-o", "args=", "-p", ",".join(map(str, [1, *marked(f"TMPDIR={source.tmp}")]))],
+                                capture_output=True, text=True).stdout.splitlines()[1:]
+        return [line for line in listed if "sftp-server" not in line]  # one is kept ready after Ansible's uploads
+    wait_until(lambda: not running(), "the source's processes to end")
+    wait_until(lambda: not list(source.tmp.glob(".ssh-broker-*")), "the source's folder to go")
 
 
 def synchronize(source, module="synchronize", **arguments):
@@ -98,7 +100,7 @@ def test_the_play_runs_unchanged(lab, pipelining):
     assert not (target.home / "unwritten").exists() and not (target.home / "tree/stale").exists()
     assert (target.home / "sudo.log").read_text() == "rsync\n" and (source.home / "sudo.log").exists()
     assert target.connections() == 1
-    assert_clean(lab, source)
+    assert_clean(source)
 
 
 @pytest.mark.ansible
@@ -136,7 +138,7 @@ def test_odd_sources(lab, kind):
     output(between(lab, "source:artifact", "target:it's here!"))
     output(lab.ssh("source", f"rsync -e 'ssh -p {target.port}' {target.address}:copy back"))
     assert copied(source, target) and copied(source, target, "it's here!") and copied(source, source, "back")
-    assert_clean(lab, source)
+    assert_clean(source)
 
 
 def test_only_ruled_hosts_are_touched_and_the_path_is_stable(lab):
@@ -144,7 +146,7 @@ def test_only_ruled_hosts_are_touched_and_the_path_is_stable(lab):
     assert "ssh-broker" not in output(lab.ssh("target", "env"))
     first = output(lab.ssh("source", 'echo "$PATH"; ls -ld "${PATH%%/bin:*}"'))
     assert "/.ssh-broker-" in first and "drwx------" in first
-    assert_clean(lab, source)
+    assert_clean(source)
     assert output(lab.ssh("source", 'echo "$PATH"')) == first.splitlines(True)[0]
 
 
@@ -207,13 +209,17 @@ def test_a_grant_ends_with_its_command(lab):
     grant = output(lab.ssh("source", "echo $SSH_BROKER_GRANT")).strip()
     result = lab.ssh("source", f"SSH_BROKER_GRANT=${{SSH_BROKER_GRANT%.*}}.{grant.split('.')[1]} {push(target)}")
     assert result.returncode != 0 and "has ended" in result.stderr
+    late = lab.start_ssh("source", f"(until [ -e go ]; do sleep 0.1; done; {push(target)}) & exit 0")
+    wait_until(lambda: "held open" in str(lab.channels()))
+    (source.home / "go").touch()
+    assert "has ended" in finish([late])[0][2]
     assert target.count("Starting session") == 0
 
 
 def test_a_folder_that_another_could_use_is_not_trusted(lab):
     source, target = pair(lab)
     planted = output(lab.ssh("source", 'echo "${PATH%%/bin:*}"')).strip()
-    assert_clean(lab, source)
+    assert_clean(source)
     os.mkdir(planted)
     os.chmod(planted, 0o777)
     assert planted not in output(lab.ssh("source", f'echo "$PATH"; {push(target)}'))
@@ -240,6 +246,9 @@ def test_broker_rsync_needs_no_rule(lab):
     assert "deleting stale" in output(between(lab, "-avn", "--delete", "source:tree/", "target:out"))
     assert "Matched data: 1,99" in output(between(lab, "-a", "--delete", "--stats", "-f", "- *.o", "source:tree/", "target:out"))
     assert os.listdir(target.home / "out") == ["big"]
+    (lab.folder / "list").write_text("big\n")
+    output(between(lab, "-as", "--files-from", "list", "--partial-dir=.part", "--delay-updates", "source:tree", "target:few"))
+    assert os.listdir(target.home / "few") == ["big"]
     assert between(lab, "source:missing", "target:").returncode == 23
     assert (source.connections(), target.connections()) == (1, 1)
 
@@ -250,6 +259,9 @@ def test_broker_rsync_grants_one_delivery_to_one_place(lab):
     (source.home / "artifact").write_text("data")
     for body, words in (("/usr/bin/rsync --blocking-io other:secret stolen", "only for sending"),
                         ("/usr/bin/rsync --blocking-io -b --backup-dir=/etc artifact other:x", "reaches outside"),
+                        ("/usr/bin/rsync --blocking-io -b --backup-dir=link artifact other:x", "reaches outside"),
+                        ("/usr/bin/rsync --blocking-io --files-from=:.ssh/id . other:x", "reaches outside"),
+                        ("/usr/bin/rsync --blocking-io -R --no-implied-dirs artifact other:x", "reaches outside"),
                         ("for n in 1 2; do /usr/bin/rsync --blocking-io artifact other:elsewhere; done", "has been used")):
         lab.script("source-bin/rsync", body)
         result = between(lab, "source:artifact", "target:wanted")
@@ -265,7 +277,7 @@ def test_no_rsync_on_one_end_is_named(lab, lacking):
     (servers["source"].home / "artifact").touch()
     result = between(lab, "source:artifact", "target:")
     assert result.returncode != 0 and f"rsync is not installed on the {lacking}" in result.stderr
-    assert_clean(lab, servers["source"])
+    assert_clean(servers["source"])
 
 
 def test_the_targets_errors_reach_the_source(lab):
@@ -274,7 +286,7 @@ def test_the_targets_errors_reach_the_source(lab):
     assert result.returncode != 0 and "File too large" in result.stderr and "on the target" in result.stderr
     result = lab.ssh("source", push(target, "/no/such/folder/"))
     assert result.returncode == 11 and "/no/such/folder" in result.stderr
-    assert_clean(lab, source)
+    assert_clean(source)
 
 
 @pytest.mark.concurrent
@@ -294,7 +306,7 @@ def test_a_broken_transfer_ends_and_cleans_up(lab, blow):
     status, _, errors = finish([running])[0]
     assert status != 0 and (blow not in relays or servers[blow].address in errors)
     for server in servers.values():
-        assert_clean(lab, server)
+        assert_clean(server)
     assert lab.status()["transfers"] == []
 
 
@@ -319,3 +331,19 @@ def test_a_source_with_too_few_sessions_fails_at_once(lab, sessions):
     (source.home / "artifact").touch()
     result = between(lab, "source:artifact", "target:")
     assert result.returncode != 0 and "no session is free" in result.stderr
+
+
+def test_a_transfer_never_waits_for_its_own_other_end(lab):
+    lab.settings.write_text('[[host]]\nmatch = "source"\nmax_connections = 1\n')
+    (lab.key_host("source", MaxSessions=3).home / "artifact").touch()
+    result = between(lab, "source:artifact", "source:copy")
+    assert result.returncode != 0 and "no session is free" in result.stderr
+
+
+def test_a_source_that_runs_no_sh_is_tried_once(lab):
+    source = lab.key_host("source", ForceCommand="echo $SSH_ORIGINAL_COMMAND >>seen")
+    rule(lab, "*")
+    for _ in range(3):
+        output(lab.ssh("source", "mine"))
+    assert (source.home / "seen").read_text() == "exec sh\n" + "mine\n" * 3
+    assert "does not run sh" in lab.status()["failures"][0]["text"]

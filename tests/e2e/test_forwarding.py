@@ -133,3 +133,11 @@ def test_each_caller_forwards_its_own_agent_and_others_get_none(lab):
     assert output(lab.ssh("host", 'echo "[$SSH_AUTH_SOCK]"', env=agents["bob"])) == "[]\n"
     assert_survives(running)
     assert server.logins() == 3
+
+
+def test_stdio_forwarding_ends_with_the_far_end(lab):
+    lab.key_host()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        running = lab.start_ssh("-W", f"127.0.0.1:{listener.getsockname()[1]}", "host")
+        listener.accept()[0].close()
+        assert running.wait(60) == 0

@@ -100,3 +100,40 @@ def test_the_stock_system_file_causes_no_hand_over(lab):
     lab.configure("Include /etc/ssh/ssh_config")
     output(lab.ssh(f"{USER}@host", "true"))
     assert server.logins() == 1 and lab.status()["hand_overs"] == []
+
+
+@pytest.mark.parametrize("text", ["Password (yes/no): ", "The authenticity of host (yes/no)? ", "Enter passphrase for x: "])
+def test_a_hop_cannot_word_its_way_to_the_targets_password(lab, text):
+    lab.script("proxy", f'"$SSH_ASKPASS" "{text}" >got')
+    assert lab.ssh("-oProxyCommand=./proxy", "host", "true", env=lab.askpass()).returncode == 255
+    assert PASSWORD not in (lab.folder / "got").read_text()
+
+
+def test_sshpass_inside_a_proxy_command(lab):
+    lab.host("hop"), lab.key_host()
+    output(lab.ssh(f"-oProxyCommand=sshpass -e ssh -F {lab.config} -W %h:%p hop", "host", "true", env={"SSHPASS": PASSWORD}))
+
+
+def test_stop_keeps_a_connection_whose_proxy_asked_a_person(lab):
+    lab.host("hop"), lab.key_host()
+    lab.configure(f"Host host\n  ProxyCommand /usr/bin/ssh -F {lab.config} -W %h:%p hop")
+    output(lab.broker("login", "-F", lab.config, "host", env=lab.askpass()))
+    output(lab.ssh("-O", "stop", "host"))
+    output(lab.ssh("host", "true"))
+
+
+def test_the_daemon_stops_although_a_proxy_command_is_its_client(lab):
+    lab.key_host("hop"), lab.key_host()
+    output(lab.ssh(f"-oProxyCommand={lab.bin}/broker-ssh -F {lab.config} -W %h:%p hop", "host", "true"))
+    pid = lab.status()["pid"]
+    output(lab.broker("stop"))
+    wait_until(lambda: not is_running(pid))
+
+
+def test_a_bastion_with_a_forwarded_agent_needs_no_second_login(lab):
+    bastion = lab.key_host("bastion")
+    lab.key_host()
+    env = {"SSH_AUTH_SOCK": str(lab.folder / "agent")}
+    output(lab.ssh("-A", "bastion", "true", env=env))
+    output(lab.ssh("-J", "bastion", "host", "true", env=env))
+    assert bastion.logins() == 1

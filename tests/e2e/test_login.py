@@ -232,3 +232,32 @@ def test_no_secret_is_in_logs_status_files_or_the_environment(lab):
     assert "top-secret" in lab.broker("status", "--commands").stdout
     limits = open(f"/proc/{lab.status()['pid']}/limits").read()
     assert ["Max", "core", "file", "size", "0", "0", "bytes"] in [line.split() for line in limits.splitlines()]
+
+
+def test_a_lax_caller_cannot_make_a_key_known_to_password_command(lab):
+    server = lab.host(known=False)
+    lab.settings.write_text(f'''[[host]]\nmatch = "host"\npassword_command = "echo '{PASSWORD}'"\n''')
+    assert [lab.ssh("-oStrictHostKeyChecking=no", "host", "true").returncode for _ in range(2)] == [255, 255]
+    assert server.logins() == 0
+
+
+def test_identities_only_is_not_answered_by_a_remembered_password(lab):
+    lab.host(PubkeyAuthentication="yes")
+    lab.login("host")
+    assert_one_line(lab.ssh("-oIdentitiesOnly=yes", "-i", lab.key("new"), "host", "true"), "Permission denied")
+
+
+def test_a_password_that_came_too_late_is_not_taken_for_rejected(lab):
+    server = lab.host(LoginGraceTime=1)
+    late = lab.askpass(body=f'until grep -q Timeout {server.log_file}; do sleep 0.1; done; sleep 0.5; echo "{PASSWORD}"')
+    assert_one_line(lab.ssh("host", "true", env=late), "login to")
+    server.stop()
+    server.settings["LoginGraceTime"] = 60
+    server.start()
+    output(lab.ssh("host", "true", env=lab.askpass()))
+
+
+def test_a_disconnect_counts_as_a_rejection(lab):
+    server = lab.host(MaxAuthTries=1)
+    assert [lab.ssh("host", "true", env=lab.askpass("wrong")).returncode for _ in range(3)] == [255] * 3
+    assert server.failed_passwords() == 1

@@ -185,3 +185,21 @@ def test_control_commands(lab):
     assert_survives(others)
     wait_for_no_connection(lab)
     output(lab.ssh("host", "true"))
+
+
+def test_settings_hold_whichever_name_a_caller_uses(lab):
+    server = lab.key_host()
+    lab.settings.write_text('[[host]]\nmatch = "host"\nidle_timeout = "2s"\n')
+    output(lab.ssh("host", "true"))
+    output(lab.ssh("-p", server.port, server.address, "true"))
+    wait_for_no_connection(lab)
+
+
+def test_commands_whose_callers_are_gone_do_not_block_a_route(lab):
+    lab.key_host(MaxSessions=1)
+    lab.settings.write_text('[[host]]\nmatch = "host"\nmax_connections = 1\n')
+    lab.start_ssh("-N", "host")
+    gone = lab.start_ssh("host", "echo started; exec sleep 600")
+    gone.stdout.readline()
+    gone.kill()
+    output(lab.ssh("host", "true"))

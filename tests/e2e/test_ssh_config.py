@@ -1,6 +1,7 @@
 """ssh_config, beside `ssh -G`."""
 import random
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -127,3 +128,8 @@ def test_the_docs_list_every_keyword_under_its_support():
     rows = re.findall(r"(?m)^\| (honoured|harmless|handed)[^|]*\|(.*)\|$", (ROOT / "docs/differences.md").read_text())
     assert len(table) > 100
     assert sorted(table) == sorted((name, support) for support, names in rows for name in re.findall(r"\w+", names))
+
+
+def test_match_exec_under_a_caller_that_ignores_sigchld(lab):
+    lab.config.write_text("Match exec false\n  Port 7\n")
+    assert "port 22\n" in output(lab.ssh("-G", "x", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)))

@@ -2,6 +2,7 @@
 import os
 import socket
 
+import pytest
 from helpers import output
 from lab import USER, wait_until
 
@@ -92,3 +93,12 @@ def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
     for path in "/no/such/folder/%r", "x" * 200:
         result = lab.ssh("-oControlMaster=auto", f"-oControlPath={path}", f"{USER}@host", "true")
         assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("flags, env", [(["-oRekeyLimit=1M"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})])
+def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
+    lab.key_host("one")
+    two = lab.key_host("two")
+    output(lab.ssh(*master(lab), "one", "true"))
+    output(lab.ssh(*master(lab), *flags, "two", "true", env=env))
+    assert lab.stock_ssh("-S", lab.folder / "master", "two", "echo $HOME").stdout == f"{two.home}\n"

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Optional, Protocol, Union
 
-from .processes import descendants, is_running, marked, send_signal, wait_until
+from .processes import descendants, is_running, marked, masters_under, send_signal, wait_until
 from .relay import Relay
 from .sshd import PASSWORD, USER, Sshd, make_key
 
@@ -59,7 +59,7 @@ class Lab:
                 process.wait()
             for part in self.parts:
                 part.stop()
-            send_signal(marked(self.mark))
+            send_signal(marked(self.mark) + masters_under(self.folder))
             reports = [report.read_text() for report in self.folder.glob("sanitizer.*")]
             subprocess.run(["chmod", "-R", "u+rwX", self.folder], stderr=subprocess.DEVNULL)
             shutil.rmtree(self.folder, ignore_errors=True)
@@ -126,13 +126,14 @@ class Lab:
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
         process = subprocess.Popen([str(word) for word in (program, *words[1:])], env={**self.env, **(env or {})},
                                    **{"text": True, "cwd": self.folder, "start_new_session": True, **pipes, **options})
-        self.started = [other for other in self.started if other.returncode is None] + [process]
+        self.started.append(process)
         return process
 
     def run(self, *words: Word, input: Union[str, bytes, None] = None, timeout: float = 120,
             **options: Any) -> "subprocess.CompletedProcess[Any]":
         process = self.start(*words, **{"text": not isinstance(input, bytes), **options})
         stdout, stderr = process.communicate(input, timeout)
+        self.started.remove(process)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def broker(self, *words: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":

@@ -55,3 +55,31 @@ def send_signal(pids: list[int], number: int = signal.SIGKILL) -> None:
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def _kib(path: str, field: str) -> int:
+    return next(int(line.split()[1]) for line in Path(path).read_text().splitlines() if line.startswith(field))
+
+
+def resident_kib(pid: int) -> int:
+    return _kib(f"/proc/{pid}/status", "VmRSS:")
+
+
+def proportional_kib(pid: int) -> int:
+    """Resident memory, with each shared page split among its users."""
+    return _kib(f"/proc/{pid}/smaps_rollup", "Pss:")
+
+
+def descriptor_count(pid: int) -> int:
+    """For the daemon, which shuts debuggers out, this needs Linux 6.2 or root."""
+    return os.stat(f"/proc/{pid}/fd").st_size or len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def masters_under(folder: Path) -> list[int]:
+    """OpenSSH masters with a ControlPath in our folder. They overwrite their environment with their title."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (entry / "cmdline").read_bytes().startswith(f"ssh: {folder}/".encode()):
+                found.append(int(entry.name))
+    return found

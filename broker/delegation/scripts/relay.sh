@@ -6,5 +6,6 @@ call=${0%/*}/$1
 exec 2>/dev/null
 cat "$call/up" &
 exec >/dev/null
-cat >"$call/down"
+# Not cat if it can be helped, for the reason in ssh.sh: some servers give us a socket too.
+if command -v dd >/dev/null; then dd bs=262144; else cat; fi >"$call/down"
 kill $!

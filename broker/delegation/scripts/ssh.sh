@@ -36,18 +36,29 @@ if [ -z "$SSH_BROKER_GRANT" ] || [ ! -p "$desk/calls" ] ||
         printf '%s\0' $$ "${SSH_BROKER_GRANT#*.}" $# "$@" >"$call/request") 2>/dev/null; then
     pass_on "broker: the command that carried this grant has ended" "$@"
 fi
-trap 'kill $sender 2>/dev/null; rm -rf "$call"' EXIT
-trap 'exit 255' HUP INT TERM PIPE USR1 USR2
-sender=
+sender='' receiver='' timer=''
+trap 'kill $sender $receiver $timer 2>/dev/null; rm -rf "$call"' EXIT
+trap 'exit 255' HUP INT TERM PIPE
+# A failing rsync sends this and leaves. The target's own account of the failure is a moment behind.
+trap '(sleep 2 && kill $$) <&- >/dev/null 2>&1 3<&- & timer=$!' USR1
 exec 3<&0 4<>"$call/reply"
 echo $$ 1<>"$desk/calls"
 
-read -r reply <&4
+await_reply() {
+    until read -r reply <&4; do :; done
+}
+
+await_reply
 if [ "$reply" = go ]; then
-    cat <&3 >"$call/up" 2>/dev/null &
+    # BusyBox's cat uses sendfile, which locks the FIFO against its reader while it waits on a socket.
+    if command -v dd >/dev/null; then set -- dd bs=262144; else set -- cat; fi
+    "$@" <&3 >"$call/up" 2>/dev/null &
     sender=$!
-    cat "$call/down" 2>/dev/null
-    read -r reply <&4
+    cat "$call/down" 2>/dev/null &
+    receiver=$!
+    await_reply
+    wait "$receiver"
+    receiver=
 fi
 case $reply in
 pass) pass_on "$(cat "$call/text")" "$@" ;;

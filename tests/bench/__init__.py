@@ -1,0 +1,1 @@
+"""The benchmark: us and a warm ControlMaster in turn, against the same sshd."""
