@@ -9,6 +9,7 @@ import termios
 import pytest
 
 from lab import Lab
+from lab.odd_server import PASSWORD_ROUND, OddServer
 from transfers import BIG, ODD_NAMES, Site, snapshot
 
 
@@ -67,6 +68,16 @@ def test_many_files_and_directories(site):
         result = site.ours("scp", "-r", source, target)
         assert (result.returncode, result.stderr) == (0, "")
     assert snapshot(site.here / "back") == snapshot(site.here / "many")
+
+
+def test_server_that_is_not_openssh(site):
+    server = OddServer(site.lab, "appliance", [PASSWORD_ROUND])
+    site.lab.login("appliance")
+    assert site.ours("scp", "-rp", "big", "tree/sub", f"appliance:{server.home}").returncode == 0
+    assert site.ours("scp", "-rp", f"appliance:{server.home}/*", "box").returncode == 0
+    for copy in server.home, site.here / "box":
+        assert (copy / "big").read_bytes() == BIG
+        assert snapshot(copy / "sub/deep") == snapshot(site.here / "tree/sub/deep")
 
 
 @pytest.mark.parametrize("source", ["{there}/big", "host:big"])
