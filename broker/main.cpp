@@ -56,13 +56,16 @@ void let_go_of_starter() {
 [[noreturn]] void serve(bool detach) {
     harden();
     tune_allocator();
-    broker::start_crypto();
+    const bool locked = broker::start_crypto();
     broker::start_libssh2();
     const std::string socket = proto::socket_path();
     auto settings = broker::Settings::load(proto::settings_path());
     broker::Daemon daemon(std::move(settings), broker::Listener(socket), raise_descriptor_limit());
     broker::log::open(proto::log_path(socket));
     broker::log::info("brokerd ", BROKER_RELEASE, " listens at ", socket, " as pid ", ::getpid());
+    if (!locked) {
+        broker::log::warning("memory cannot be locked, so secrets could reach swap; raise ulimit -l");
+    }
     if (detach) {
         let_go_of_starter();
     }

@@ -51,7 +51,8 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
     TransferResult result;
     {
         Stream socket(order.destination.route->lane(), std::move(end));
-        co_await splice(channel, socket, nullptr, &result.errors);
+        const SpliceMeter meter = std::bind_front(&Activity::carried, &session.lease->activity);
+        co_await splice(channel, socket, &meter, &result.errors);
     }
     channel.on_change(changed.waker());
     while (!channel.gone() && !(channel.eof() && channel.exited())) {
@@ -74,7 +75,7 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
     co_return result;
 }
 
-Task<> serve_source(Channel& channel, Stream& socket, std::atomic<std::uint64_t>& meter) {
+Task<> serve_source(Channel& channel, Stream& socket, const SpliceMeter& meter) {
     co_await splice(channel, socket, &meter);
     // The relay ends once it has written everything, and only then may the stand-in be told to finish.
     Signal changed;
@@ -101,7 +102,11 @@ struct Link {
 };
 
 Task<> run_source(std::shared_ptr<Link> link) {
-    co_await serve_source(*link->session.channel, link->socket, link->record->bytes);
+    const SpliceMeter meter = [&](std::size_t sent, std::size_t received) {
+        link->session.lease->activity.carried(sent, received);
+        link->record->bytes += sent + received;
+    };
+    co_await serve_source(*link->session.channel, link->socket, meter);
     link->done = true;
     link->ended.notify();
 }

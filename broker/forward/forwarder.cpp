@@ -2,6 +2,7 @@
 
 #include "broker/async/network.hpp"
 #include "broker/forward/socks.hpp"
+#include "broker/login/agent.hpp"
 #include "broker/ssh/splice.hpp"
 #include "proto/locations.hpp"
 
@@ -66,6 +67,7 @@ struct Forwarder::Shared {
     std::shared_ptr<Lease> lease;
     std::shared_ptr<Attendant> attendant;
     std::optional<JobSet> connections;
+    SpliceMeter meter = std::bind_front(&Activity::carried, &lease->activity);
 
     static Task<> accept_sockets(std::shared_ptr<Shared> self, proto::Fd listener, proto::Forward forward) {
         while (true) {
@@ -94,11 +96,11 @@ struct Forwarder::Shared {
             self->attendant->tell(Level::info, cat("channel open failed for ", forward.connect.text(), ": ",
                                                    channel->trouble()));
         }
-        co_await splice(*channel, client);
+        co_await splice(*channel, client, &self->meter);
     }
 
     static Task<> carry_channel(std::shared_ptr<Shared> self, ChannelHandle channel,
-                                proto::Socket destination) {
+                                proto::Socket destination, std::string type) {
         proto::Fd socket;
         try {
             const Dialling dialling;
@@ -109,7 +111,10 @@ struct Forwarder::Shared {
         }
         channel->accept();
         Stream local(co_await boost::asio::this_coro::executor, std::move(socket));
-        co_await splice(*channel, local);
+        if (type == agent_channel) {
+            co_await bind_agent(local, self->lease->connection().negotiated(), AgentUse::forwarding);
+        }
+        co_await splice(*channel, local, &self->meter);
     }
 
     static Task<> finish_alone(std::unique_ptr<Forwarder> forwarder) { co_await forwarder->finish(); }
@@ -204,9 +209,9 @@ void Forwarder::add_agent(const std::string& socket) {
 
 void Forwarder::accept_channels(const std::string& type, const proto::Socket& place,
                                 const proto::Socket& destination) {
-    const auto accept = [shared = shared_, destination](ChannelHandle channel) {
+    const auto accept = [shared = shared_, destination, type](ChannelHandle channel) {
         if (shared->connections) {
-            shared->connections->add(Shared::carry_channel(shared, std::move(channel), destination));
+            shared->connections->add(Shared::carry_channel(shared, std::move(channel), destination, type));
         }
     };
     acceptors_.push_back(std::make_shared<Multiplexer::Acceptor>(Multiplexer::Acceptor{type, place, accept}));

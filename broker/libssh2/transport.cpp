@@ -137,6 +137,8 @@ std::optional<Negotiated> Transport::handshake() {
     agreed.host_key.assign(bytes, size);
     bytes = libssh2_session_identifier(handle, &size);
     agreed.session_id.assign(bytes, size);
+    bytes = libssh2_session_signature(handle, &size);
+    agreed.session_signature.assign(bytes, bytes + size);
     for (const auto& [cipher, mac] : {std::pair(LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_MAC_CS),
                                       std::pair(LIBSSH2_METHOD_CRYPT_SC, LIBSSH2_METHOD_MAC_SC)}) {
         agreed.ciphers.push_back(session_->pin(cipher));

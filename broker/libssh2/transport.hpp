@@ -20,6 +20,7 @@ struct Negotiated {
     proto::Strings ciphers; ///< one for each direction
     proto::Strings macs;    ///< none for a cipher that has its own
     std::string session_id;
+    std::string session_signature; ///< by the host key
 };
 
 /// SSH's transport layer (RFC 4253), without I/O: it pulls and pushes bytes through a Link.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "broker/async/task.hpp"
-#include "proto/text.hpp"
+#include "broker/async/stream.hpp"
+#include "broker/libssh2/transport.hpp"
 
 /// A client of ssh-agent. A touch or a confirmation can take a while, and blocks nobody else.
 namespace broker {
@@ -9,7 +9,14 @@ namespace broker {
 /// The keys and certificates that the agent holds. Fails if it cannot be reached or makes no sense.
 Task<proto::Strings> agent_keys(std::string socket);
 
+enum class AgentUse : std::uint8_t { login, forwarding };
+
+/// Tells the agent which host the requests on this socket are for (session-bind@openssh.com), so that it can
+/// hold a key to the hosts that `ssh-add -h` named, and a forwarded caller to less than a local one.
+Task<> bind_agent(Stream& agent, const Negotiated& session, AgentUse use);
+
 /// The signature blob. Fails if the agent refuses.
-Task<std::string> agent_sign(std::string socket, std::string key, std::string algorithm, std::string data);
+Task<std::string> agent_sign(std::string socket, const Negotiated& session, std::string key,
+                             std::string algorithm, std::string data);
 
 } // namespace broker

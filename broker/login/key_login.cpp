@@ -163,7 +163,8 @@ Task<Outcome> KeyLogin::offer(Offer key) {
 Task<std::optional<std::string>> KeyLogin::sign(const Offer& key, std::string algorithm, std::string data) {
     try {
         if (!key.agent_key.empty()) {
-            co_return co_await agent_sign(userauth_.host().identity.agent_socket, key.agent_key, algorithm,
+            co_return co_await agent_sign(userauth_.host().identity.agent_socket,
+                                          userauth_.connection().negotiated(), key.agent_key, algorithm,
                                           data);
         }
     } catch (const proto::Failure& failure) {

@@ -17,6 +17,11 @@ struct Activity {
     std::uint64_t bytes_received = 0;
     bool at_password_prompt = false;
 
+    /// For bytes that are not a command's output.
+    void carried(std::size_t out, std::size_t in) {
+        bytes_sent += out;
+        bytes_received += in;
+    }
     void sent(std::size_t size);
     void received(std::string_view output);
 

@@ -8,7 +8,8 @@ namespace {
 
 Task<> carry_tunnel(Opened tunnel, proto::Fd end) {
     Stream socket(co_await boost::asio::this_coro::executor, std::move(end));
-    co_await splice(*tunnel.channel, socket);
+    const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity);
+    co_await splice(*tunnel.channel, socket, &meter);
 }
 
 /// The nested connection gets one end of a socket pair, so it needs nothing of the jump host's lane.

@@ -17,7 +17,7 @@ void collect_errors(Channel& channel, std::string* errors) {
     channel.errors().clear();
 }
 
-Task<> splice(Channel& channel, Stream& socket, std::atomic<std::uint64_t>* meter, std::string* errors) {
+Task<> splice(Channel& channel, Stream& socket, const SpliceMeter* meter, std::string* errors) {
     Signal changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
@@ -41,7 +41,7 @@ Task<> splice(Channel& channel, Stream& socket, std::atomic<std::uint64_t>* mete
         }
 
         if (meter != nullptr) {
-            *meter += sent + received.size();
+            (*meter)(sent, received.size());
         }
         if ((socket.hung_up() && (socket_done || channel.gone())) ||
             (channel_done && socket.backlog() == 0 && (socket_done || channel.gone()))) {

@@ -3,13 +3,14 @@
 #include "broker/async/stream.hpp"
 #include "broker/ssh/channel.hpp"
 
-#include <atomic>
-
 namespace broker {
 
+/// Told how many bytes went into the channel, and how many came out.
+using SpliceMeter = std::function<void(std::size_t, std::size_t)>;
+
 /// Carries bytes both ways between an open channel and a socket, half-closes included, until neither has
-/// more to say. Adds what it moves to `meter`, and the start of the channel's stderr to `errors`.
-Task<> splice(Channel& channel, Stream& socket, std::atomic<std::uint64_t>* meter = nullptr,
+/// more to say. Adds the start of the channel's stderr to `errors`.
+Task<> splice(Channel& channel, Stream& socket, const SpliceMeter* meter = nullptr,
               std::string* errors = nullptr);
 
 /// Moves a channel's stderr into `errors`, if given, up to a limit, and reopens the window for it.

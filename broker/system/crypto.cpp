@@ -2,11 +2,13 @@
 
 #include "proto/failure.hpp"
 
+#include <bit>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <sys/resource.h>
 
 namespace broker {
 namespace {
@@ -23,10 +25,14 @@ unsigned char* bytes_of(std::string& text) {
 
 } // namespace
 
-void start_crypto() {
+bool start_crypto() {
     // Threads that wait for a name lookup may outlive main(), so OpenSSL must not tidy up under them.
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-    CRYPTO_secure_malloc_init(locked_bytes, 32);
+    // As much as `ulimit -l` allows: the arena's size must be a power of two.
+    rlimit limit{};
+    ::getrlimit(RLIMIT_MEMLOCK, &limit);
+    return CRYPTO_secure_malloc_init(
+               std::bit_floor(std::clamp<std::size_t>(limit.rlim_cur, 64 << 10, locked_bytes)), 32) == 1;
 }
 
 Secret::Secret(std::string_view text) : size_(text.size()) {

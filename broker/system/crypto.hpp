@@ -7,8 +7,8 @@
 /// The little that the daemon takes from OpenSSL directly.
 namespace broker {
 
-/// Sets up the locked memory for secrets. Call it once, first.
-void start_crypto();
+/// Sets up the locked memory for secrets. Call it once, first. False if the system would not lock it.
+bool start_crypto();
 
 /// A password or passphrase, in memory that is locked, left out of core files, and wiped when the last
 /// copy goes. Copies share it, so it is never duplicated.

@@ -49,6 +49,10 @@ Strings glob_real_files(const std::string& pattern) {
     return paths;
 }
 
+bool is_openssh_only(const std::string& criterion) {
+    return proto::has(Strings{"localnetwork", "command", "sessiontype", "version"}, criterion);
+}
+
 bool run_real_command(const std::string& command) {
     return run_shell(command, [] {
                point_at_null(STDIN_FILENO);
@@ -137,8 +141,8 @@ bool ConfigReader::match(const Strings& words, bool reachable) {
             fail("Match ", written, " needs a value");
         }
         const std::string argument = equals == std::string::npos ? *++word : written.substr(equals + 1);
-        // A command runs only if everything before it has matched.
-        if (result || criterion != "exec") {
+        // What costs a command, or a hand-over, is looked at only if everything before it has matched.
+        if (result || (criterion != "exec" && !is_openssh_only(criterion))) {
             result = test(criterion, argument) != negated && result;
         }
     }
@@ -164,10 +168,8 @@ bool ConfigReader::test(const std::string& criterion, const std::string& argumen
     if (criterion == "exec") {
         return world_.succeeds(Tokens(options_, user_, host, subject_.name).command(argument));
     }
-    const bool is_openssh_only =
-        proto::has(Strings{"localnetwork", "command", "sessiontype", "version"}, criterion);
-    fail(is_openssh_only ? proto::Cause::needs_openssh : proto::Cause::other, "Unsupported Match attribute ",
-         criterion);
+    fail(is_openssh_only(criterion) ? proto::Cause::needs_openssh : proto::Cause::other,
+         "Unsupported Match attribute ", criterion);
 }
 
 } // namespace client

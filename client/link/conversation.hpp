@@ -46,6 +46,7 @@ public:
 
 private:
     std::optional<std::string> ask(const proto::Prompt& prompt);
+    [[nodiscard]] std::string with_our_route(std::string advice) const;
     [[nodiscard]] proto::Resolved resolve(const proto::Address& address) const;
 
     Reporter reporter_;

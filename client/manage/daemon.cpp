@@ -31,7 +31,8 @@ int stop_main(const proto::Strings& arguments) {
     const std::uint32_t running = Conversation::expect<proto::Done>(link->await_frame()).status;
     if (running > 0 && !force) {
         print("The daemon (pid ", link->daemon_pid(), ") will exit once ", running, " running command",
-              running == 1 ? " has" : "s have", " finished.\n");
+              running == 1 ? " has" : "s have", " finished. `kill ", link->daemon_pid(),
+              "` cuts that short.\n");
         return 0;
     }
     pollfd exited{process.get(), POLLIN, 0};

@@ -63,8 +63,9 @@ int env_main(const proto::Strings& arguments) {
     if (for_ansible) {
         print("[ssh_connection]\nssh_executable = ", beside_us("broker-ssh"),
               "\nsftp_executable = ", beside_us("broker-sftp"),
-              "\nscp_executable = ", beside_us("broker-scp"), "\n# ", pipelining_advice,
-              "\n# pipelining = True\n");
+              "\nscp_executable = ", beside_us("broker-scp"),
+              "\n# synchronize takes ssh from PATH instead: run such plays under `broker with`.\n# ",
+              pipelining_advice, "\n# pipelining = True\n");
         return 0;
     }
     for (const auto& [name, value] : variables()) {

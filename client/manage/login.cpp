@@ -151,11 +151,10 @@ int logout_main(const Strings& arguments) {
     }
     const auto log_out = [](const std::string& what, const proto::Logout& request) {
         const auto done = ask_running_daemon<proto::Done>(request);
-        print(done && done->status > 0 ? "Logged out of " : "Nothing was held for ", proto::printable(what),
-              ".\n");
+        print(proto::printable(what), done && done->status > 0 ? ": logged out\n" : ": nothing was held\n");
     };
     if (all) {
-        log_out("any host", {});
+        log_out("all hosts", {});
     }
     for (const auto& host : line.command) {
         log_out(host, {names_of(line, host)});

@@ -159,7 +159,7 @@ def test_a_literal_target_is_dialled_if_that_needs_no_prompt(lab):
     (source.home / "artifact").write_text("data")
     output(lab.ssh("source", push(keyed)))
     assert copied(source, keyed)
-    for server, words in (asks, f"broker login -p {asks.port} {USER}@asks"), (stranger, "Host key"), (unheld, "broker login"):
+    for server, words in (asks, f"-p {asks.port} {USER}@asks"), (stranger, "Host key"), (unheld, "broker login"):
         result = lab.ssh("source", push(server), env=lab.askpass())
         assert result.returncode != 0 and words in result.stderr
     assert lab.asked() == [] and unheld.connections() == 0

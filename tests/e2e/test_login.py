@@ -261,3 +261,14 @@ def test_a_disconnect_counts_as_a_rejection(lab):
     server = lab.host(MaxAuthTries=1)
     assert [lab.ssh("host", "true", env=lab.askpass("wrong")).returncode for _ in range(3)] == [255] * 3
     assert server.failed_passwords() == 1
+
+
+def test_an_agent_key_that_is_restricted_to_one_host(lab):
+    allowed, other = (lab.host(name, PubkeyAuthentication="yes", PasswordAuthentication="no") for name in ("allowed", "other"))
+    for server in allowed, other:
+        server.authorize(lab.key("held"))
+    (lab.folder / "hosts").write_text(allowed.known_hosts_line("allowed"))
+    env = start_agent(lab)
+    output(lab.run("ssh-add", "-H", "hosts", "-h", "allowed", "held", env=env))
+    assert "no identities" in lab.ssh("-A", "allowed", "ssh-add -l", env=env).stdout
+    assert_one_line(lab.ssh("other", "true", env=env), "the agent refused to sign")

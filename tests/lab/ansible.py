@@ -25,7 +25,7 @@ def run_play(lab: Lab, hosts: dict[str, dict[str, object]], tasks: list[dict[str
                 "ANSIBLE_LOCAL_TEMP": f"{lab.folder}/ansible/tmp", "ANSIBLE_REMOTE_TEMP": f"{lab.folder}/ansible/tmp",
                 "ANSIBLE_SSH_CONTROL_PATH_DIR": f"{lab.folder}/cp", "ANSIBLE_SSH_COMMON_ARGS": f"-F {lab.config}",
                 "ANSIBLE_NOCOLOR": "1", "ANSIBLE_BECOME_ALLOW_SAME_USER": "1", **(env or {})}
-    words = ["broker", "with"] if prefix is None else prefix
+    words: list[Word] = ["broker", "with"] if prefix is None else prefix
     return lab.run(*words, program, "-i", "inventory.json", "play.yml", *flags, env=settings, timeout=timeout)
 
 

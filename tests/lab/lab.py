@@ -89,7 +89,8 @@ class Lab:
 
     def key_host(self, name: str = "host", **settings: Any) -> Sshd:
         """An sshd that takes only the lab's own key, which stock ssh finds through `config` too."""
-        server = self.host(name, **{"PubkeyAuthentication": "yes", "PasswordAuthentication": "no", **settings})
+        settings = {"PubkeyAuthentication": "yes", "PasswordAuthentication": "no", **settings}
+        server = self.host(name, **settings)
         server.authorize(self.key())
         return server
 
@@ -123,15 +124,16 @@ class Lab:
     def start(self, *words: Word, env: Optional[dict[str, str]] = None, **options: Any) -> "subprocess.Popen[Any]":
         """Starts a program with no terminal. `broker...` is ours; pipes are the default, and text."""
         program = self.bin / str(words[0]) if str(words[0]).startswith("broker") else words[0]
-        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
-        process = subprocess.Popen([str(word) for word in (program, *words[1:])], env={**self.env, **(env or {})},
-                                   **{"text": True, "cwd": self.folder, "start_new_session": True, **pipes, **options})
+        options = {"text": True, "cwd": self.folder, "start_new_session": True, "env": {**self.env, **(env or {})},
+                   **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **options}
+        process: subprocess.Popen[Any] = subprocess.Popen([str(program), *map(str, words[1:])], **options)
         self.started.append(process)
         return process
 
     def run(self, *words: Word, input: Union[str, bytes, None] = None, timeout: float = 120,
             **options: Any) -> "subprocess.CompletedProcess[Any]":
-        process = self.start(*words, **{"text": not isinstance(input, bytes), **options})
+        options.setdefault("text", not isinstance(input, bytes))
+        process = self.start(*words, **options)
         stdout, stderr = process.communicate(input, timeout)
         self.started.remove(process)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -30,6 +30,9 @@ int libssh2_message_send(LIBSSH2_SESSION* session, const unsigned char* head, si
 /* The session identifier, which a user key signs (RFC 4252 section 7). */
 const char* libssh2_session_identifier(LIBSSH2_SESSION* session, size_t* length);
 
+/* The host key's signature of that identifier. */
+const char* libssh2_session_signature(LIBSSH2_SESSION* session, size_t* length);
+
 /* The server's server-sig-algs extension (RFC 8308), or NULL. */
 const char* libssh2_server_signature_algorithms(LIBSSH2_SESSION* session);
 

@@ -52,6 +52,11 @@ const char* libssh2_session_identifier(LIBSSH2_SESSION* session, size_t* length)
     return (const char*)session->session_id;
 }
 
+const char* libssh2_session_signature(LIBSSH2_SESSION* session, size_t* length) {
+    *length = session->session_signature_len;
+    return (const char*)session->session_signature;
+}
+
 const char* libssh2_server_signature_algorithms(LIBSSH2_SESSION* session) {
     return session->server_sign_algorithms;
 }

@@ -201,6 +201,19 @@ static int queue_message(LIBSSH2_SESSION* session, unsigned char* data, size_t s
     return 0;
 }
 
+/* Every key exchange's reply is the host key, a public value and the signature. */
+static void keep_signature(LIBSSH2_SESSION* session, unsigned char* data, size_t size) {
+    struct string_buf reply = {data, data + 1, size};
+    unsigned char* skipped = NULL;
+    size_t skipped_size = 0;
+
+    if ((data[0] == SSH_MSG_KEXDH_REPLY || data[0] == SSH_MSG_KEX_DH_GEX_REPLY) &&
+        !session->session_signature && !_libssh2_get_string(&reply, &skipped, &skipped_size) &&
+        !_libssh2_get_string(&reply, &skipped, &skipped_size)) {
+        _libssh2_copy_string(session, &reply, &session->session_signature, &session->session_signature_len);
+    }
+}
+
 int _libssh2_transport_read(LIBSSH2_SESSION* session) {
     struct transportpacket* incoming = &session->packet;
     int rc = 0;
@@ -225,6 +238,7 @@ int _libssh2_transport_read(LIBSSH2_SESSION* session) {
         LIBSSH2_FREE(session, data);
         return rc;
     }
+    keep_signature(session, data, size);
     const unsigned char type = data[0];
     const uint32_t sequence = session->remote.seqno;
     count_packet(session, &session->remote, type);
