@@ -10,9 +10,23 @@ from lab import Lab
 from lab.processes import free_port
 
 SUITE = Path("/usr/lib/openssh/regress")
-POOLED = ["connect", "connect-uri", "proxy-connect", "exit-status", "exit-status-signal", "stderr-data",
-          "stderr-after-eof", "transfer", "yes-head", "cfginclude", "portnum", "localcommand", "host-expand",
-          "sftp-uri", "scp3"]
+POOLED = [
+    "connect",
+    "connect-uri",
+    "proxy-connect",
+    "exit-status",
+    "exit-status-signal",
+    "stderr-data",
+    "stderr-after-eof",
+    "transfer",
+    "yes-head",
+    "cfginclude",
+    "portnum",
+    "localcommand",
+    "host-expand",
+    "sftp-uri",
+    "scp3",
+]
 # These edit keys and server settings between calls, so each call needs a connection of its own.
 PRIVATE = ["envpass", "banner", "cert-file", "agent", "percent"]
 
@@ -23,15 +37,33 @@ def passes(name: str) -> bool:
         work.mkdir()
         for helper in "netcat", "mkdtemp", "config.h":
             shutil.copy(SUITE / helper, work)
-        env = {"TEST_SSH_SSH": f"{lab.bin}/broker-ssh", "TEST_SSH_SFTP": f"{lab.bin}/broker-sftp",
-               "TEST_SSH_SCP": f"{lab.bin}/broker-scp", "TEST_SSH_SSHD": "/usr/sbin/sshd",
-               "TEST_SSH_SFTPSERVER": "/usr/lib/openssh/sftp-server", "TEST_SSH_PORT": str(free_port()),
-               "TEST_SHELL": "/bin/sh", "TEST_SSH_UNSAFE_PERMISSIONS": "1", "BUILDDIR": str(work),
-               "TEST_SSH_SSHKEYGEN": "/usr/bin/ssh-keygen", "TEST_SSH_SSHAGENT": "/usr/bin/ssh-agent",
-               "HOME": os.path.expanduser(f"~{getpass.getuser()}"), "BROKER_REUSE": "no" if name in PRIVATE else "yes"}
+        env = {
+            "TEST_SSH_SSH": f"{lab.bin}/broker-ssh",
+            "TEST_SSH_SFTP": f"{lab.bin}/broker-sftp",
+            "TEST_SSH_SCP": f"{lab.bin}/broker-scp",
+            "TEST_SSH_SSHD": "/usr/sbin/sshd",
+            "TEST_SSH_SFTPSERVER": "/usr/lib/openssh/sftp-server",
+            "TEST_SSH_PORT": str(free_port()),
+            "TEST_SHELL": "/bin/sh",
+            "TEST_SSH_UNSAFE_PERMISSIONS": "1",
+            "BUILDDIR": str(work),
+            "TEST_SSH_SSHKEYGEN": "/usr/bin/ssh-keygen",
+            "TEST_SSH_SSHAGENT": "/usr/bin/ssh-agent",
+            "HOME": os.path.expanduser(f"~{getpass.getuser()}"),
+            "BROKER_REUSE": "no" if name in PRIVATE else "yes",
+        }
         with (lab.folder / "report").open("w+") as report:
-            result = lab.run("sh", SUITE / "test-exec.sh", work, SUITE / f"{name}.sh", env=env, cwd=work, timeout=600,
-                             stdout=report, stderr=subprocess.STDOUT)
+            result = lab.run(
+                "sh",
+                SUITE / "test-exec.sh",
+                work,
+                SUITE / f"{name}.sh",
+                env=env,
+                cwd=work,
+                timeout=600,
+                stdout=report,
+                stderr=subprocess.STDOUT,
+            )
             report.seek(0)
             text = report.read()
         passed = result.returncode == 0 and "SKIPPED" not in text

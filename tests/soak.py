@@ -21,7 +21,9 @@ IMPATIENT = "ServerAliveInterval 1\n  ServerAliveCountMax 2\n  ConnectTimeout 4"
 class Soak:
     def __init__(self, lab: Lab, hosts: int, seed: int) -> None:
         self.lab, self.seed = lab, seed
-        self.servers: list[Sshd] = [lab.host(f"s{number}", RekeyLimit="256K", LogLevel="INFO") for number in range(hosts)]
+        self.servers: list[Sshd] = [
+            lab.host(f"s{number}", RekeyLimit="256K", LogLevel="INFO") for number in range(hosts)
+        ]
         self.relays: list[Relay] = [lab.relay(server, f"h{number}") for number, server in enumerate(self.servers)]
         self.data = random.Random(seed).randbytes(1 << 20)
         self.blows: collections.Counter[str] = collections.Counter()
@@ -44,24 +46,30 @@ class Soak:
     def command(self, number: int, host: int, size: int, pick: random.Random) -> str:
         """Data goes up, its checksum and other data come down, and the status is particular."""
         status, offset = pick.randrange(100), pick.randrange(1000)
-        sent = self.data[offset:offset + size]
+        sent = self.data[offset : offset + size]
         script = f"echo {number} >>ran; sha256sum; head -c {size} {self.lab.folder}/data; exit {status}"
         result = self.lab.ssh(f"h{host}", script, input=sent, timeout=HANG_SECONDS)
         expected = hashlib.sha256(sent).hexdigest().encode() + b"  -\n" + self.data[:size]
         if result.returncode == 255 and result.stderr:
             return "failed with a reason" if expected.startswith(result.stdout) else "WRONG BYTES"
-        return "succeeded" if (result.returncode, result.stdout) == (status, expected) else "FALSE STATUS OR WRONG BYTES"
+        return (
+            "succeeded" if (result.returncode, result.stdout) == (status, expected) else "FALSE STATUS OR WRONG BYTES"
+        )
 
     def transfer(self, number: int, host: int, other: int, tool: str) -> str:
         config, source = str(self.lab.config), f"{self.lab.folder}/data"
-        words = {"scp": ["broker-scp", "-F", config, source],
-                 "rsync": ["broker-rsync", "-e", f"ssh -F {config}", source],
-                 "delegated": ["broker-rsync", "-e", f"ssh -F {config}", f"h{other}:{source}"]}[tool]
+        words = {
+            "scp": ["broker-scp", "-F", config, source],
+            "rsync": ["broker-rsync", "-e", f"ssh -F {config}", source],
+            "delegated": ["broker-rsync", "-e", f"ssh -F {config}", f"h{other}:{source}"],
+        }[tool]
         result = self.lab.run(*words, f"h{host}:copy{number}", timeout=HANG_SECONDS)
         copy = self.servers[host].home / f"copy{number}"
         whole = copy.exists() and copy.read_bytes() == self.data
         copy.unlink(missing_ok=True)
-        return "failed with a reason" if result.returncode and result.stderr else "succeeded" if whole else "FALSE SUCCESS"
+        return (
+            "failed with a reason" if result.returncode and result.stderr else "succeeded" if whole else "FALSE SUCCESS"
+        )
 
     def job(self, number: int) -> str:
         pick = random.Random(f"{self.seed} {number}")

@@ -73,6 +73,11 @@ bool Held::is_well_known() const {
     return connection().is_openssh() || proto::contains(connection().negotiated().server_version, "dropbear");
 }
 
+bool Held::drops_unstarted_sessions() const {
+    const std::string& version = connection().negotiated().server_version;
+    return version.starts_with("SSH-2.0-dropbear") && version < "SSH-2.0-dropbear_2025";
+}
+
 std::size_t Held::sessions() const {
     return static_cast<std::size_t>(
         std::ranges::count_if(leases, [](const Lease* lease) { return lease->use() != Use::tunnel; }));

@@ -29,6 +29,10 @@ public:
     /// OpenSSH and Dropbear take many sessions at once. Appliances often hang up at a second one.
     [[nodiscard]] bool is_well_known() const;
 
+    /// Before 2025, Dropbear closes a session whose command is still on its way whenever another command
+    /// ends.
+    [[nodiscard]] bool drops_unstarted_sessions() const;
+
     [[nodiscard]] std::size_t sessions() const;
     /// Some caller is still there.
     [[nodiscard]] bool busy() const;

@@ -45,7 +45,8 @@ Held::Fit Route::Waiter::fit(const std::shared_ptr<Held>& held) {
 }
 
 std::size_t Route::limit_of(const Held& held) const {
-    const bool cautious = hangs_up_ || (!held.is_well_known() && !multiplexes_ && held.rebuildable());
+    const bool doubtful = held.drops_unstarted_sessions() || (!held.is_well_known() && !multiplexes_);
+    const bool cautious = hangs_up_ || (doubtful && held.rebuildable());
     return cautious ? 1 : limit_.value(Clock::now());
 }
 

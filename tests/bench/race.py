@@ -29,7 +29,9 @@ def seconds(action: Action) -> float:
     return time.perf_counter() - start
 
 
-def race(work: str, openssh: Action, ours: Action, runs: int, goal: Optional[float] = None, warm_up: bool = True) -> Row:
+def race(
+    work: str, openssh: Action, ours: Action, runs: int, goal: Optional[float] = None, warm_up: bool = True
+) -> Row:
     """Medians, in milliseconds. Each takes up to five runs in a row, as a play would, and then yields."""
     times: dict[Action, list[float]] = {openssh: [], ours: []}
     while len(times[ours]) < runs:
@@ -37,7 +39,7 @@ def race(work: str, openssh: Action, ours: Action, runs: int, goal: Optional[flo
             if warm_up:
                 action()
             taken += [seconds(action) for _ in range(min(5, (runs + 2) // 3))]
-    return Row(work, "ms", *(1000 * statistics.median(taken) for taken in times.values()), goal)
+    return Row(work, "ms", 1000 * statistics.median(times[openssh]), 1000 * statistics.median(times[ours]), goal)
 
 
 class Contestant:
@@ -50,18 +52,34 @@ class Contestant:
         return [self.prefix + tool, *self.options, *words]
 
     def run(self, tool: str, *words: str, stdin: bytes = b"") -> None:
-        subprocess.run(self.words(tool, *words), env=self.lab.env, cwd=self.lab.folder, input=stdin,
-                       stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            self.words(tool, *words),
+            env=self.lab.env,
+            cwd=self.lab.folder,
+            input=stdin,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
 
     def at_once(self, count: int, lines: Callable[[int], list[str]]) -> None:
-        running = [subprocess.Popen(self.words("ssh", *lines(number)), env=self.lab.env, stdin=subprocess.DEVNULL,
-                                    stdout=subprocess.DEVNULL) for number in range(count)]
+        running = [
+            subprocess.Popen(
+                self.words("ssh", *lines(number)), env=self.lab.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+            )
+            for number in range(count)
+        ]
         assert [process.wait() for process in running] == [0] * count
 
     def shell(self, script: str) -> None:
         """`script` calls it as $SSH."""
-        subprocess.run(["sh", "-ec", script], env={**self.lab.env, "SSH": " ".join(self.words("ssh"))},
-                       cwd=self.lab.folder, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            ["sh", "-ec", script],
+            env={**self.lab.env, "SSH": " ".join(self.words("ssh"))},
+            cwd=self.lab.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
 
 
 def contestants(lab: Lab, name: str = "master", *options: str) -> tuple[Contestant, Contestant]:

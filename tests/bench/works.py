@@ -17,8 +17,14 @@ MIB = 1 << 20
 MITOGEN = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy"
 
 
-def both(pair: tuple[Contestant, Contestant], work: str, action: Callable[[Contestant], object], runs: int,
-         goal: Optional[float] = None, warm_up: bool = True) -> Row:
+def both(
+    pair: tuple[Contestant, Contestant],
+    work: str,
+    action: Callable[[Contestant], object],
+    runs: int,
+    goal: Optional[float] = None,
+    warm_up: bool = True,
+) -> Row:
     return race(work, lambda: action(pair[0]), lambda: action(pair[1]), runs, goal, warm_up)
 
 
@@ -31,6 +37,7 @@ def commands(lab: Lab, _: Sshd) -> Iterator[Row]:
     def after_a_pause(one: Contestant) -> float:
         time.sleep(2.5)
         return 1000 * seconds(lambda: one.run("ssh", "far", "true"))
+
     stock, ours = (statistics.median(after_a_pause(one) for _ in range(3)) for one in pair)
     yield Row("true, 50 ms, after 2.5 s of quiet", "ms", stock, ours)
 
@@ -41,33 +48,52 @@ def files(lab: Lab, server: Sshd) -> Iterator[Row]:
     (lab.folder / "tree").mkdir()
     for number in range(300):
         (lab.folder / f"tree/{number}").write_bytes(os.urandom(2000))
-    yield both(pair, "sftp put 100 kB, 50 ms", lambda one: one.run("sftp", "-b", "-", "far", stdin=b"put 100k 100k\n"), 9, 0.3)
+    yield both(
+        pair, "sftp put 100 kB, 50 ms", lambda one: one.run("sftp", "-b", "-", "far", stdin=b"put 100k 100k\n"), 9, 0.3
+    )
 
     def copy_tree(one: Contestant) -> None:
         shutil.rmtree(server.home / "tree", ignore_errors=True)
         one.run("scp", "-r", "tree", "far:")
         assert len(os.listdir(server.home / "tree")) == 300
+
     yield both(pair, "scp -r, 300 small files, 50 ms", copy_tree, 1, 0.1, warm_up=False)
 
 
 def bulk(lab: Lab, _: Sshd) -> Iterator[Row]:
     with (lab.folder / "big").open("wb") as file:
         file.truncate(512 * MIB)
-    for cipher, pair, goal in (("default ciphers", contestants(lab), 0.8),
-                               ("OpenSSH with AES-GCM", contestants(lab, "gcm", "-caes128-gcm@openssh.com"), None)):
-        yield both(pair, f"512 MiB up, loopback, {cipher}", lambda one: one.shell("$SSH near 'cat >/dev/null' <big"), 3, goal)
-        yield both(pair, f"512 MiB down, loopback, {cipher}", lambda one: one.shell(f"$SSH near cat {lab.folder}/big"), 3, goal)
+    for cipher, pair, goal in (
+        ("default ciphers", contestants(lab), 0.8),
+        ("OpenSSH with AES-GCM", contestants(lab, "gcm", "-caes128-gcm@openssh.com"), None),
+    ):
+        yield both(
+            pair, f"512 MiB up, loopback, {cipher}", lambda one: one.shell("$SSH near 'cat >/dev/null' <big"), 3, goal
+        )
+        yield both(
+            pair, f"512 MiB down, loopback, {cipher}", lambda one: one.shell(f"$SSH near cat {lab.folder}/big"), 3, goal
+        )
     pair = contestants(lab)
-    yield both(pair, "256 MiB down, 50 ms", lambda one: one.run("ssh", "far", f"head -c {256 * MIB} /dev/zero"), 2, 0.5, False)
-    yield both(pair, "512 MiB down from each of two hosts",
-               lambda one: one.at_once(2, lambda number: [["near", "other"][number], f"cat {lab.folder}/big"]), 2, None, False)
+    yield both(
+        pair, "256 MiB down, 50 ms", lambda one: one.run("ssh", "far", f"head -c {256 * MIB} /dev/zero"), 2, 0.5, False
+    )
+    yield both(
+        pair,
+        "512 MiB down from each of two hosts",
+        lambda one: one.at_once(2, lambda number: [["near", "other"][number], f"cat {lab.folder}/big"]),
+        2,
+        None,
+        False,
+    )
 
     def beside_bulk(one: Contestant) -> float:
-        with subprocess.Popen(one.words("ssh", "near", "cat /dev/zero"), env=lab.env, stdin=subprocess.DEVNULL,
-                              stdout=subprocess.DEVNULL) as load:
+        with subprocess.Popen(
+            one.words("ssh", "near", "cat /dev/zero"), env=lab.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        ) as load:
             taken = [seconds(lambda: one.run("ssh", "near", "true")) for _ in range(40)]
             load.terminate()
         return 1000 * statistics.median(taken)
+
     yield Row("true beside a bulk transfer, loopback", "ms", beside_bulk(pair[0]), beside_bulk(pair[1]))
 
 
@@ -86,11 +112,20 @@ def delegation(lab: Lab, _: Sshd) -> Iterator[Row]:
             samples.append(resident_kib(pid))
             time.sleep(0.05)
         assert running.returncode == 0 and copy.stat().st_size == 2048 * MIB
-    yield race("2 GiB from A to B, against ssh A cat | ssh B cat",
-               lambda: stock.shell(f"rm -f {copy}; $SSH near cat {lab.folder}/huge | $SSH other 'cat >{copy}'"), delegated, 2, 1.25, False)
+
+    yield race(
+        "2 GiB from A to B, against ssh A cat | ssh B cat",
+        lambda: stock.shell(f"rm -f {copy}; $SSH near cat {lab.folder}/huge | $SSH other 'cat >{copy}'"),
+        delegated,
+        2,
+        1.25,
+        False,
+    )
     copy.unlink()
-    run = samples[:len(samples) // 2]
-    print(f"  daemon's resident KiB over one such transfer, by quarter: {[max(run[:len(run) * n // 4]) for n in (1, 2, 3, 4)]}")
+    run = samples[: len(samples) // 2]
+    print(
+        f"  daemon's resident KiB over one such transfer, by quarter: {[max(run[:len(run) * n // 4]) for n in (1, 2, 3, 4)]}"
+    )
 
 
 def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
@@ -98,20 +133,35 @@ def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
     hosts = {"far": inventory_entry(server, ansible_port=port)}
     tasks: list[dict[str, Any]] = []
     for number in range(4):
-        tasks += [{"command": "true"}, {"copy": {"content": "{{ 10 ** 9 | random }}", "dest": f"{server.home}/{number}"}},
-                  {"stat": {"path": f"{server.home}/{number}"}}]
+        tasks += [
+            {"command": "true"},
+            {"copy": {"content": "{{ 10 ** 9 | random }}", "dest": f"{server.home}/{number}"}},
+            {"stat": {"path": f"{server.home}/{number}"}},
+        ]
 
     def play(prefix: list[Word], env: dict[str, str], tasks: list[dict[str, Any]]) -> None:
         folder = {"ANSIBLE_SSH_CONTROL_PATH_DIR": f"{lab.folder}/cp{len(prefix)}"}
         result = run_play(lab, hosts, tasks, prefix=prefix, env={**folder, **env})
         assert result.returncode == 0, result.stdout + result.stderr
+
     mitogen = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN, "ANSIBLE_STRATEGY": "mitogen_linear"}
     assert os.path.isdir(MITOGEN), "install ansible-mitogen"
-    for name, env, goal in (("Ansible's defaults", {}, 0.6), ("transfer_method=piped", {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
-                            ("pipelining", {"ANSIBLE_PIPELINING": "True"}, 1.0), ("Mitogen", mitogen, 1.0)):
+    pairings: list[tuple[str, dict[str, str], float]] = [
+        ("Ansible's defaults", {}, 0.6),
+        ("transfer_method=piped", {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
+        ("pipelining", {"ANSIBLE_PIPELINING": "True"}, 1.0),
+        ("Mitogen", mitogen, 1.0),
+    ]
+    for name, env, goal in pairings:
         play([], {}, [{"raw": "true"}])
-        yield race(f"12 tasks, 50 ms, {name}", lambda: play([], env, tasks), lambda: play(["broker", "with"], env, tasks),
-                   3 if env is mitogen else 1, goal, False)
+        yield race(
+            f"12 tasks, 50 ms, {name}",
+            lambda: play([], env, tasks),
+            lambda: play(["broker", "with"], env, tasks),
+            3 if env is mitogen else 1,
+            goal,
+            False,
+        )
 
 
 def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
@@ -129,6 +179,7 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
 
     def latency(one: Contestant) -> float:
         return 1000 * statistics.median(seconds(lambda: one.run("ssh", *route(0))) for _ in range(100))
+
     connect(stock, range(50))
     masters = masters_under(lab.folder)
     stock_kib, stock_ms = sum(map(proportional_kib, masters)) / len(masters), latency(stock)
@@ -136,8 +187,13 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
         connect(ours, numbers)
         status = lab.status()
         assert len(status["connections"]) == numbers.stop
-        yield Row(f"memory per idle connection, at {numbers.stop}", "KiB", stock_kib,
-                  resident_kib(status["pid"]) / numbers.stop, 0.2 if numbers.stop == 500 else None)
+        yield Row(
+            f"memory per idle connection, at {numbers.stop}",
+            "KiB",
+            stock_kib,
+            resident_kib(status["pid"]) / numbers.stop,
+            0.2 if numbers.stop == 500 else None,
+        )
         yield Row(f"true, loopback, at {numbers.stop} connections", "ms", stock_ms, latency(ours))
 
 

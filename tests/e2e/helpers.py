@@ -39,8 +39,14 @@ def assert_survives(process):
 
 def on_terminal(lab, *words, **options):
     program = lab.bin / words[0] if words[0].startswith("broker") else words[0]
-    return pexpect.spawn(str(program), [str(word) for word in words[1:]], env={**lab.env, "TERM": "vt100"},
-                         encoding="utf-8", timeout=60, **options)
+    return pexpect.spawn(
+        str(program),
+        [str(word) for word in words[1:]],
+        env={**lab.env, "TERM": "vt100"},
+        encoding="utf-8",
+        timeout=60,
+        **options
+    )
 
 
 def ended(child):

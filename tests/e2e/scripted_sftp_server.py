@@ -56,8 +56,9 @@ def answer(fault, argument, request, ask):
 def main():
     with open(sys.argv[1]) as file:
         fault, _, argument = file.read().partition(" ")
-    server = subprocess.Popen(["/usr/lib/openssh/sftp-server", "-d", sys.argv[2]], stdin=subprocess.PIPE,
-                              stdout=subprocess.PIPE)
+    server = subprocess.Popen(
+        ["/usr/lib/openssh/sftp-server", "-d", sys.argv[2]], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
     def ask(request):
         send(server.stdin, request)

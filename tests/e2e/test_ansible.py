@@ -17,8 +17,10 @@ PROGRAMS = ["/usr/bin/ansible-playbook", *filter(None, [os.environ.get("BROKER_N
 
 def copy_and_fetch(lab, server, name="à b"):
     (lab.folder / "fïle one").write_text("é\n")
-    return [{"copy": {"src": "fïle one", "dest": f"{server.home}/{name}"}},
-            {"fetch": {"src": f"{server.home}/{name}", "dest": f"{lab.folder}/back é", "flat": True}}]
+    return [
+        {"copy": {"src": "fïle one", "dest": f"{server.home}/{name}"}},
+        {"fetch": {"src": f"{server.home}/{name}", "dest": f"{lab.folder}/back é", "flat": True}},
+    ]
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -29,16 +31,32 @@ def test_a_play_with_a_password_logs_in_once_until_it_is_reset(lab, program, pip
     (lab.folder / "library").mkdir()
     shutil.copy(lab.folder / "broken-module.sh", lab.folder / "library/broken")
     count_logins = {"command": f"grep -c ^Accepted {server.log_file}", "register": "logins"}
-    tasks = [{"ping": {}}, *copy_and_fetch(lab, server),
-             {"command": "printenv UNDER_SUDO", "become": True},
-             {"command": "echo later", "async": 60, "poll": 0, "register": "job"},
-             {"async_status": {"jid": "{{ job.ansible_job_id }}"}, "register": "job_end", "until": "job_end.finished",
-              "retries": 50, "delay": 1},
-             {"broken": {}, "register": "broken", "ignore_errors": True},
-             count_logins,
-             {"assert": {"that": ["job_end.stdout == 'later'", "broken.module_stderr | regex_search('closed') is none"
-                                  " or ansible_verbosity > 3", "logins.stdout == '1'"]}},
-             {"meta": "reset_connection"}, {"ping": {}}]
+    tasks = [
+        {"ping": {}},
+        *copy_and_fetch(lab, server),
+        {"command": "printenv UNDER_SUDO", "become": True},
+        {"command": "echo later", "async": 60, "poll": 0, "register": "job"},
+        {
+            "async_status": {"jid": "{{ job.ansible_job_id }}"},
+            "register": "job_end",
+            "until": "job_end.finished",
+            "retries": 50,
+            "delay": 1,
+        },
+        {"broken": {}, "register": "broken", "ignore_errors": True},
+        count_logins,
+        {
+            "assert": {
+                "that": [
+                    "job_end.stdout == 'later'",
+                    "broken.module_stderr | regex_search('closed') is none" " or ansible_verbosity > 3",
+                    "logins.stdout == '1'",
+                ]
+            }
+        },
+        {"meta": "reset_connection"},
+        {"ping": {}},
+    ]
     entry = inventory_entry(server, ansible_password=PASSWORD, ansible_become_password="sudo secret")
     output(run_play(lab, {"host": entry}, tasks, *flags, program=program, env={"ANSIBLE_PIPELINING": pipelining}))
     assert (lab.folder / "back é").read_text() == "é\n"
@@ -50,7 +68,9 @@ def test_a_play_with_a_password_logs_in_once_until_it_is_reset(lab, program, pip
 def test_one_setting_is_enough(lab, method, name):
     server = lab.host()
     lab.login("host")
-    entry = inventory_entry(server, ansible_ssh_executable=str(lab.bin / "broker-ssh"), ansible_ssh_transfer_method=method)
+    entry = inventory_entry(
+        server, ansible_ssh_executable=str(lab.bin / "broker-ssh"), ansible_ssh_transfer_method=method
+    )
     result = run_play(lab, {"host": entry}, copy_and_fetch(lab, server, name), prefix=[])
     assert "WARNING" not in output(result) + result.stderr
     assert (lab.folder / "back é").read_text() == "é\n"
@@ -71,9 +91,14 @@ def test_wait_for_connection_across_a_restart(lab):
     server = lab.host()
     lab.login("host")
     server.stop()
-    lab.start("sh", "-c", f"until {lab.bin}/broker status | grep -q refused; do sleep 0.1; done; "
-                          f"exec env \"$@\" {server.program} -D -f {server.folder}/sshd_config -E {server.log_file}", "sh",
-              *(f"{name}={value}" for name, value in server.environment().items()))
+    lab.start(
+        "sh",
+        "-c",
+        f"until {lab.bin}/broker status | grep -q refused; do sleep 0.1; done; "
+        f'exec env "$@" {server.program} -D -f {server.folder}/sshd_config -E {server.log_file}',
+        "sh",
+        *(f"{name}={value}" for name, value in server.environment().items()),
+    )
     output(run_play(lab, {"host": inventory_entry(server)}, [{"wait_for_connection": {"timeout": 100}}, {"ping": {}}]))
     assert server.logins() >= 2 and server.failed_passwords() == 0
 
@@ -82,8 +107,10 @@ def test_fifty_forks_on_one_code(lab):
     server = OddServer(lab, "gate", [CODE_ROUND])
     output(lab.broker("login", "-F", lab.config, "gate", env=lab.askpass(server.code())))
     hosts = {"gate": inventory_entry(server), **{f"n{number}": {} for number in range(50)}}
-    tasks = [{"wait_for_connection": {"timeout": 100}, "delegate_to": "gate", "run_once": True},
-             {"raw": "echo {{ inventory_hostname }} >>seen", "delegate_to": "gate"}]
+    tasks = [
+        {"wait_for_connection": {"timeout": 100}, "delegate_to": "gate", "run_once": True},
+        {"raw": "echo {{ inventory_hostname }} >>seen", "delegate_to": "gate"},
+    ]
     output(run_play(lab, hosts, tasks, "--forks", 50, on="n*"))
     assert len(set(re.findall(r"n\d+", (server.home / "seen").read_text()))) == 50
     assert (server.logins(), server.rejected) == (1, 0)

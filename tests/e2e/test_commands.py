@@ -43,11 +43,17 @@ def test_stdout_stderr_and_status_equal_stock_ssh(lab):
 def test_command_line_spellings(lab):
     server = lab.key_host()
     where = [server.address, "-p", server.port]
-    for words in (["-qTxl", USER, f"-p{server.port}", server.address], [*where, "-l", USER, "--"], ["--", "host"],
-                  [f"{USER}@{server.address}", f"-oPort={server.port}"], [server.address, "-o", f"port {server.port}"],
-                  ["-o", f'PORT = "{server.port}"', "-o", f'User="{USER}"', server.address],
-                  ["-o", f"Port={server.port}", "-o", "Port=1", server.address],
-                  [f"ssh://{USER}@{server.address}:{server.port}"], ["-C", "-S", "none", "-4", "host"]):
+    for words in (
+        ["-qTxl", USER, f"-p{server.port}", server.address],
+        [*where, "-l", USER, "--"],
+        ["--", "host"],
+        [f"{USER}@{server.address}", f"-oPort={server.port}"],
+        [server.address, "-o", f"port {server.port}"],
+        ["-o", f'PORT = "{server.port}"', "-o", f'User="{USER}"', server.address],
+        ["-o", f"Port={server.port}", "-o", "Port=1", server.address],
+        [f"ssh://{USER}@{server.address}:{server.port}"],
+        ["-C", "-S", "none", "-4", "host"],
+    ):
         assert output(lab.ssh(*words, "echo", "-n", "ok")) == "ok", words
     assert server.logins() == 1
 
@@ -122,8 +128,13 @@ def test_a_slow_reader_stalls_only_itself(lab):
 
 def test_interactive_shell_resizes_and_restores_the_terminal(lab):
     lab.key_host()
-    child = on_terminal(lab, "sh", "-c", f"stty -g; {lab.bin}/broker-ssh -F {lab.config} host; echo status $?; stty -g",
-                        dimensions=(30, 100))
+    child = on_terminal(
+        lab,
+        "sh",
+        "-c",
+        f"stty -g; {lab.bin}/broker-ssh -F {lab.config} host; echo status $?; stty -g",
+        dimensions=(30, 100),
+    )
     before = child.readline().strip()
     child.expect(r"[$#] ")
     child.sendline("echo $TERM; stty size")

@@ -30,13 +30,20 @@ def test_the_daemon_is_detached_and_private(lab):
     server = lab.host()
     lab.login("host")
     status = lab.status()
-    connection, = status["connections"]
+    (connection,) = status["connections"]
     assert status["exe"] == str(lab.bin / "brokerd")
     assert [connection[key] for key in ("user", "host", "port", "state", "auth", "channels")] == [
-        USER, server.address, server.port, "ready", "password", []]
+        USER,
+        server.address,
+        server.port,
+        "ready",
+        "password",
+        [],
+    ]
     assert os.getsid(status["pid"]) not in (os.getsid(0), *(process.pid for process in lab.started))
-    assert [path.stat().st_mode & 0o777 for path in (lab.socket.parent, lab.socket, lab.socket.with_suffix(".sock.log"))] == [
-        0o700, 0o600, 0o600]
+    assert [
+        path.stat().st_mode & 0o777 for path in (lab.socket.parent, lab.socket, lab.socket.with_suffix(".sock.log"))
+    ] == [0o700, 0o600, 0o600]
 
 
 def test_a_folder_that_others_can_enter_is_refused(lab):
@@ -102,6 +109,7 @@ def test_a_newer_client_works_beside_an_older_daemon(lab):
             with old.accept()[0] as client:
                 kinds.append(client.recv(65536)[4])
                 client.sendall(frame(2, struct.pack(">I", 0)))
+
     threading.Thread(target=serve, daemon=True).start()
     assert output(lab.ssh("host", "echo ok")) == "ok\n"
     assert len(lab.status()["connections"]) == 1
@@ -125,8 +133,11 @@ def test_nothing_that_a_client_sends_harms_another(lab):
     running, pid = start_held(lab, "host"), lab.status()["pid"]
     generator = random.Random(4)
     messages = [b"GET / HTTP/1.0\r\n\r\n", b"\xff" * 64, HELLO + b"\xff\xff\xff\xff\x0a", HELLO[:7], HELLO + frame(200)]
-    messages += [HELLO + frame(kind, b"\0\0\0" + generator.randbytes(generator.randrange(40)))
-                 for kind in (12, 13, 14, 17, 19, 30, 35) for _ in range(10)]
+    messages += [
+        HELLO + frame(kind, b"\0\0\0" + generator.randbytes(generator.randrange(40)))
+        for kind in (12, 13, 14, 17, 19, 30, 35)
+        for _ in range(10)
+    ]
     silent = socket.socket(socket.AF_UNIX)
     silent.connect(str(lab.socket))
     for message in messages:
@@ -166,7 +177,7 @@ def test_status_says_why_a_command_is_stuck(lab):
     lab.key_host(), lab.key_host("other")
     output(lab.ssh("other", "true"))
     lab.ssh("-p", 1, "host", "true")
-    stuck = lab.start_ssh("-tt", "host", "printf \"root@b's password: \"; read x")
+    stuck = lab.start_ssh("-tt", "host", 'printf "root@b\'s password: "; read x')
     text = wait_until(lambda: re.search("(?s).*stalled at a password prompt.*", lab.broker("status").stdout))[0]
     assert f"pid {stuck.pid}  printf" in text and "Connection refused" in " ".join(text.split())
     assert max(map(len, text.splitlines())) <= 80 and "\033" not in text

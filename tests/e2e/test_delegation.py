@@ -54,9 +54,13 @@ def between(lab, *words, start=False, **options):
 
 def assert_clean(source):
     def running():
-        listed = subprocess.run(["ps", "-o", "args=", "-p", ",".join(map(str, [1, *marked(f"TMPDIR={source.tmp}")]))],
-                                capture_output=True, text=True).stdout.splitlines()[1:]
+        listed = subprocess.run(
+            ["ps", "-o", "args=", "-p", ",".join(map(str, [1, *marked(f"TMPDIR={source.tmp}")]))],
+            capture_output=True,
+            text=True,
+        ).stdout.splitlines()[1:]
         return [line for line in listed if "sftp-server" not in line]  # one is kept ready after Ansible's uploads
+
     wait_until(lambda: not running(), "the source's processes to end")
     wait_until(lambda: not list(source.tmp.glob(".ssh-broker-*")), "the source's folder to go")
 
@@ -79,8 +83,11 @@ def test_with_openssh_the_play_stalls_at_a_prompt_and_status_says_so(lab):
 @pytest.mark.parametrize("pipelining", ["False", "True"])
 def test_the_play_runs_unchanged(lab, pipelining):
     sudo = fake_sudo(lab)
-    source = lab.host("source", AllowTcpForwarding="no",
-                      variables={"PATH": f"{lab.folder}/sudo-bin:{tools(lab, 'source', 'rsync', 'stty', 'env')['PATH']}"})
+    source = lab.host(
+        "source",
+        AllowTcpForwarding="no",
+        variables={"PATH": f"{lab.folder}/sudo-bin:{tools(lab, 'source', 'rsync', 'stty', 'env')['PATH']}"},
+    )
     target = lab.host("target", variables=sudo)
     rule(lab, "127.0.0.*", source=source.address, more="sudo = true")
     lab.login("source")
@@ -88,12 +95,14 @@ def test_the_play_runs_unchanged(lab, pipelining):
     for folder in source.home / "empty", target.home / "tree":
         folder.mkdir()
     (target.home / "tree/stale").touch()
-    tasks = [{"ping": {}},
-             {**synchronize(source, dest="unwritten"), "check_mode": True},
-             synchronize(source),
-             synchronize(source, "ansible.posix.synchronize", mode="pull", src="copy", dest=f"{source.home}/back"),
-             synchronize(source, src=f"{source.home}/empty/", dest="tree", delete=True),
-             {**synchronize(source, dest="as root"), "become": True}]
+    tasks = [
+        {"ping": {}},
+        {**synchronize(source, dest="unwritten"), "check_mode": True},
+        synchronize(source),
+        synchronize(source, "ansible.posix.synchronize", mode="pull", src="copy", dest=f"{source.home}/back"),
+        synchronize(source, src=f"{source.home}/empty/", dest="tree", delete=True),
+        {**synchronize(source, dest="as root"), "become": True},
+    ]
     hosts = {"source": inventory_entry(source), "target": inventory_entry(target, ansible_password=PASSWORD)}
     output(run_play(lab, hosts, tasks, on="target", env={"ANSIBLE_PIPELINING": pipelining}))
     assert copied(source, target) and copied(source, target, "as root") and copied(source, source, "back")
@@ -126,9 +135,11 @@ def test_a_source_with_keyboard_interactive(lab):
 
 @pytest.mark.parametrize("kind", ["busybox", "tcsh", "noexec"])
 def test_odd_sources(lab, kind):
-    settings = {"busybox": lambda: {"variables": tools(lab, "source", "rsync", busybox=True)},
-                "tcsh": lambda: {"shell": "/usr/bin/tcsh"},
-                "noexec": lambda: {"variables": tools(lab, "source", "rsync")}}[kind]()
+    settings = {
+        "busybox": lambda: {"variables": tools(lab, "source", "rsync", busybox=True)},
+        "tcsh": lambda: {"shell": "/usr/bin/tcsh"},
+        "noexec": lambda: {"variables": tools(lab, "source", "rsync")},
+    }[kind]()
     if kind == "noexec":
         # As on a noexec mount, nothing in the first folder that it tries can be run.
         (lab.folder / "source-bin/chmod").unlink()
@@ -191,16 +202,29 @@ def test_the_grant_holds(lab):
     source, target = pair(lab, variables=tools(lab, "source", "rsync"))
     proof = lab.folder / "proof"
     call = f"ssh -p {target.port} {target.address}"
-    for attack in (f"{call} touch {proof}", call, f"{call} 'rsync --server . x; touch {proof}'",
-                   f"{call} 'rsync --server . $(touch {proof})'", f"{call} 'rsync --server . `touch {proof}`'",
-                   f"{call} 'rsync --server . x >{proof}'", f"{call} 'rsync --server . x\ntouch {proof}'",
-                   f"{call} rsync --server --daemon .", f"{call} rsync --server --log-file={proof} . x",
-                   f"{call} rsync --server -se.LsfxC", f"{call} ./rsync --server . x", f"{call} sudo rsync --server . x",
-                   f"ssh -o 'ProxyCommand=touch {proof}' -F {lab.config} elsewhere rsync --server . x"):
+    for attack in (
+        f"{call} touch {proof}",
+        call,
+        f"{call} 'rsync --server . x; touch {proof}'",
+        f"{call} 'rsync --server . $(touch {proof})'",
+        f"{call} 'rsync --server . `touch {proof}`'",
+        f"{call} 'rsync --server . x >{proof}'",
+        f"{call} 'rsync --server . x\ntouch {proof}'",
+        f"{call} rsync --server --daemon .",
+        f"{call} rsync --server --log-file={proof} . x",
+        f"{call} rsync --server -se.LsfxC",
+        f"{call} ./rsync --server . x",
+        f"{call} sudo rsync --server . x",
+        f"ssh -o 'ProxyCommand=touch {proof}' -F {lab.config} elsewhere rsync --server . x",
+    ):
         result = lab.ssh("source", attack)
         assert result.returncode == 255 and "not carried" in result.stderr, attack
     assert target.count("Starting session") == 0
-    output(lab.ssh("source", f"rsync -e 'ssh -o ProxyCommand=\"touch {proof}\" -p {target.port}' artifact {target.address}:"))
+    output(
+        lab.ssh(
+            "source", f"rsync -e 'ssh -o ProxyCommand=\"touch {proof}\" -p {target.port}' artifact {target.address}:"
+        )
+    )
     assert not proof.exists() and lab.log().count("refused") == 13 and lab.log().count("granted") == 1
 
 
@@ -229,7 +253,7 @@ def test_a_folder_that_another_could_use_is_not_trusted(lab):
 
 def test_broker_rsync_needs_no_rule(lab):
     source, target = lab.host("source", variables=tools(lab, "source", "rsync")), lab.host("target")
-    names = ["a b", "it's \"q\"", "x;touch y", "é$HOME`id`", "-dash", "back\\slash"]
+    names = ["a b", 'it\'s "q"', "x;touch y", "é$HOME`id`", "-dash", "back\\slash"]
     (source.home / "tree").mkdir()
     for name in names:
         (source.home / name).write_text(name)
@@ -240,14 +264,22 @@ def test_broker_rsync_needs_no_rule(lab):
     (source.home / "tree/big").write_bytes(data)
     (source.home / "tree/skip.o").touch()
     (lab.folder / "patterns").write_text("# objects\n*.o\n")
-    assert "100%" in output(between(lab, "-a", "--progress", "--exclude-from", "patterns", "source:~/tree/", "target:~/out"))
+    assert "100%" in output(
+        between(lab, "-a", "--progress", "--exclude-from", "patterns", "source:~/tree/", "target:~/out")
+    )
     (source.home / "tree/big").write_bytes(data + b"more")
     (target.home / "out/stale").touch()
     assert "deleting stale" in output(between(lab, "-avn", "--delete", "source:tree/", "target:out"))
-    assert "Matched data: 1,99" in output(between(lab, "-a", "--delete", "--stats", "-f", "- *.o", "source:tree/", "target:out"))
+    assert "Matched data: 1,99" in output(
+        between(lab, "-a", "--delete", "--stats", "-f", "- *.o", "source:tree/", "target:out")
+    )
     assert os.listdir(target.home / "out") == ["big"]
     (lab.folder / "list").write_text("big\n")
-    output(between(lab, "-as", "--files-from", "list", "--partial-dir=.part", "--delay-updates", "source:tree", "target:few"))
+    output(
+        between(
+            lab, "-as", "--files-from", "list", "--partial-dir=.part", "--delay-updates", "source:tree", "target:few/"
+        )
+    )
     assert os.listdir(target.home / "few") == ["big"]
     assert between(lab, "source:missing", "target:").returncode == 23
     assert (source.connections(), target.connections()) == (1, 1)
@@ -257,12 +289,14 @@ def test_broker_rsync_grants_one_delivery_to_one_place(lab):
     source, target = lab.host("source", variables=tools(lab, "source")), lab.host("target")
     lab.login("source", "target")
     (source.home / "artifact").write_text("data")
-    for body, words in (("/usr/bin/rsync --blocking-io other:secret stolen", "only for sending"),
-                        ("/usr/bin/rsync --blocking-io -b --backup-dir=/etc artifact other:x", "reaches outside"),
-                        ("/usr/bin/rsync --blocking-io -b --backup-dir=link artifact other:x", "reaches outside"),
-                        ("/usr/bin/rsync --blocking-io --files-from=:.ssh/id . other:x", "reaches outside"),
-                        ("/usr/bin/rsync --blocking-io -R --no-implied-dirs artifact other:x", "reaches outside"),
-                        ("for n in 1 2; do /usr/bin/rsync --blocking-io artifact other:elsewhere; done", "has been used")):
+    for body, words in (
+        ("/usr/bin/rsync --blocking-io other:secret stolen", "only for sending"),
+        ("/usr/bin/rsync --blocking-io -b --backup-dir=/etc artifact other:x", "reaches outside"),
+        ("/usr/bin/rsync --blocking-io -b --backup-dir=link artifact other:x", "reaches outside"),
+        ("/usr/bin/rsync --blocking-io --files-from=:.ssh/id . other:x", "reaches outside"),
+        ("/usr/bin/rsync --blocking-io -R --no-implied-dirs artifact other:x", "reaches outside"),
+        ("for n in 1 2; do /usr/bin/rsync --blocking-io artifact other:elsewhere; done", "has been used"),
+    ):
         lab.script("source-bin/rsync", body)
         result = between(lab, "source:artifact", "target:wanted")
         assert result.returncode != 0 and words in result.stderr
@@ -271,8 +305,10 @@ def test_broker_rsync_grants_one_delivery_to_one_place(lab):
 
 @pytest.mark.parametrize("lacking", ["source", "target"])
 def test_no_rsync_on_one_end_is_named(lab, lacking):
-    servers = {name: lab.host(name, variables=tools(lab, name, *([] if name == lacking else ["rsync"])))
-               for name in ("source", "target")}
+    servers = {
+        name: lab.host(name, variables=tools(lab, name, *([] if name == lacking else ["rsync"])))
+        for name in ("source", "target")
+    }
     lab.login("source", "target")
     (servers["source"].home / "artifact").touch()
     result = between(lab, "source:artifact", "target:")
@@ -297,7 +333,7 @@ def test_a_broken_transfer_ends_and_cleans_up(lab, blow):
     lab.login("far-source", "far-target")
     (servers["source"].home / "artifact").write_bytes(os.urandom(20_000_000))
     running = between(lab, "--bwlimit=200", "far-source:artifact", "far-target:", start=True)
-    transfer, = wait_until(lambda: [one for one in lab.status()["transfers"] if one["bytes"] > 10_000])
+    (transfer,) = wait_until(lambda: [one for one in lab.status()["transfers"] if one["bytes"] > 10_000])
     assert str(relays["source"].port) in transfer["from"] and str(relays["target"].port) in transfer["to"]
     if blow in relays:
         relays[blow].cut()

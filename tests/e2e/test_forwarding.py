@@ -34,7 +34,9 @@ def echo(lab):
 def connect(place):
     client = socket.socket(socket.AF_INET if isinstance(place, int) else socket.AF_UNIX)
     client.settimeout(60)
-    return client if client.connect_ex(("127.0.0.1", place) if isinstance(place, int) else place) == 0 else client.close()
+    return (
+        client if client.connect_ex(("127.0.0.1", place) if isinstance(place, int) else place) == 0 else client.close()
+    )
 
 
 def assert_echoes(client):
@@ -64,8 +66,11 @@ def test_socks(lab, echo):
     port = free_port()
     start_held(lab, "-D", port, "host")
     far = struct.pack(">H", echo["port"])
-    for opening, reply in ((b"\4\1" + far + b"\x7f\0\0\1me\0", b"\0Z"), (b"\4\1" + far + b"\0\0\0\1\0" b"127.0.0.1\0", b"\0Z"),
-                           (b"\5\1\0\5\1\0\3\x09127.0.0.1" + far, b"\5\0\5\0")):
+    for opening, reply in (
+        (b"\4\1" + far + b"\x7f\0\0\1me\0", b"\0Z"),
+        (b"\4\1" + far + b"\0\0\0\1\0" b"127.0.0.1\0", b"\0Z"),
+        (b"\5\1\0\5\1\0\3\x09127.0.0.1" + far, b"\5\0\5\0"),
+    ):
         client = connect(port)
         client.sendall(opening)
         with client.makefile("rb") as reader:
@@ -129,7 +134,10 @@ def test_each_caller_forwards_its_own_agent_and_others_get_none(lab):
     agents = {name: start_agent(lab, lab.key(name), name=f"{name}-agent") for name in ("alice", "bob")}
     running = start_held(lab, "-A", "host", env=agents["alice"])
     for name, env in agents.items():
-        assert output(lab.ssh("-A", "host", "ssh-add -L", env=env)).split()[1] == (lab.folder / f"{name}.pub").read_text().split()[1]
+        assert (
+            output(lab.ssh("-A", "host", "ssh-add -L", env=env)).split()[1]
+            == (lab.folder / f"{name}.pub").read_text().split()[1]
+        )
     assert output(lab.ssh("host", 'echo "[$SSH_AUTH_SOCK]"', env=agents["bob"])) == "[]\n"
     assert_survives(running)
     assert server.logins() == 3

@@ -14,21 +14,26 @@ def other_key(lab):
     return lab.key("other").with_suffix(".pub").read_text()
 
 
-@pytest.mark.parametrize("lines, accepted", [
-    ("[{address}]:{port} {key}", True),
-    ("{address} {key}", True),
-    ("# note\n\ngarbage\nx,[127.0.0.?]:* {key} comment", True),
-    ("[127.*]:*,![{address}]:* {key}", False),
-    ("[{address}]:1 {key}", False),
-    ("[{address}]:{port} {other}\n[{address}]:{port} {key}", True),
-    ("[{address}]:{port} {other}\n{address} {key}", False),
-    ("[{address}]:{port} {key}\n@revoked * {key}", False),
-    ("[{address}]:{port} {key}\n@revoked * {other}", True),
-])
+@pytest.mark.parametrize(
+    "lines, accepted",
+    [
+        ("[{address}]:{port} {key}", True),
+        ("{address} {key}", True),
+        ("# note\n\ngarbage\nx,[127.0.0.?]:* {key} comment", True),
+        ("[127.*]:*,![{address}]:* {key}", False),
+        ("[{address}]:1 {key}", False),
+        ("[{address}]:{port} {other}\n[{address}]:{port} {key}", True),
+        ("[{address}]:{port} {other}\n{address} {key}", False),
+        ("[{address}]:{port} {key}\n@revoked * {key}", False),
+        ("[{address}]:{port} {key}\n@revoked * {other}", True),
+    ],
+)
 def test_lines_mean_what_they_mean_to_stock_ssh(lab, lines, accepted):
     server = lab.key_host(known=False)
     key = server.known_hosts_line("x")[2:].strip()
-    lab.known_hosts.write_text(lines.format(address=server.address, port=server.port, key=key, other=other_key(lab).strip()))
+    lab.known_hosts.write_text(
+        lines.format(address=server.address, port=server.port, key=key, other=other_key(lab).strip())
+    )
     for call in lab.ssh, lab.stock_ssh:
         result = call(*strict("yes"), "host", "true")
         assert (result.returncode, FAILED in result.stderr) == ((0, False) if accepted else (255, True))
@@ -66,7 +71,9 @@ def test_a_new_key_is_appended_for_stock_ssh_to_read(lab, value, hashed):
 def test_appends_at_once_stay_whole(lab):
     servers = [lab.key_host(f"h{number}", known=False) for number in range(6)]
     finish([lab.start_ssh(*strict("accept-new"), server.name, "true") for server in servers * 3])
-    assert sorted(lab.known_hosts.read_text().splitlines(True)) == sorted(server.known_hosts_line() for server in servers)
+    assert sorted(lab.known_hosts.read_text().splitlines(True)) == sorted(
+        server.known_hosts_line() for server in servers
+    )
 
 
 def test_the_question_on_a_terminal(lab):

@@ -16,7 +16,7 @@ with warnings.catch_warnings():
 NASTY = "before\x1b]0;title\x07\x9b2J\rafter"
 TAMED = r"before\033]0;title\007\302\2332J\015after"
 RAW_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f]")
-LARGE_MODULUS = 2 ** 2203 - 1  # a Mersenne prime
+LARGE_MODULUS = 2**2203 - 1  # a Mersenne prime
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def offer_group(call, modulus):
     call.peer.send(message(ssh.GEX_GROUP, mpint(modulus), mpint(3)))
 
 
-@pytest.mark.parametrize("modulus", [0, 23, 2 ** 1279 - 1], ids=["zero", "5-bit", "1279-bit"])
+@pytest.mark.parametrize("modulus", [0, 23, 2**1279 - 1], ids=["zero", "5-bit", "1279-bit"])
 def test_a_tiny_group_is_refused(lab, modulus):
     call = Call(lab)
     offer_group(call, modulus)
@@ -122,7 +122,7 @@ def test_a_short_service_reply_is_not_completed_from_its_padding(lab):
 def test_a_huge_count_of_extensions_is_not_counted_through(lab):
     call = Call(lab)
     call.peer.reach_authentication()
-    call.peer.send(*[message(ssh.EXT_INFO, 0xffffffff)] * 100)
+    call.peer.send(*[message(ssh.EXT_INFO, 0xFFFFFFFF)] * 100)
     call.peer.admit()
     call.peer.finish()
     call.ends(0)
@@ -136,7 +136,7 @@ def reach_packets(lab, protection):
 
 
 @pytest.mark.parametrize("protection", ["", *PROTECTIONS])
-@pytest.mark.parametrize("length", [0, 4, 33, (256 << 10) + 16, 0xfffffff0])
+@pytest.mark.parametrize("length", [0, 4, 33, (256 << 10) + 16, 0xFFFFFFF0])
 def test_a_bad_packet_length_ends_the_connection(lab, protection, length):
     call = reach_packets(lab, protection)
     call.peer.write(call.peer.seal(pack(length) + bytes(60)))
@@ -194,17 +194,31 @@ def test_messages_cannot_pile_up_during_a_key_exchange(lab):
 
 def test_a_flood_of_harmless_messages_is_read_and_answered(lab):
     call = reach_packets(lab, "mac")
-    call.peer.send(*[message(ssh.IGNORE, ""), message(ssh.DEBUG, True, NASTY, ""),
-                     message(ssh.GLOBAL_REQUEST, "nonsense", True), message(ssh.DATA, 4711, "stray")] * 2000)
+    call.peer.send(
+        *[
+            message(ssh.IGNORE, ""),
+            message(ssh.DEBUG, True, NASTY, ""),
+            message(ssh.GLOBAL_REQUEST, "nonsense", True),
+            message(ssh.DATA, 4711, "stray"),
+        ]
+        * 2000
+    )
     for _ in range(2000):
         call.peer.expect(ssh.REQUEST_FAILURE)
     call.peer.finish("output")
     assert (call.ends(0).stdout, call.stderr) == ("output", "")
 
 
-@pytest.mark.parametrize("kind, place", [
-    ("session", ()), ("auth-agent@openssh.com", ()), ("x11", ("localhost", 1)),
-    ("forwarded-tcpip", ("localhost", 1, "localhost", 1)), ("forwarded-streamlocal@openssh.com", ("/none", ""))])
+@pytest.mark.parametrize(
+    "kind, place",
+    [
+        ("session", ()),
+        ("auth-agent@openssh.com", ()),
+        ("x11", ("localhost", 1)),
+        ("forwarded-tcpip", ("localhost", 1, "localhost", 1)),
+        ("forwarded-streamlocal@openssh.com", ("/none", "")),
+    ],
+)
 def test_a_channel_that_nobody_asked_for_is_refused(lab, kind, place):
     call = reach_packets(lab, "gcm")
     call.peer.send(message(ssh.OPEN, kind, 99, 1000, 1000, *place))
@@ -220,13 +234,17 @@ def test_a_flood_of_banners_ends_the_login(lab):
     assert call.fails("more than 16 banners").stderr.count("hello") <= 17
 
 
-@pytest.mark.parametrize("prompts, reason", [
-    (["x" * 20_000], "prompt is over the limit"), (["Code: "] * 33, "33 questions at once")], ids=["long", "many"])
+@pytest.mark.parametrize(
+    "prompts, reason",
+    [(["x" * 20_000], "prompt is over the limit"), (["Code: "] * 33, "33 questions at once")],
+    ids=["long", "many"],
+)
 def test_oversize_prompts_are_never_shown(lab, prompts, reason):
     call = Call(lab)
     call.peer.reach_prompts()
-    call.peer.send(message(ssh.INFO_REQUEST, "", "", "", len(prompts))
-                   + b"".join(pack(prompt, False) for prompt in prompts))
+    call.peer.send(
+        message(ssh.INFO_REQUEST, "", "", "", len(prompts)) + b"".join(pack(prompt, False) for prompt in prompts)
+    )
     call.fails(reason)
     assert lab.asked() == []
 
@@ -281,12 +299,20 @@ class NastyQuestioner(asyncssh.SSHServer):
 def test_control_characters_in_a_prompt_are_escaped(lab):
     async def call():
         key, address = asyncssh.generate_private_key("ssh-ed25519"), lab.next_address()
-        async with asyncssh.listen(address, 0, server_factory=NastyQuestioner, server_host_keys=[key], gss_host=None,
-                                   process_factory=lambda process: process.exit(3)) as server:
+        async with asyncssh.listen(
+            address,
+            0,
+            server_factory=NastyQuestioner,
+            server_host_keys=[key],
+            gss_host=None,
+            process_factory=lambda process: process.exit(3),
+        ) as server:
             port = server.sockets[0].getsockname()[1]
             lab.add_host("questioner", address, port, f"[{address}]:{port} {key.export_public_key().decode()}")
-            return await asyncio.to_thread(lab.ssh, "questioner", "command",
-                                           env={**lab.askpass("123456"), "BROKER_REUSE": "no"})
+            return await asyncio.to_thread(
+                lab.ssh, "questioner", "command", env={**lab.askpass("123456"), "BROKER_REUSE": "no"}
+            )
+
     result = asyncio.run(call())
     assert result.returncode == 3, result.stderr
     assert [prompt.count(TAMED) for prompt in lab.asked()] == [3]

@@ -35,7 +35,9 @@ def test_a_targets_password_is_never_offered_to_a_hop(lab, proxy):
     hop = lab.host("hop", password="other")
     lab.host()
     words = ["-F", lab.config, "-o", proxy.format(config=lab.config), "host", "true"]
-    for result in lab.run("broker-ssh", *words, env=lab.askpass()), lab.run("sshpass", "-p", PASSWORD, lab.bin / "broker-ssh", *words):
+    for result in lab.run("broker-ssh", *words, env=lab.askpass()), lab.run(
+        "sshpass", "-p", PASSWORD, lab.bin / "broker-ssh", *words
+    ):
         assert result.returncode == 255 and "broker login" in result.stderr
     assert hop.failed_passwords() == 0 and lab.asked() == []
     child = on_terminal(lab, "broker-ssh", *words)
@@ -60,8 +62,16 @@ def test_a_proxy_command_runs_as_the_caller_would_and_is_cleaned_up(lab):
     assert_one_line(lab.ssh("-oProxyCommand=false", "host", "true"), "Connection")
 
 
-@pytest.mark.parametrize("words", [["$(touch${IFS}proof)"], ["-l", "$(touch proof)", "host"], ["-l", "a b", "host"],
-                                   ["-oHostName=`touch${IFS}proof`", "host"], ["ssh://%24%28touch%20proof%29@host"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["$(touch${IFS}proof)"],
+        ["-l", "$(touch proof)", "host"],
+        ["-l", "a b", "host"],
+        ["-oHostName=`touch${IFS}proof`", "host"],
+        ["ssh://%24%28touch%20proof%29@host"],
+    ],
+)
 @pytest.mark.parametrize("config", ["ProxyCommand echo %h %r", 'Match exec "echo %h %r"'])
 def test_names_cannot_inject_shell(lab, words, config):
     lab.configure(config)
@@ -74,13 +84,21 @@ def test_a_jump_loop_is_refused(lab):
     assert_one_line(lab.ssh("host", "true"), "jumphost loop")
 
 
-@pytest.mark.parametrize("option, reason", [("-X", "ForwardX11"), ("-oRekeyLimit=1M", "RekeyLimit"),
-                                            ("-oKexAlgorithms=sntrup761x25519-sha512@openssh.com", "KexAlgorithms")])
+@pytest.mark.parametrize(
+    "option, reason",
+    [
+        ("-X", "ForwardX11"),
+        ("-oRekeyLimit=1M", "RekeyLimit"),
+        ("-oKexAlgorithms=sntrup761x25519-sha512@openssh.com", "KexAlgorithms"),
+    ],
+)
 def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
     server = lab.key_host()
     assert_one_line(lab.ssh(option, "host", "true"), reason, "BROKER_FALLBACK=never")
     assert server.logins() == 0
-    result = lab.broker("with", "ssh", "-v", "-F", lab.config, option, "host", "cat", input="unread", env={"BROKER_FALLBACK": "auto"})
+    result = lab.broker(
+        "with", "ssh", "-v", "-F", lab.config, option, "host", "cat", input="unread", env={"BROKER_FALLBACK": "auto"}
+    )
     assert output(result) == "unread" and "debug1: Handing over to /usr/bin/ssh" in result.stderr
     status = lab.status()
     assert status["connections"] == [] and reason in status["hand_overs"][0]["text"]
@@ -102,7 +120,9 @@ def test_the_stock_system_file_causes_no_hand_over(lab):
     assert server.logins() == 1 and lab.status()["hand_overs"] == []
 
 
-@pytest.mark.parametrize("text", ["Password (yes/no): ", "The authenticity of host (yes/no)? ", "Enter passphrase for x: "])
+@pytest.mark.parametrize(
+    "text", ["Password (yes/no): ", "The authenticity of host (yes/no)? ", "Enter passphrase for x: "]
+)
 def test_a_hop_cannot_word_its_way_to_the_targets_password(lab, text):
     lab.script("proxy", f'"$SSH_ASKPASS" "{text}" >got')
     assert lab.ssh("-oProxyCommand=./proxy", "host", "true", env=lab.askpass()).returncode == 255
@@ -111,7 +131,11 @@ def test_a_hop_cannot_word_its_way_to_the_targets_password(lab, text):
 
 def test_sshpass_inside_a_proxy_command(lab):
     lab.host("hop"), lab.key_host()
-    output(lab.ssh(f"-oProxyCommand=sshpass -e ssh -F {lab.config} -W %h:%p hop", "host", "true", env={"SSHPASS": PASSWORD}))
+    output(
+        lab.ssh(
+            f"-oProxyCommand=sshpass -e ssh -F {lab.config} -W %h:%p hop", "host", "true", env={"SSHPASS": PASSWORD}
+        )
+    )
 
 
 def test_stop_keeps_a_connection_whose_proxy_asked_a_person(lab):

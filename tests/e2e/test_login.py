@@ -33,8 +33,17 @@ def test_a_password_on_a_terminal_is_not_echoed(lab):
 
 
 @pytest.mark.parametrize("passphrase", ["", "open sesame"])
-@pytest.mark.parametrize("kind, more", [("ed25519", []), ("ecdsa", ["-b384"]), ("rsa", ["-b2048"]), ("ecdsa", ["-mPEM"]),
-                                        ("rsa", ["-b2048", "-mPEM"]), ("ecdsa", ["-b521", "-mPKCS8"])])
+@pytest.mark.parametrize(
+    "kind, more",
+    [
+        ("ed25519", []),
+        ("ecdsa", ["-b384"]),
+        ("rsa", ["-b2048"]),
+        ("ecdsa", ["-mPEM"]),
+        ("rsa", ["-b2048", "-mPEM"]),
+        ("ecdsa", ["-b521", "-mPKCS8"]),
+    ],
+)
 def test_key_files(lab, kind, more, passphrase):
     key = lab.key("id", kind, passphrase, "-a1", *more)
     server = lab.key_host()
@@ -49,7 +58,9 @@ def test_key_files(lab, kind, more, passphrase):
 def test_unusable_keys_are_named(lab):
     lab.key("id", "ed25519", "right", "-a1")
     lab.key_host()
-    assert_one_line(lab.ssh("host", "true", env=lab.askpass("wrong")), "Permission denied (publickey)", "wrong passphrase")
+    assert_one_line(
+        lab.ssh("host", "true", env=lab.askpass("wrong")), "Permission denied (publickey)", "wrong passphrase"
+    )
     (lab.folder / "junk").write_text("not a key\n")
     assert_one_line(lab.ssh("-i", "junk", "host", "true"), "junk is not a private key")
     assert_one_line(lab.ssh("-i", "missing", "host", "true"), "missing does not exist")
@@ -115,10 +126,14 @@ def test_a_private_connection_uses_and_leaves_nothing(lab):
 
 def test_password_command_serves_only_a_known_host(lab):
     known, stranger = lab.host("known"), lab.host("stranger", known=False)
-    lab.settings.write_text(f"""[[host]]\nmatch = "*"\n"""
-                            f"""password_command = 'echo $BROKER_HOST >>{lab.folder}/ran; echo "{PASSWORD}"'\n""")
+    lab.settings.write_text(
+        f"""[[host]]\nmatch = "*"\n"""
+        f"""password_command = 'echo $BROKER_HOST >>{lab.folder}/ran; echo "{PASSWORD}"'\n"""
+    )
     output(lab.ssh(*NO_PASSWORDS, "known", "true"))
-    result = lab.ssh("-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=error", "stranger", "true")
+    result = lab.ssh(
+        "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=error", "stranger", "true"
+    )
     assert_one_line(result, "password_command is used only for a host key")
     assert (lab.folder / "ran").read_text() == f"{known.address}\n"
     assert stranger.failed_passwords() + stranger.logins() == 0
@@ -138,13 +153,20 @@ def test_keyboard_interactive_passwords_are_remembered(lab):
     assert (server.logins(), server.rejected, lab.asked()) == (2, 0, [f"({USER}@{server.address}) Password:"])
 
 
-@pytest.mark.parametrize("rounds", [[PASSWORD_ROUND, CODE_ROUND], [PASSWORD_ROUND + CODE_ROUND],
-                                    [PASSWORD_ROUND, [("One-time password (OATH) for `x': ", False, CODE)]]])
+@pytest.mark.parametrize(
+    "rounds",
+    [
+        [PASSWORD_ROUND, CODE_ROUND],
+        [PASSWORD_ROUND + CODE_ROUND],
+        [PASSWORD_ROUND, [("One-time password (OATH) for `x': ", False, CODE)]],
+    ],
+)
 def test_codes_are_never_kept_and_stop_keeps_their_connection(lab, rounds):
     server = OddServer(lab, "host", rounds)
 
     def answers():
         return lab.askpass(body=f'case $1 in *Password:) echo "{PASSWORD}";; *) echo {server.code()};; esac')
+
     output(lab.ssh("host", "true", env=answers()))
     assert "only a person could rebuild" in lab.ssh("-O", "stop", "host").stderr
     output(lab.ssh(*NO_PASSWORDS, "host", "true"))
@@ -221,7 +243,9 @@ def test_no_secret_is_in_logs_status_files_or_the_environment(lab):
     lab.host(), lab.host("keyed", PubkeyAuthentication="yes").authorize(lab.folder / "locked")
     ssh = [lab.bin / "broker-ssh", "-vvv", "-F", lab.config]
     shown = lab.run("sshpass", "-e", *ssh, "host", "true", env={"SSHPASS": PASSWORD}).stderr
-    shown += lab.run("sshpass", "-e", "-Ppassphrase", *ssh, "-i", "locked", "keyed", "true", env={"SSHPASS": "hush hush"}).stderr
+    shown += lab.run(
+        "sshpass", "-e", "-Ppassphrase", *ssh, "-i", "locked", "keyed", "true", env={"SSHPASS": "hush hush"}
+    ).stderr
     lab.start_ssh("host", "TOKEN='a top-secret' sleep 600 # top-secret")
     wait_until(lab.channels)
     assert len(lab.status()["connections"]) == 2
@@ -236,7 +260,7 @@ def test_no_secret_is_in_logs_status_files_or_the_environment(lab):
 
 def test_a_lax_caller_cannot_make_a_key_known_to_password_command(lab):
     server = lab.host(known=False)
-    lab.settings.write_text(f'''[[host]]\nmatch = "host"\npassword_command = "echo '{PASSWORD}'"\n''')
+    lab.settings.write_text(f"""[[host]]\nmatch = "host"\npassword_command = "echo '{PASSWORD}'"\n""")
     assert [lab.ssh("-oStrictHostKeyChecking=no", "host", "true").returncode for _ in range(2)] == [255, 255]
     assert server.logins() == 0
 
@@ -248,13 +272,13 @@ def test_identities_only_is_not_answered_by_a_remembered_password(lab):
 
 
 def test_a_password_that_came_too_late_is_not_taken_for_rejected(lab):
-    server = lab.host(LoginGraceTime=1)
-    late = lab.askpass(body=f'until grep -q Timeout {server.log_file}; do sleep 0.1; done; sleep 0.5; echo "{PASSWORD}"')
-    assert_one_line(lab.ssh("host", "true", env=late), "login to")
-    server.stop()
-    server.settings["LoginGraceTime"] = 60
-    server.start()
-    output(lab.ssh("host", "true", env=lab.askpass()))
+    relay = lab.relay(lab.host(), "far")
+    late = lab.start_ssh("far", "true", env=lab.askpass(body=f'until [ -e go ]; do sleep 0.1; done; echo "{PASSWORD}"'))
+    wait_until(lab.asked)
+    relay.cut()
+    (lab.folder / "go").touch()
+    assert late.wait(60) == 255
+    output(lab.ssh("far", "true", env=lab.askpass()))
 
 
 def test_a_disconnect_counts_as_a_rejection(lab):
@@ -264,7 +288,9 @@ def test_a_disconnect_counts_as_a_rejection(lab):
 
 
 def test_an_agent_key_that_is_restricted_to_one_host(lab):
-    allowed, other = (lab.host(name, PubkeyAuthentication="yes", PasswordAuthentication="no") for name in ("allowed", "other"))
+    allowed, other = (
+        lab.host(name, PubkeyAuthentication="yes", PasswordAuthentication="no") for name in ("allowed", "other")
+    )
     for server in allowed, other:
         server.authorize(lab.key("held"))
     (lab.folder / "hosts").write_text(allowed.known_hosts_line("allowed"))

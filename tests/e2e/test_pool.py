@@ -4,7 +4,7 @@ import subprocess
 import time
 
 import pytest
-from helpers import (assert_one_line, assert_survives, finish, output, start_held, wait_for_no_connection)
+from helpers import assert_one_line, assert_survives, finish, output, start_held, wait_for_no_connection
 from lab import wait_until
 from lab.odd_server import PASSWORD_ROUND, OddServer
 from lab.processes import free_port, send_signal
@@ -84,15 +84,27 @@ def test_dropbear(lab):
     server = lab.key_host("model")
     address, key = lab.next_address(), lab.folder / "dropbear_key"
     port = free_port(address)
-    public = [line for line in output(lab.run("dropbearkey", "-t", "ed25519", "-f", key)).splitlines() if line[:4] == "ssh-"]
+    public = [
+        line for line in output(lab.run("dropbearkey", "-t", "ed25519", "-f", key)).splitlines() if line[:4] == "ssh-"
+    ]
     lab.add_host("bear", address, port, f"[{address}]:{port} {public[0]}\n")
-    dropbear = lab.start("/usr/sbin/dropbear", "-F", "-E", "-r", key, "-p", f"{address}:{port}", "-P", lab.folder / "pid",
-                         env=server.environment())
+    dropbear = lab.start(
+        "/usr/sbin/dropbear",
+        "-F",
+        "-E",
+        "-r",
+        key,
+        "-p",
+        f"{address}:{port}",
+        "-P",
+        lab.folder / "pid",
+        env=server.environment(),
+    )
     assert "Not backgrounding" in dropbear.stderr.readline()
     wait_until(lambda: lab.ssh("bear", "true", env=lab.askpass()).returncode == 0)
     burst(lab, 20, "bear")
     assert output(lab.ssh("bear", "cat", input=b"x" * 3_000_000)) == b"x" * 3_000_000
-    assert len(lab.asked()) == 1 and len(lab.status()["connections"]) == 1
+    assert len(lab.asked()) == 1 and {one["slots"] for one in lab.status()["connections"]} <= {1, None}
 
 
 def test_a_cut_ends_commands_and_the_next_caller_reconnects(lab):

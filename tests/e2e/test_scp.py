@@ -25,31 +25,63 @@ def site(shared_site):
     return shared_site
 
 
-@pytest.mark.parametrize("source, target", [("", "host:"), ("host:", ""), ("host:", "other:")],
-                         ids=["up", "down", "across"])
-@pytest.mark.parametrize("line, status", [
-    ("<big >new", 0), ("<a.txt >big", 0), ("-p <tool >half", 0), ("<b.txt <zero <read-only >box", 0),
-    ("-r <tree >new", 0), ("-rp <tree <a.txt >box/", 0), ("<a.txt <tree/sub/a.txt >box", 0),
-    ("<a.txt >no/where", 1), ("<tree <a.txt >box", 1),
-])
+@pytest.mark.parametrize(
+    "source, target", [("", "host:"), ("host:", ""), ("host:", "other:")], ids=["up", "down", "across"]
+)
+@pytest.mark.parametrize(
+    "line, status",
+    [
+        ("<big >new", 0),
+        ("<a.txt >big", 0),
+        ("-p <tool >half", 0),
+        ("<b.txt <zero <read-only >box", 0),
+        ("-r <tree >new", 0),
+        ("-rp <tree <a.txt >box/", 0),
+        ("<a.txt <tree/sub/a.txt >box", 0),
+        ("<a.txt >no/where", 1),
+        ("<tree <a.txt >box", 1),
+    ],
+)
 def test_matches_openssh(site, source, target, line, status):
     words = line.replace("<", source).replace(">", target).split()
     assert site.compare("scp", *words) == status
 
 
-@pytest.mark.parametrize("words, status", [
-    ([*ODD_NAMES, "host:box"], 0), (["a.txt", "[host]:it's new"], 0), (["a.txt", "host:"], 0),
-    (["a.txt", "host:~/new"], 0), (["a.txt", "b.txt", "host:new"], 0), (["-r", "tree/.", "host:box"], 0),
-    (["-r", "tree", "host:big"], 1), (["host:*.txt", "new"], 0), (["host:*.txt", "big"], 1),
-    (["host:*.txt", "other:box"], 0), (["host:with space", "host:st\\*r", "host:[x]", "box"], 0),
-    (["host:none", "host:no*", "host:no/*", "host:a.txt", "box"], 1),
-], ids=str)
+@pytest.mark.parametrize(
+    "words, status",
+    [
+        ([*ODD_NAMES, "host:box"], 0),
+        (["a.txt", "[host]:it's new"], 0),
+        (["a.txt", "host:"], 0),
+        (["a.txt", "host:~/new"], 0),
+        (["a.txt", "b.txt", "host:new"], 0),
+        (["-r", "tree/.", "host:box"], 0),
+        (["-r", "tree", "host:big"], 1),
+        (["host:*.txt", "new"], 0),
+        (["host:*.txt", "big"], 1),
+        (["host:*.txt", "other:box"], 0),
+        (["host:with space", "host:st\\*r", "host:[x]", "box"], 0),
+        (["host:none", "host:no*", "host:no/*", "host:a.txt", "box"], 1),
+    ],
+    ids=str,
+)
 def test_paths_match_openssh(site, words, status):
     assert site.compare("scp", *words) == status
 
 
-@pytest.mark.parametrize("line", ["-O a.txt host:", "-l 9 a.txt host:", "a.txt new", "none host:", "a.txt",
-                                  "a.txt scp://host/new", "host:~nobody/x .", "host:a.txt other:b.txt box"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "-O a.txt host:",
+        "-l 9 a.txt host:",
+        "a.txt new",
+        "none host:",
+        "a.txt",
+        "a.txt scp://host/new",
+        "host:~nobody/x .",
+        "host:a.txt other:b.txt box",
+    ],
+)
 def test_leaves_the_rest_to_openssh(site, line):
     assert site.ours("scp", *line.split()).returncode == 99
 
@@ -62,7 +94,7 @@ def test_many_files_and_directories(site):
     for number in range(400):
         folder = site.here / f"many/{number % 40}/{number % 80}" if number % 2 else site.here / "many"
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"file{number}").write_bytes(BIG[number:number * 50])
+        (folder / f"file{number}").write_bytes(BIG[number : number * 50])
     (site.here / "many/large").write_bytes(BIG * 7)
     for source, target in ("many", "host:"), ("host:many", "other:"), ("other:many", "back"):
         result = site.ours("scp", "-r", source, target)
@@ -135,8 +167,7 @@ def test_depth_is_bounded(site):
 def on_terminal(site, *words):
     master, terminal = os.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 100, 0, 0))
-    result = site.ours("scp", *words, stdout=terminal,
-                       preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0))
+    result = site.ours("scp", *words, stdout=terminal, preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0))
     os.close(terminal)
     shown = b""
     with contextlib.suppress(OSError):

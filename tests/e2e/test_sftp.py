@@ -24,21 +24,35 @@ def run_batch(site, batch, host="host", **options):
 
 
 @pytest.mark.parametrize("verb", ["put", "get"])
-@pytest.mark.parametrize("lines, status", [
-    (["VERB a.txt", "VERB big new", "VERB zero big", "VERB b.txt half", "VERB tool box",
-      "VERB read-only box/"], 0),
-    (["VERB -p tool new", "VERB -Pf b.txt half", "VERB -p read-only box"], 0),
-    (["VERB *.txt box", "VERB tr*/s*/[a-c].tx? new", "VERB .h*", "VERB tree/l?nk box"], 0),
-    (["VERB -r tree new", "VERB -R tree box", "VERB -r tree/sub/", "VERB -r a.txt file"], 0),
-    (["VERB -rp tree new"], 0),
-    ([f"VERB {shlex.quote(name)} {shlex.quote('box/' + name + '2')}" for name in ODD_NAMES], 0),
-    ([r"VERB with\ space box", r'VERB "say \"hi\"" box', r"VERB st\*r n\*w # comment"], 0),
-    (["", "# comment", "  @VERB a.txt new", "-@VERB none", "MVERB b.txt new2", "bye", "VERB big never"], 0),
-    (["reVERB big half", "-reVERB big half", "-VERB -a a.txt big", "-reVERB big new"], 0),
-    (["-VERB none*", "-VERB no/*", "-VERB tree new", "-VERB a.txt no/where", "-VERB *.txt big"], 0),
-    (["VERB none", "VERB a.txt never"], 1),
-], ids=["files", "preserve", "globs", "trees", "preserve-tree", "quotes", "escapes", "prefixes", "resume",
-        "errors", "abort"])
+@pytest.mark.parametrize(
+    "lines, status",
+    [
+        (["VERB a.txt", "VERB big new", "VERB zero big", "VERB b.txt half", "VERB tool box", "VERB read-only box/"], 0),
+        (["VERB -p tool new", "VERB -Pf b.txt half", "VERB -p read-only box"], 0),
+        (["VERB *.txt box", "VERB tr*/s*/[a-c].tx? new", "VERB .h*", "VERB tree/l?nk box"], 0),
+        (["VERB -r tree new", "VERB -R tree box", "VERB -r tree/sub/", "VERB -r a.txt file"], 0),
+        (["VERB -rp tree new"], 0),
+        ([f"VERB {shlex.quote(name)} {shlex.quote('box/' + name + '2')}" for name in ODD_NAMES], 0),
+        ([r"VERB with\ space box", r'VERB "say \"hi\"" box', r"VERB st\*r n\*w # comment"], 0),
+        (["", "# comment", "  @VERB a.txt new", "-@VERB none", "MVERB b.txt new2", "bye", "VERB big never"], 0),
+        (["reVERB big half", "-reVERB big half", "-VERB -a a.txt big", "-reVERB big new"], 0),
+        (["-VERB none*", "-VERB no/*", "-VERB tree new", "-VERB a.txt no/where", "-VERB *.txt big"], 0),
+        (["VERB none", "VERB a.txt never"], 1),
+    ],
+    ids=[
+        "files",
+        "preserve",
+        "globs",
+        "trees",
+        "preserve-tree",
+        "quotes",
+        "escapes",
+        "prefixes",
+        "resume",
+        "errors",
+        "abort",
+    ],
+)
 def test_matches_openssh(site, verb, lines, status):
     assert site.compare("sftp", "-b", "-", "host", batch="\n".join(lines).replace("VERB", verb)) == status
 
@@ -62,11 +76,17 @@ def test_batch_goes_to_openssh_from_its_first_other_command(site, source):
     assert (result.returncode, result.stdout) == (99, "sftp> put a.txt new\n")
 
 
-@pytest.mark.parametrize("words, batch", [
-    (["host"], "put a.txt"), (["-b", "-", "host:box"], "put a.txt"),
-    (["-b", "-", "-l", "9", "host"], "put a.txt"), (["-b", "none", "host"], ""),
-    (["-b", "-", "host"], "put 'open"), (["-b", "-", "host"], "put -x a.txt"),
-])
+@pytest.mark.parametrize(
+    "words, batch",
+    [
+        (["host"], "put a.txt"),
+        (["-b", "-", "host:box"], "put a.txt"),
+        (["-b", "-", "-l", "9", "host"], "put a.txt"),
+        (["-b", "none", "host"], ""),
+        (["-b", "-", "host"], "put 'open"),
+        (["-b", "-", "host"], "put -x a.txt"),
+    ],
+)
 def test_leaves_the_rest_to_openssh(site, words, batch):
     assert site.ours("sftp", *words, input=batch).returncode == 99
 
@@ -101,8 +121,7 @@ def test_file_with_an_untrue_size_is_read_to_its_end(site):
         assert (site.here / "new").read_text() == (site.there / "new").read_text() == file.read()
 
 
-@pytest.mark.parametrize("fault, verb, message",
-                         [("write", "put", "write remote"), ("read", "get", "read remote")])
+@pytest.mark.parametrize("fault, verb, message", [("write", "put", "write remote"), ("read", "get", "read remote")])
 def test_failed_transfer_can_be_resumed(site, fault, verb, message):
     site.misbehave(fault)
     result = run_batch(site, f"{verb} big new", "odd")
@@ -111,14 +130,17 @@ def test_failed_transfer_can_be_resumed(site, fault, verb, message):
     assert ((site.there if verb == "put" else site.here) / "new").read_bytes() == BIG
 
 
-@pytest.mark.parametrize("fault, line, status, message", [
-    ("close", "put a.txt new", 1, "close remote: Failure"),
-    ("truncate", "put a.txt big", 1, "remote fsetstat: Failure"),
-    ("exit", "-put a.txt new", 255, "Connection closed"),
-    ("exit", "get big new", 255, "Connection closed"),
-    ("wrong-id", "get big new", 255, "which is not open"),
-    ("long-reads", "get a.txt new", 255, "when asked for"),
-])
+@pytest.mark.parametrize(
+    "fault, line, status, message",
+    [
+        ("close", "put a.txt new", 1, "close remote: Failure"),
+        ("truncate", "put a.txt big", 1, "remote fsetstat: Failure"),
+        ("exit", "-put a.txt new", 255, "Connection closed"),
+        ("exit", "get big new", 255, "Connection closed"),
+        ("wrong-id", "get big new", 255, "which is not open"),
+        ("long-reads", "get a.txt new", 255, "when asked for"),
+    ],
+)
 def test_success_needs_every_answer(site, fault, line, status, message):
     site.misbehave(fault)
     result = run_batch(site, line, "odd")

@@ -10,22 +10,47 @@ from helpers import assert_one_line, output
 ROOT = Path(__file__).resolve().parents[2]
 
 VALUES = {
-    "User": ["alice", "bob", '"carol"'], "HostName": ["%h.example.org", "db1.example.org", "WEB2", "192.0.2.7"],
-    "Port": ["22", "2222", "022"], "BatchMode": ["yes", "No", "true"], "AddressFamily": ["inet", "inet6", "any"],
-    "ConnectTimeout": ["5", "1m30s"], "ServerAliveCountMax": ["1", "9"], "Compression": ["yes", "no"],
-    "StrictHostKeyChecking": ["yes", "off", "accept-new", "ask"], "RequestTTY": ["force", "no", "auto", "yes"],
-    "IdentityFile": ["~/.ssh/a", '"/k/with space"', "/k/%h"], "CertificateFile": ["/c/1", "/c/2"],
-    "UserKnownHostsFile": ["/a/%h /b/%p", "~/%r/${LAB_DIR}", "none"], "IdentityAgent": ["none", "/run/%i/%u"],
-    "SendEnv": ["LANG LC_*", "-LC_*", "X"], "SetEnv": ["A=1 B=2", '"C=x y"'], "HostKeyAlias": ["Alias"],
-    "ProxyCommand": ["nc %h %p # kept", "none"], "ProxyJump": ["u@hop:2200", "one,two"],
-    "RemoteCommand": ["echo %n %k %C %%"], "LocalCommand": ["echo %d"], "PermitLocalCommand": ["yes"],
-    "LocalForward": ["8080 localhost:80", "[::1]:1 a:2", "/l/s [::1]:2"], "RemoteForward": ["0 a:1", "*:9 /run/%h", "1080"],
-    "DynamicForward": ["1080", "localhost:1081"], "ControlPath": ["/c/%C-%L-%l", "~/%r@%h:%p", "none"],
-    "ControlMaster": ["auto", "yes"], "ControlPersist": ["10m", "yes", "no"], "ForwardAgent": ["yes", "no"],
-    "LogLevel": ["quiet", "ERROR", "Verbose"], "IdentitiesOnly": ["yes"], "EscapeChar": ["none", "%"],
-    "ChallengeResponseAuthentication": ["no"], "PreferredAuthentications": ["password,publickey"],
-    "Ciphers": ["aes256-ctr,aes128-ctr"], "MACs": ["hmac-sha2-512"], "Protocol": ["2"], "UseKeychain": ["yes"],
-    "NumberOfPasswordPrompts": ["1"], "GatewayPorts": ["yes"], "PubkeyAuthentication": ["no"],
+    "User": ["alice", "bob", '"carol"'],
+    "HostName": ["%h.example.org", "db1.example.org", "WEB2", "192.0.2.7"],
+    "Port": ["22", "2222", "022"],
+    "BatchMode": ["yes", "No", "true"],
+    "AddressFamily": ["inet", "inet6", "any"],
+    "ConnectTimeout": ["5", "1m30s"],
+    "ServerAliveCountMax": ["1", "9"],
+    "Compression": ["yes", "no"],
+    "StrictHostKeyChecking": ["yes", "off", "accept-new", "ask"],
+    "RequestTTY": ["force", "no", "auto", "yes"],
+    "IdentityFile": ["~/.ssh/a", '"/k/with space"', "/k/%h"],
+    "CertificateFile": ["/c/1", "/c/2"],
+    "UserKnownHostsFile": ["/a/%h /b/%p", "~/%r/${LAB_DIR}", "none"],
+    "IdentityAgent": ["none", "/run/%i/%u"],
+    "SendEnv": ["LANG LC_*", "-LC_*", "X"],
+    "SetEnv": ["A=1 B=2", '"C=x y"'],
+    "HostKeyAlias": ["Alias"],
+    "ProxyCommand": ["nc %h %p # kept", "none"],
+    "ProxyJump": ["u@hop:2200", "one,two"],
+    "RemoteCommand": ["echo %n %k %C %%"],
+    "LocalCommand": ["echo %d"],
+    "PermitLocalCommand": ["yes"],
+    "LocalForward": ["8080 localhost:80", "[::1]:1 a:2", "/l/s [::1]:2"],
+    "RemoteForward": ["0 a:1", "*:9 /run/%h", "1080"],
+    "DynamicForward": ["1080", "localhost:1081"],
+    "ControlPath": ["/c/%C-%L-%l", "~/%r@%h:%p", "none"],
+    "ControlMaster": ["auto", "yes"],
+    "ControlPersist": ["10m", "yes", "no"],
+    "ForwardAgent": ["yes", "no"],
+    "LogLevel": ["quiet", "ERROR", "Verbose"],
+    "IdentitiesOnly": ["yes"],
+    "EscapeChar": ["none", "%"],
+    "ChallengeResponseAuthentication": ["no"],
+    "PreferredAuthentications": ["password,publickey"],
+    "Ciphers": ["aes256-ctr,aes128-ctr"],
+    "MACs": ["hmac-sha2-512"],
+    "Protocol": ["2"],
+    "UseKeychain": ["yes"],
+    "NumberOfPasswordPrompts": ["1"],
+    "GatewayPorts": ["yes"],
+    "PubkeyAuthentication": ["no"],
 }
 COMPARED = {name.lower() for name in VALUES} - {"ciphers", "macs"} | {"host", "kbdinteractiveauthentication"}
 PATTERNS = ["*", "db*", "db1", "web?", "*.example.org", "!db1", "!*.org", "WEB2", "web2", "192.0.2.*"]
@@ -35,8 +60,16 @@ HOSTS = ["db1", "web2", "WEB2", "bob@db1.example.org", "ssh://carol@other:2200"]
 def block_header(pick):
     if pick.random() < 0.5:
         return "Host " + " ".join(pick.sample(PATTERNS, pick.randint(1, 3)))
-    criteria = [f"host {','.join(pick.sample(PATTERNS, 2))}", f"originalhost {pick.choice(PATTERNS)}", "user alice,bob",
-                "localuser *", 'exec "test %p = 22"', "exec false", "final", "canonical"]
+    criteria = [
+        f"host {','.join(pick.sample(PATTERNS, 2))}",
+        f"originalhost {pick.choice(PATTERNS)}",
+        "user alice,bob",
+        "localuser *",
+        'exec "test %p = 22"',
+        "exec false",
+        "final",
+        "canonical",
+    ]
     chosen = [pick.choice(["", "", "!"]) + criterion for criterion in pick.sample(criteria, pick.randint(1, 2))]
     return "Match " + pick.choice([" ".join(chosen)] * 5 + ["all", "final all"])
 
@@ -55,7 +88,12 @@ def generate(pick, folder, depth=0):
         else:
             name = pick.choice(list(VALUES))
             spelling = pick.choice([name, name.lower(), name.upper()])
-            lines.append(pick.choice(["", "  ", "\t"]) + spelling + pick.choice([" ", "=", " = ", "\t"]) + pick.choice(VALUES[name]))
+            lines.append(
+                pick.choice(["", "  ", "\t"])
+                + spelling
+                + pick.choice([" ", "=", " = ", "\t"])
+                + pick.choice(VALUES[name])
+            )
     return "\n".join(lines) + "\n"
 
 
@@ -93,6 +131,7 @@ def test_untidy_files_read_as_clean_ones(lab):
 def test_algorithm_lists(lab):
     def ciphers(value):
         return settings(lab.ssh("-G", f"-oCiphers={value}", "x"), {"ciphers"})["ciphers"][0].split(",")
+
     default = ciphers("-none-such")
     assert default[0] == "aes128-gcm@openssh.com" and not [name for name in default if "cbc" in name]
     assert ciphers("+3des-cbc") == [*default, "3des-cbc"]
@@ -102,7 +141,9 @@ def test_algorithm_lists(lab):
 
 
 def test_canonical_names_and_the_second_pass(lab):
-    lab.config.write_text("CanonicalizeHostname yes\nMatch canonical host 127.0.0.9\n  Port 7\nHost short\n  HostName 127.0.0.9\n")
+    lab.config.write_text(
+        "CanonicalizeHostname yes\nMatch canonical host 127.0.0.9\n  Port 7\nHost short\n  HostName 127.0.0.9\n"
+    )
     assert settings(lab.ssh("-G", "short")) == settings(lab.stock_ssh("-G", "short"))
     assert_one_line(lab.ssh("-G", "-oCanonicalizeFallbackLocal=no", "elsewhere"), "Could not resolve")
 
@@ -124,7 +165,9 @@ def test_remote_and_local_commands_the_banner_and_the_log_file(lab):
 
 
 def test_the_docs_list_every_keyword_under_its_support():
-    table = re.findall(r'\{"(\w+)",\s+\w+,\s+(honoured|harmless|handed)', (ROOT / "client/config/keywords.cpp").read_text())
+    table = re.findall(
+        r'\{"(\w+)",\s+\w+,\s+(honoured|harmless|handed)', (ROOT / "client/config/keywords.cpp").read_text()
+    )
     rows = re.findall(r"(?m)^\| (honoured|harmless|handed)[^|]*\|(.*)\|$", (ROOT / "docs/differences.md").read_text())
     assert len(table) > 100
     assert sorted(table) == sorted((name, support) for support, names in rows for name in re.findall(r"\w+", names))

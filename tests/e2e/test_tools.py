@@ -95,7 +95,9 @@ def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
         assert (result.returncode, result.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("flags, env", [(["-oRekeyLimit=1M"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})])
+@pytest.mark.parametrize(
+    "flags, env", [(["-oRekeyLimit=1M"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})]
+)
 def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
     lab.key_host("one")
     two = lab.key_host("two")

@@ -13,8 +13,13 @@ from lab.lab import BIN
 DATA = random.Random(1).randbytes(300_001)
 PRIVATE = {"BROKER_REUSE": "no"}
 LEGACY = re.compile("cbc|sha1|md5|^ssh-rsa$")
-HOST_KEYS = {"ecdsa256": ("ecdsa", "256"), "ecdsa384": ("ecdsa", "384"), "ecdsa521": ("ecdsa", "521"),
-             "rsa": ("rsa", "2048"), "ed25519": ("ed25519", "256")}
+HOST_KEYS = {
+    "ecdsa256": ("ecdsa", "256"),
+    "ecdsa384": ("ecdsa", "384"),
+    "ecdsa521": ("ecdsa", "521"),
+    "rsa": ("rsa", "2048"),
+    "ed25519": ("ed25519", "256"),
+}
 
 
 def query(what):
@@ -23,16 +28,21 @@ def query(what):
 
 SUPPORTED = {keyword: query(keyword) for keyword in ("Ciphers", "MACs", "KexAlgorithms", "HostKeyAlgorithms")}
 EVERYTHING = {keyword: ",".join(names) for keyword, names in SUPPORTED.items()}
-AGREED = {"Ciphers": r"kex: \S+ cipher: (\S+)", "MACs": r"kex: \S+ cipher: \S+ MAC: (\S+)",
-          "KexAlgorithms": r"kex: algorithm: (\S+)", "HostKeyAlgorithms": r"kex: host key algorithm: (\S+)",
-          "Compression": r"kex: .* compression: (\S+)"}
+AGREED = {
+    "Ciphers": r"kex: \S+ cipher: (\S+)",
+    "MACs": r"kex: \S+ cipher: \S+ MAC: (\S+)",
+    "KexAlgorithms": r"kex: algorithm: (\S+)",
+    "HostKeyAlgorithms": r"kex: host key algorithm: (\S+)",
+    "Compression": r"kex: .* compression: (\S+)",
+}
 
 
 def versatile_host(lab, name, **settings):
     """An sshd with every algorithm and every type of host key, which logs what it agrees on."""
     keys = [lab.key(file, kind, "", "-b", bits) for file, (kind, bits) in HOST_KEYS.items()]
-    server = lab.key_host(name, **{"HostKey": "\nHostKey ".join(map(str, keys)), "LogLevel": "DEBUG1",
-                                   **EVERYTHING, **settings})
+    server = lab.key_host(
+        name, **{"HostKey": "\nHostKey ".join(map(str, keys)), "LogLevel": "DEBUG1", **EVERYTHING, **settings}
+    )
     with lab.known_hosts.open("a") as file:
         file.writelines(f"[{server.address}]:{server.port} {key.with_suffix('.pub').read_text()}" for key in keys)
     return server
@@ -102,19 +112,28 @@ def test_compression_needs_both_the_caller_and_the_settings(lab, server):
     assert agreed(lab, squeezed, "Compression") == {"none"}
     assert agreed(lab, squeezed, "Compression", "-C") == {"zlib@openssh.com"}
     exchange(lab, "-C", "squeezed", data=bytes(3_000_000))
-    held, = [held for held in lab.status()["connections"] if held["port"] == squeezed.port]
+    (held,) = [held for held in lab.status()["connections"] if held["port"] == squeezed.port]
     assert max(held["bytes_sent"], held["bytes_received"]) < 100_000
 
 
 @pytest.mark.concurrent
-@pytest.mark.parametrize("name, options", [
-    ("gcm", []), ("chacha", ["-c", "chacha20-poly1305@openssh.com"]), ("etm", ["-c", "aes256-ctr"]),
-    ("squeezed-mac", ["-C", "-c", "aes128-ctr", "-m", "hmac-sha2-256"])])
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("gcm", []),
+        ("chacha", ["-c", "chacha20-poly1305@openssh.com"]),
+        ("etm", ["-c", "aes256-ctr"]),
+        ("squeezed-mac", ["-C", "-c", "aes128-ctr", "-m", "hmac-sha2-256"]),
+    ],
+)
 def test_rekeys_under_concurrent_channels_lose_nothing(lab, name, options):
     server = lab.key_host(name, RekeyLimit="64K", LogLevel="DEBUG1")
     with ThreadPoolExecutor(6) as callers:
-        list(callers.map(lambda seed: exchange(lab, *options, name, data=random.Random(seed).randbytes(600_000)),
-                         range(6)))
+        list(
+            callers.map(
+                lambda seed: exchange(lab, *options, name, data=random.Random(seed).randbytes(600_000)), range(6)
+            )
+        )
     assert server.count("SSH2_MSG_NEWKEYS received") > 10
     assert server.logins() == 1
 

@@ -18,11 +18,21 @@ def populate(folder):
     for name in "tree/sub/deep", "tree/empty", "tree/locked", "box":
         (folder / name).mkdir(parents=True)
     side = folder.name.encode()
-    files = {"a.txt": (side, 0o644), "b.txt": (b"b" + side, 0o666), ".hidden.txt": (b"h", 0o600),
-             "zero": (b"", 0o640), "tool": (b"#!" + side, 0o4755), "read-only": (b"r", 0o444),
-             "big": (BIG, 0o644), "half": (BIG[:1_000_000], 0o600), "tree/one": (side, 0o660),
-             "tree/sub/a.txt": (b"2", 0o755), "tree/sub/deep/three": (BIG[:100_000], 0o600),
-             "tree/locked/four": (b"4", 0o644), **{name: (name.encode() + side, 0o644) for name in ODD_NAMES}}
+    files = {
+        "a.txt": (side, 0o644),
+        "b.txt": (b"b" + side, 0o666),
+        ".hidden.txt": (b"h", 0o600),
+        "zero": (b"", 0o640),
+        "tool": (b"#!" + side, 0o4755),
+        "read-only": (b"r", 0o444),
+        "big": (BIG, 0o644),
+        "half": (BIG[:1_000_000], 0o600),
+        "tree/one": (side, 0o660),
+        "tree/sub/a.txt": (b"2", 0o755),
+        "tree/sub/deep/three": (BIG[:100_000], 0o600),
+        "tree/locked/four": (b"4", 0o644),
+        **{name: (name.encode() + side, 0o644) for name in ODD_NAMES},
+    }
     for name, (content, mode) in files.items():
         (folder / name).write_bytes(content)
         (folder / name).chmod(mode)
@@ -73,8 +83,15 @@ class Site:
         self.lab.broker("logout", "--all")
 
     def ours(self, program, *words, engine=True, **options):
-        return self.lab.run(f"broker-{program}", "-F", self.lab.config, *words, cwd=self.here,
-                            env=self.engine_only if engine else {}, **options)
+        return self.lab.run(
+            f"broker-{program}",
+            "-F",
+            self.lab.config,
+            *words,
+            cwd=self.here,
+            env=self.engine_only if engine else {},
+            **options,
+        )
 
     def stock(self, program, *words, **options):
         master = ["-oControlMaster=auto", "-oControlPersist=60", f"-oControlPath={self.lab.folder}/master-%n"]
@@ -82,16 +99,25 @@ class Site:
 
     def outcome(self, result):
         """Lines are sorted, as files that are in flight together may finish in any order."""
-        return {"status": result.returncode, "stdout": sorted(result.stdout.splitlines(keepends=True)),
-                "stderr": sorted(result.stderr.splitlines(keepends=True)),
-                **{f"{folder.name}/{name}": facts for folder in (self.here, self.there, self.beyond)
-                   for name, facts in snapshot(folder).items()}}
+        return {
+            "status": result.returncode,
+            "stdout": sorted(result.stdout.splitlines(keepends=True)),
+            "stderr": sorted(result.stderr.splitlines(keepends=True)),
+            **{
+                f"{folder.name}/{name}": facts
+                for folder in (self.here, self.there, self.beyond)
+                for name, facts in snapshot(folder).items()
+            },
+        }
 
     def compare(self, program, *words, batch="", engine=True):
         expected = self.outcome(self.stock(program, *words, input=batch.encode()))
         self.reset()
         actual = self.outcome(self.ours(program, *words, input=batch.encode(), engine=engine))
-        differences = [f"{key}: {actual.get(key)}, but OpenSSH has {expected.get(key)}"
-                       for key in sorted({*actual, *expected}) if actual.get(key) != expected.get(key)]
+        differences = [
+            f"{key}: {actual.get(key)}, but OpenSSH has {expected.get(key)}"
+            for key in sorted({*actual, *expected})
+            if actual.get(key) != expected.get(key)
+        ]
         assert not differences, "\n".join(differences)
         return expected["status"]

@@ -18,9 +18,11 @@ GREETING = "Hello from the controller\n"
 TASKS: list[dict[str, Any]] = [
     {"name": "Ping", "ping": {}},
     {"name": "Copy a file from the controller", "copy": {"content": GREETING, "dest": "{{ home }}/greeting"}},
-    {"name": "Synchronize from the builder, which has no credential for the targets",
-     "synchronize": {"src": "{{ hostvars.builder.home }}/output.mf", "dest": "{{ home }}/output.mf"},
-     "delegate_to": "builder"},
+    {
+        "name": "Synchronize from the builder, which has no credential for the targets",
+        "synchronize": {"src": "{{ hostvars.builder.home }}/output.mf", "dest": "{{ home }}/output.mf"},
+        "delegate_to": "builder",
+    },
 ]
 ADVICE = """On your own hosts:
 
@@ -116,8 +118,10 @@ def count_logins(lab: Lab, hosts: list[Sshd]) -> None:
     show(lab.broker("status"))
     step("Count the logins in each sshd's own log")
     for host in hosts:
-        print(f"  {host.name:8} logins: {host.logins()}, connections: {host.connections()}, "
-              f"sessions: {host.count('^Starting session')}")
+        print(
+            f"  {host.name:8} logins: {host.logins()}, connections: {host.connections()}, "
+            f"sessions: {host.count('^Starting session')}"
+        )
     if any((host.logins(), host.connections()) != (1, 1) for host in hosts):
         raise Failed("each host should have seen one connection and one login")
 

@@ -20,7 +20,8 @@ Word = Union[str, Path, int]
 
 
 class Stoppable(Protocol):
-    def stop(self) -> None: ...
+    def stop(self) -> None:
+        ...
 
 
 class Lab:
@@ -39,10 +40,19 @@ class Lab:
         self.known_hosts.touch()
         self.configure("")
         reports = f"log_path={self.folder}/sanitizer"
-        self.env = {"PATH": "/usr/bin:/bin", "HOME": str(self.folder), "LANG": "C.UTF-8", "SHELL": "/bin/sh",
-                    "BROKER_SOCKET": str(self.socket), "BROKER_CONFIG": str(self.settings), "BROKER_FALLBACK": "never",
-                    "BROKER_LAB": str(self.folder), "ASAN_OPTIONS": reports, "UBSAN_OPTIONS": reports,
-                    "TSAN_OPTIONS": f"{reports} report_thread_leaks=0 atexit_sleep_ms=0"}
+        self.env = {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(self.folder),
+            "LANG": "C.UTF-8",
+            "SHELL": "/bin/sh",
+            "BROKER_SOCKET": str(self.socket),
+            "BROKER_CONFIG": str(self.settings),
+            "BROKER_FALLBACK": "never",
+            "BROKER_LAB": str(self.folder),
+            "ASAN_OPTIONS": reports,
+            "UBSAN_OPTIONS": reports,
+            "TSAN_OPTIONS": f"{reports} report_thread_leaks=0 atexit_sleep_ms=0",
+        }
 
     def __enter__(self) -> "Lab":
         return self
@@ -68,8 +78,10 @@ class Lab:
     def configure(self, block: str) -> None:
         """Adds to ssh_config. The first value wins, and later blocks go first."""
         self.blocks.insert(0, block)
-        self.config.write_text("\n".join(self.blocks) + f"\nHost *\n  UserKnownHostsFile {self.known_hosts}\n"
-                               f"  GlobalKnownHostsFile /dev/null\n  IdentityFile {self.folder}/id\n")
+        self.config.write_text(
+            "\n".join(self.blocks) + f"\nHost *\n  UserKnownHostsFile {self.known_hosts}\n"
+            f"  GlobalKnownHostsFile /dev/null\n  IdentityFile {self.folder}/id\n"
+        )
 
     def add_host(self, name: str, address: str, port: int, known_line: str = "") -> None:
         self.configure(f"Host {name}\n  HostName {address}\n  Port {port}\n  User {USER}")
@@ -114,8 +126,10 @@ class Lab:
 
     def askpass(self, answer: str = PASSWORD, body: str = "") -> dict[str, str]:
         """Variables that answer every prompt, and record it for asked(). `body` replaces the answering."""
-        script = self.script(f"askpass-{len(list(self.folder.glob('askpass-*')))}",
-                             f'printf "%s\\0" "$1" >>{self.prompts}\n' + (body or f"echo {shlex.quote(answer)}"))
+        script = self.script(
+            f"askpass-{len(list(self.folder.glob('askpass-*')))}",
+            f'printf "%s\\0" "$1" >>{self.prompts}\n' + (body or f"echo {shlex.quote(answer)}"),
+        )
         return {"SSH_ASKPASS": str(script), "SSH_ASKPASS_REQUIRE": "force"}
 
     def asked(self) -> list[str]:
@@ -124,14 +138,21 @@ class Lab:
     def start(self, *words: Word, env: Optional[dict[str, str]] = None, **options: Any) -> "subprocess.Popen[Any]":
         """Starts a program with no terminal. `broker...` is ours; pipes are the default, and text."""
         program = self.bin / str(words[0]) if str(words[0]).startswith("broker") else words[0]
-        options = {"text": True, "cwd": self.folder, "start_new_session": True, "env": {**self.env, **(env or {})},
-                   **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE), **options}
+        options = {
+            "text": True,
+            "cwd": self.folder,
+            "start_new_session": True,
+            "env": {**self.env, **(env or {})},
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+            **options,
+        }
         process: subprocess.Popen[Any] = subprocess.Popen([str(program), *map(str, words[1:])], **options)
         self.started.append(process)
         return process
 
-    def run(self, *words: Word, input: Union[str, bytes, None] = None, timeout: float = 120,
-            **options: Any) -> "subprocess.CompletedProcess[Any]":
+    def run(
+        self, *words: Word, input: Union[str, bytes, None] = None, timeout: float = 120, **options: Any
+    ) -> "subprocess.CompletedProcess[Any]":
         options.setdefault("text", not isinstance(input, bytes))
         process = self.start(*words, **options)
         stdout, stderr = process.communicate(input, timeout)

@@ -12,7 +12,9 @@ from .sshd import PASSWORD, make_key
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
-    import asyncssh
+    import asyncssh.connection
+    import asyncssh.misc
+    import asyncssh.server
 
 Round = list[tuple[str, bool, str]]  # each prompt, whether it is echoed, and its answer
 CODE = "<next code>"
@@ -27,8 +29,13 @@ class OddServer:
         self.address, self.rounds, self.one_session = lab.next_address(), rounds, one_session
         self.home = self.tmp = lab.folder / name
         self.home.mkdir()
-        self.environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "TMPDIR": str(self.tmp),
-                            "SHELL": "/bin/sh", "BROKER_LAB": str(lab.folder)}
+        self.environment = {
+            "PATH": "/usr/bin:/bin",
+            "HOME": str(self.home),
+            "TMPDIR": str(self.tmp),
+            "SHELL": "/bin/sh",
+            "BROKER_LAB": str(lab.folder),
+        }
         self.accepted = self.rejected = 0
         self.connections: list[Any] = []
         key = make_key(lab.folder / f"{name}_host_key")
@@ -38,8 +45,12 @@ class OddServer:
         self.thread.start()
         self.server = asyncio.run_coroutine_threadsafe(self._listen(str(key)), self.loop).result()
         lab.parts.append(self)
-        lab.add_host(name, self.address, self.port,
-                     f"[{self.address}]:{self.port} {key.with_suffix('.pub').read_text().strip()}\n")
+        lab.add_host(
+            name,
+            self.address,
+            self.port,
+            f"[{self.address}]:{self.port} {key.with_suffix('.pub').read_text().strip()}\n",
+        )
 
     def logins(self) -> int:
         return self.accepted
@@ -58,14 +69,23 @@ class OddServer:
         self.thread.join()
 
     async def _listen(self, key: str) -> Any:
-        return await asyncssh.listen(self.address, self.port, server_factory=lambda: _Dialogue(self),
-                                     server_host_keys=[key], process_factory=self._run, sftp_factory=True,
-                                     encoding=None, line_editor=False, gss_host=None)
+        return await asyncssh.connection.listen(
+            self.address,
+            self.port,
+            server_factory=lambda: _Dialogue(self),
+            server_host_keys=[key],
+            process_factory=self._run,
+            sftp_factory=True,
+            encoding=None,
+            line_editor=False,
+            gss_host=None,
+        )
 
     async def _run(self, session: Any) -> None:
         pipe = asyncio.subprocess.PIPE
-        child = await asyncio.create_subprocess_shell(session.command, stdin=pipe, stdout=pipe, stderr=pipe,
-                                                      env=self.environment, cwd=self.home)
+        child = await asyncio.create_subprocess_shell(
+            session.command, stdin=pipe, stdout=pipe, stderr=pipe, env=self.environment, cwd=self.home
+        )
         feeding = asyncio.ensure_future(_copy(session.stdin, child.stdin, close=True))
         await asyncio.gather(_copy(child.stdout, session.stdout), _copy(child.stderr, session.stderr))
         session.exit(await child.wait())
@@ -79,13 +99,13 @@ async def _copy(source: Any, sink: Any, close: bool = False) -> None:
         while data := await source.read(os.sysconf("SC_PAGESIZE") * 16):
             sink.write(data)
             await sink.drain()
-    except (OSError, asyncssh.Error):
+    except (OSError, asyncssh.misc.Error):
         pass
     if close:
         sink.close()
 
 
-class _Dialogue(asyncssh.SSHServer):  # type: ignore[misc]
+class _Dialogue(asyncssh.server.SSHServer):
     def __init__(self, server: OddServer) -> None:
         self.server = server
         self.round = 0

@@ -21,10 +21,12 @@ GLOBAL_REQUEST, REQUEST_FAILURE, OPEN, OPEN_CONFIRMATION, OPEN_FAILURE = 80, 82,
 DATA, EOF, CLOSE, REQUEST, SUCCESS = 94, 96, 97, 98, 99
 
 # Each way to protect a packet, as a cipher and a MAC.
-PROTECTIONS = {"mac": ("aes128-ctr", "hmac-sha2-256"),
-               "etm": ("aes128-ctr", "hmac-sha2-256-etm@openssh.com"),
-               "gcm": ("aes128-gcm@openssh.com", "hmac-sha2-256"),
-               "chacha": ("chacha20-poly1305@openssh.com", "hmac-sha2-256")}
+PROTECTIONS = {
+    "mac": ("aes128-ctr", "hmac-sha2-256"),
+    "etm": ("aes128-ctr", "hmac-sha2-256-etm@openssh.com"),
+    "gcm": ("aes128-gcm@openssh.com", "hmac-sha2-256"),
+    "chacha": ("chacha20-poly1305@openssh.com", "hmac-sha2-256"),
+}
 VERSION = b"SSH-2.0-scripted"
 PATIENCE_SECONDS = 60
 
@@ -33,11 +35,13 @@ Field = Union[bool, int, bytes, str]
 
 def pack(*fields: Field) -> bytes:
     """SSH's encoding of booleans, 32-bit numbers and strings."""
+
     def one(field: Field) -> bytes:
         if isinstance(field, int):
             return field.to_bytes(1 if isinstance(field, bool) else 4, "big")
         data = field.encode() if isinstance(field, str) else field
         return pack(len(data)) + data
+
     return b"".join(map(one, fields))
 
 
@@ -124,7 +128,7 @@ class Direction:
 
     def _chacha(self, half: int, block: int, sequence: int, data: bytes) -> bytes:
         nonce = block.to_bytes(8, "little") + sequence.to_bytes(8, "big")
-        return Cipher(algorithms.ChaCha20(self.key[32 * half:][:32], nonce), None).encryptor().update(data)
+        return Cipher(algorithms.ChaCha20(self.key[32 * half :][:32], nonce), None).encryptor().update(data)
 
 
 class Peer:
@@ -165,7 +169,7 @@ class Peer:
         except ConnectionError:
             return None
         self.received += 1
-        return body[1:-body[0]]
+        return body[1 : -body[0]]
 
     def expect(self, number: int) -> Fields:
         """Skips other messages."""
@@ -180,8 +184,11 @@ class Peer:
 
     def offer(self, key_exchange: str = "curve25519-sha256") -> None:
         cipher, mac = PROTECTIONS[self.protection]
-        ours = bytes([KEXINIT]) + os.urandom(16) + pack(key_exchange, "ssh-ed25519", cipher, cipher, mac, mac,
-                                                        "none", "none", "", "", False, 0)
+        ours = (
+            bytes([KEXINIT])
+            + os.urandom(16)
+            + pack(key_exchange, "ssh-ed25519", cipher, cipher, mac, mac, "none", "none", "", "", False, 0)
+        )
         # The client speaks first, except in a rekey: one that dislikes our offer hangs up without making its own.
         theirs = None if self.session_id else self.expect(KEXINIT)
         self.send(ours)
@@ -205,6 +212,7 @@ class Peer:
         def derive(letter: int) -> bytes:
             first = hashlib.sha256(secret + digest + bytes([letter]) + self.session_id).digest()
             return first + hashlib.sha256(secret + digest + first).digest()
+
         self.send(message(NEWKEYS))
         self.expect(NEWKEYS)
         self.incoming = Direction(self.protection, *map(derive, b"ACE"))
@@ -238,8 +246,9 @@ class Peer:
 
     def finish(self, output: str = "", status: Optional[int] = 0) -> None:
         ending = [] if status is None else [message(REQUEST, self.channel, "exit-status", False, status)]
-        self.send(message(DATA, self.channel, output), message(EOF, self.channel), *ending,
-                  message(CLOSE, self.channel))
+        self.send(
+            message(DATA, self.channel, output), message(EOF, self.channel), *ending, message(CLOSE, self.channel)
+        )
 
 
 class ScriptedServer:

@@ -20,8 +20,17 @@ def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str
 class Sshd:
     """`settings` are sshd_config keywords, and win over the defaults: passwords only, no penalties."""
 
-    def __init__(self, folder: Path, address: str, mark: str, password: str = PASSWORD, shell: str = "/bin/sh",
-                 variables: Optional[dict[str, str]] = None, program: str = "", **settings: object) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        address: str,
+        mark: str,
+        password: str = PASSWORD,
+        shell: str = "/bin/sh",
+        variables: Optional[dict[str, str]] = None,
+        program: str = "",
+        **settings: object,
+    ) -> None:
         self.folder, self.address, self.port = folder, address, free_port(address)
         self.name = folder.name
         self.home, self.tmp = folder / "home", folder / "tmp"
@@ -35,19 +44,39 @@ class Sshd:
         self.set_password(password)
         remote = {"TMPDIR": str(self.tmp), **dict([mark.split("=", 1)]), **(variables or {})}
         self.settings = {
-            "ListenAddress": address, "Port": self.port, "HostKey": self.host_key, "PidFile": "none",
-            "UsePAM": "no", "StrictModes": "no", "PermitRootLogin": "yes", "PasswordAuthentication": "yes",
-            "KbdInteractiveAuthentication": "no", "PubkeyAuthentication": "no", "LogLevel": "VERBOSE",
-            "AuthorizedKeysFile": self.authorized_keys, "AcceptEnv": "LANG LC_* LAB_*", "PrintMotd": "no",
-            "PrintLastLog": "no", "Subsystem": "sftp /usr/lib/openssh/sftp-server",
-            "SetEnv": " ".join(f'"{name}={value}"' for name, value in remote.items()), **settings}
+            "ListenAddress": address,
+            "Port": self.port,
+            "HostKey": self.host_key,
+            "PidFile": "none",
+            "UsePAM": "no",
+            "StrictModes": "no",
+            "PermitRootLogin": "yes",
+            "PasswordAuthentication": "yes",
+            "KbdInteractiveAuthentication": "no",
+            "PubkeyAuthentication": "no",
+            "LogLevel": "VERBOSE",
+            "AuthorizedKeysFile": self.authorized_keys,
+            "AcceptEnv": "LANG LC_* LAB_*",
+            "PrintMotd": "no",
+            "PrintLastLog": "no",
+            "Subsystem": "sftp /usr/lib/openssh/sftp-server",
+            "SetEnv": " ".join(f'"{name}={value}"' for name, value in remote.items()),
+            **settings,
+        }
         self.start()
 
     def set_password(self, password: str) -> None:
-        hashed = subprocess.run(["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"], check=True,
-                                input=password, capture_output=True, text=True).stdout.strip()
-        (self.folder / "passwd").write_text(f"{USER}:{hashed}:{os.getuid()}:{os.getgid()}::{self.home}:{self.shell}\n"
-                                            "sshd:*:65534:65534::/run/sshd:/usr/sbin/nologin\n")
+        hashed = subprocess.run(
+            ["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"],
+            check=True,
+            input=password,
+            capture_output=True,
+            text=True,
+        ).stdout.strip()
+        (self.folder / "passwd").write_text(
+            f"{USER}:{hashed}:{os.getuid()}:{os.getgid()}::{self.home}:{self.shell}\n"
+            "sshd:*:65534:65534::/run/sshd:/usr/sbin/nologin\n"
+        )
         (self.folder / "shadow").write_text(f"{USER}:{hashed}:19000:0:99999:7:::\n")
         (self.folder / "group").write_text(f"{USER}:x:{os.getgid()}:\nnogroup:x:65534:\n")
 
@@ -61,8 +90,9 @@ class Sshd:
         config = self.folder / "sshd_config"
         config.write_text("".join(f"{name} {value}\n" for name, value in self.settings.items()))
         started = self.log().count("Server listening")
-        process = self.process = subprocess.Popen([self.program, "-D", "-f", config, "-E", self.log_file],
-                                                  env=self.environment(), stdin=subprocess.DEVNULL)
+        process = self.process = subprocess.Popen(
+            [self.program, "-D", "-f", config, "-E", self.log_file], env=self.environment(), stdin=subprocess.DEVNULL
+        )
         wait_until(lambda: self.log().count("Server listening") > started or process.poll() is not None, "sshd")
         assert process.poll() is None, self.log()
 

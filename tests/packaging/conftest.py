@@ -21,8 +21,12 @@ def from_build(*words: Union[str, Path]) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         before = manifest.read_bytes() if manifest.exists() else None
         try:
-            subprocess.run(words, check=True, cwd=BIN.parent,
-                           env={name: value for name, value in os.environ.items() if name != "DESTDIR"})
+            subprocess.run(
+                words,
+                check=True,
+                cwd=BIN.parent,
+                env={name: value for name, value in os.environ.items() if name != "DESTDIR"},
+            )
         finally:
             manifest.unlink(missing_ok=True)
             if before is not None:

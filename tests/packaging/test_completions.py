@@ -37,8 +37,9 @@ def environment(lab):
 
 def press_tab(lab, environment, shell, setup):
     """Completes each case, then puts a printf in front of the line instead of running it."""
-    terminal = pexpect.spawn(shell[0], shell[1:], env=environment, cwd=lab.folder, encoding="utf-8", timeout=60,
-                             dimensions=(24, 400))
+    terminal = pexpect.spawn(
+        shell[0], shell[1:], env=environment, cwd=lab.folder, encoding="utf-8", timeout=60, dimensions=(24, 400)
+    )
     terminal.delaybeforesend = None
     try:
         terminal.expect("ready> ")
@@ -67,8 +68,15 @@ def test_zsh(lab, prefix, environment):
 
 def test_fish(lab, prefix, environment):
     for typed, expected in CASES:
-        result = lab.run("fish", "--no-config", "-c",
-                         "set fish_complete_path $argv[1]; set -a fish_function_path $__fish_data_dir/functions;"
-                         "complete -C $argv[2]", prefix / "share/fish/vendor_completions.d", typed, env=environment)
+        result = lab.run(
+            "fish",
+            "--no-config",
+            "-c",
+            "set fish_complete_path $argv[1]; set -a fish_function_path $__fish_data_dir/functions;"
+            "complete -C $argv[2]",
+            prefix / "share/fish/vendor_completions.d",
+            typed,
+            env=environment,
+        )
         offered = {line.split("\t")[0] for line in result.stdout.splitlines()}
         assert (offered, result.stderr) == ({expected} - {typed.split()[-1]}, ""), typed

@@ -11,8 +11,16 @@ def output(*words):
 
 
 def quick_start(bin_folder):
-    return subprocess.run([QUICKSTART], env={**os.environ, "BROKER_BIN": str(bin_folder)}, cwd="/", timeout=300,
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(
+        [QUICKSTART],
+        env={**os.environ, "BROKER_BIN": str(bin_folder)},
+        cwd="/",
+        timeout=300,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
 
 
 def check_copy(root):

@@ -20,8 +20,14 @@ def test_the_units_agree_with_each_other_and_with_the_prefix(prefix):
 
 def test_socket_activation(lab, prefix):
     def activate():
-        return lab.start("sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null', "sh",
-                         *shlex.split(unit(prefix, "service")["ExecStart"]), stdin=listener.fileno())
+        return lab.start(
+            "sh",
+            "-c",
+            'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0 </dev/null',
+            "sh",
+            *shlex.split(unit(prefix, "service")["ExecStart"]),
+            stdin=listener.fileno(),
+        )
 
     host = lab.host()
     lab.socket.parent.mkdir(mode=0o700)

@@ -37,7 +37,7 @@ remove_desk() {
     for other in "$folder"/*/owner; do
         read -r owner <"$other" && ! kill -0 "$owner" && rm -rf "${other%/owner}"
     done
-    [ "$(ls "$folder")" != bin ] || rm -rf "$folder/bin"
+    [ "$(ls "$folder")" != bin ] || rm -rf "${folder:?}/bin"
     rmdir "$folder"
 }
 
