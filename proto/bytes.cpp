@@ -3,6 +3,11 @@
 #include <cstring>
 
 namespace proto {
+namespace {
+
+constexpr std::size_t bulk_bytes = 16 << 10;
+
+} // namespace
 
 void ByteQueue::append(std::string_view bytes) {
     if (!bytes.empty()) {
@@ -20,9 +25,10 @@ char* ByteQueue::prepare(std::size_t size) {
     if (capacity_ - held >= size && held <= begin_) {
         std::memmove(storage_.get(), storage_.get() + begin_, held);
     } else {
-        capacity_ = std::max<std::size_t>(2 * held + size + size / 2, 256);
+        // A large piece is part of a stream, so make room for many at once. Untouched pages cost nothing.
+        capacity_ = std::max<std::size_t>(2 * held + size, size >= bulk_bytes ? 32 * bulk_bytes : 256);
         auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
-        std::ranges::copy(view(), larger.get());
+        view().copy(larger.get(), held);
         storage_ = std::move(larger);
     }
     begin_ = 0;

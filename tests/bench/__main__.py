@@ -23,10 +23,8 @@ def main() -> None:
             lab.relay(server, "far", round_trip=0.05)
             for row in GROUPS[name](lab, server):
                 goal = "" if row.goal is None else f"{row.goal}{', missed' if row.ratio > row.goal else ''}"
-                print(
-                    f"| {row.work} | {row.openssh:,.1f} {row.unit} | {row.ours:,.1f} {row.unit} | {row.ratio:.2f} | {goal} |",
-                    flush=True,
-                )
+                costs = f"{row.openssh:,.1f} {row.unit} | {row.ours:,.1f} {row.unit}"
+                print(f"| {row.work} | {costs} | {row.ratio:.2f} | {goal} |", flush=True)
                 rows.append(row)
     folder = options.output or lab.bin.parent
     (folder / "bench.json").write_text(

@@ -15,9 +15,10 @@ def draw(rows: list[Row]) -> str:
     ]
     for number, row in enumerate(rows):
         top, width = 30 + STEP * number, round(SCALE * min(row.ratio, 1.5))
+        colour = "#2a7f62" if row.ratio <= 1 else "#b5482f"
         parts += [
             f'<text x="{LABEL - 8}" y="{top + 13}" text-anchor="end">{html.escape(row.work)}</text>',
-            f'<rect x="{LABEL}" y="{top}" width="{width}" height="16" fill="{"#2a7f62" if row.ratio <= 1 else "#b5482f"}"/>',
+            f'<rect x="{LABEL}" y="{top}" width="{width}" height="16" fill="{colour}"/>',
             f'<text x="{LABEL + width + 6}" y="{top + 13}">{row.ratio:.2f}</text>',
         ]
     parts.append(f'<path d="M{LABEL + SCALE} 26V{height - 16}" stroke="#555" stroke-dasharray="4"/></svg>')

@@ -3,6 +3,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from typing import Any, Callable, Iterator, Optional
 
@@ -123,9 +124,8 @@ def delegation(lab: Lab, _: Sshd) -> Iterator[Row]:
     )
     copy.unlink()
     run = samples[: len(samples) // 2]
-    print(
-        f"  daemon's resident KiB over one such transfer, by quarter: {[max(run[:len(run) * n // 4]) for n in (1, 2, 3, 4)]}"
-    )
+    peaks = [max(run[: len(run) * quarter // 4]) for quarter in (1, 2, 3, 4)]
+    print(f"The daemon's peak resident KiB after each quarter of one transfer: {peaks}", file=sys.stderr)
 
 
 def plays(lab: Lab, server: Sshd) -> Iterator[Row]:

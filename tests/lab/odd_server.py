@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import warnings
-from typing import Any, Optional
+from typing import Any, Sequence
 
 from .lab import Lab
 from .processes import free_port
@@ -124,7 +124,7 @@ class _Dialogue(asyncssh.server.SSHServer):
         self.round, self.correct = 0, True
         return self._challenge()
 
-    def validate_kbdint_response(self, username: str, responses: list[str]) -> Optional[Any]:
+    def validate_kbdint_response(self, username: str, responses: Sequence[str]) -> Any:
         expected = [self.server.code() if answer == CODE else answer for _, _, answer in self.server.rounds[self.round]]
         self.correct = self.correct and list(responses) == expected
         self.round += 1
