@@ -115,7 +115,7 @@ def delegation(lab: Lab, _: Sshd) -> Iterator[Row]:
         assert running.returncode == 0 and copy.stat().st_size == 2048 * MIB
 
     yield race(
-        "2 GiB from A to B, against ssh A cat | ssh B cat",
+        "2 GiB from A to B, against two ssh in a pipe",
         lambda: stock.shell(f"rm -f {copy}; $SSH near cat {lab.folder}/huge | $SSH other 'cat >{copy}'"),
         delegated,
         2,
