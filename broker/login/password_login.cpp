@@ -49,22 +49,28 @@ std::string PasswordLogin::account() const {
     return cat(endpoint.user, '@', endpoint.host_key_alias.empty() ? endpoint.host : endpoint.host_key_alias);
 }
 
-bool PasswordLogin::was_rejected(const Secret& password) {
+Task<bool> PasswordLogin::was_rejected(const Secret& password) {
     tried_ = true;
+    // Another route to this account may be trying the same one just now.
+    while (rejections_.is_on_trial(userauth_.host().endpoint.user, password)) {
+        co_await sleep_for(5ms);
+    }
     const bool rejected = rejections_.holds(userauth_.host().endpoint.user, password, Clock::now());
     if (rejected) {
         userauth_.note("the password was rejected, and is not sent again for a minute");
     }
-    return rejected;
+    co_return rejected;
 }
 
 Task<std::optional<Secret>> PasswordLogin::stored_password(std::string prompt, Reach reach) {
     if (!stored_allowed_) {
         co_return std::nullopt;
     }
-    if (auto remembered = vault_.password(purpose(prompt)); remembered && !was_rejected(*remembered)) {
-        userauth_.attendant().debug("Using the remembered password");
-        co_return remembered;
+    if (auto remembered = vault_.password(purpose(prompt))) {
+        if (!co_await was_rejected(*remembered)) {
+            userauth_.attendant().debug("Using the remembered password");
+            co_return remembered;
+        }
     }
     if (reach == Reach::vault || command_.empty()) {
         co_return std::nullopt;
@@ -73,7 +79,7 @@ Task<std::optional<Secret>> PasswordLogin::stored_password(std::string prompt, R
     try {
         Secret printed = co_await run_password_command(command, userauth_.host().endpoint);
         userauth_.attendant().debug("Using the password from password_command");
-        if (!was_rejected(printed)) {
+        if (!co_await was_rejected(printed)) {
             co_return printed;
         }
     } catch (const proto::Failure& failure) {
@@ -93,7 +99,7 @@ Task<std::optional<Secret>> PasswordLogin::next_password(std::string prompt, std
         auto typed = co_await userauth_.ask(Kind::password, question, std::exchange(typed_before_, true));
         if (!typed) {
             prompts_left_ = 0;
-        } else if (!was_rejected(*typed)) {
+        } else if (!co_await was_rejected(*typed)) {
             co_return typed;
         }
     }
@@ -125,6 +131,11 @@ Task<Outcome> PasswordLogin::send(std::string head, std::vector<Secret> secrets,
     const Connection& connection = userauth_.connection();
     if (connection.closed()) {
         proto::fail("the server stopped waiting for the answer: ", connection.why_closed());
+    }
+    std::vector<std::shared_ptr<const bool>> trials;
+    trials.reserve(dialogue.passwords.size());
+    for (const auto& [prompt, password] : dialogue.passwords) {
+        trials.push_back(rejections_.trial(userauth_.host().endpoint.user, password));
     }
     try {
         co_return co_await send_secrets(userauth_, head, secrets);
@@ -236,9 +247,12 @@ Task<Outcome> PasswordLogin::attempt_interactive(Reach reach) {
         if (outcome != Outcome::failure) {
             co_return *outcome;
         }
-        if (dialogue.passwords.empty() &&
-            (!dialogue.has_code || prompts_left_ == 0 || --prompts_left_ == 0)) {
-            break;
+        // A password has used up a try already. A code alone does so here.
+        if (dialogue.passwords.empty()) {
+            if (!dialogue.has_code || prompts_left_ <= 1) {
+                break;
+            }
+            --prompts_left_;
         }
     }
     co_return Outcome::failure;

@@ -39,7 +39,7 @@ private:
 
     [[nodiscard]] Vault::Purpose purpose(std::string prompt) const;
     [[nodiscard]] bool has_source(Reach reach) const;
-    [[nodiscard]] bool was_rejected(const Secret& password);
+    Task<bool> was_rejected(const Secret& password);
     Task<std::optional<Secret>> stored_password(std::string prompt, Reach reach);
     Task<std::optional<Secret>> next_password(std::string prompt, std::string question, Reach reach);
     Task<std::optional<Userauth::Outcome>> answer_round(Dialogue& dialogue, Reach reach);

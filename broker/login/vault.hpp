@@ -61,6 +61,15 @@ public:
         return found != until_.end() && now < found->second;
     }
 
+    /// Marks a password as sent and not yet judged, for as long as the result is held.
+    [[nodiscard]] std::shared_ptr<const bool> trial(const std::string& user, const Secret& password) {
+        return trials_.obtain(digest(user, password), [] { return std::make_shared<const bool>(); });
+    }
+
+    [[nodiscard]] bool is_on_trial(const std::string& user, const Secret& password) const {
+        return trials_.find(digest(user, password)) != nullptr;
+    }
+
     [[nodiscard]] Time last_expiry() const { return last_expiry_; }
 
 private:
@@ -71,6 +80,7 @@ private:
 
     Secret key_{random_bytes(32)};
     std::map<std::string, Time> until_;
+    Directory<const bool> trials_;
     Time last_expiry_;
 };
 

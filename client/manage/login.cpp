@@ -12,6 +12,7 @@ using proto::cat;
 using proto::Strings;
 
 constexpr int failure_status = 255;
+constexpr std::size_t max_password_bytes = 4096;
 
 /// Answers the prompts of one `broker login`, with one password for all hosts if asked to.
 class Answerer {
@@ -23,8 +24,15 @@ public:
 
     void read_from_stdin() {
         guard_memory();
-        password_ = read_all(STDIN_FILENO, 4096, "the password");
-        password_.resize(std::min(password_.size(), password_.find_first_of("\r\n")));
+        password_.reserve(max_password_bytes);
+        // A byte at a time, as what follows the line is not ours, and its end may never come.
+        for (char next = 0; read_some(STDIN_FILENO, &next, 1) == 1 && next != '\n';) {
+            if (password_.size() == max_password_bytes) {
+                proto::fail("the password is over the limit of ", max_password_bytes, " bytes");
+            }
+            password_ += next;
+        }
+        password_.resize(std::min(password_.size(), password_.find('\r')));
         if (password_.empty()) {
             proto::fail("--password-stdin: no password came");
         }

@@ -179,9 +179,10 @@ def test_codes_are_never_kept_and_stop_keeps_their_connection(lab, rounds):
 
 
 @pytest.mark.concurrent
-def test_a_rejected_password_is_sent_once_and_another_at_once(lab):
+@pytest.mark.parametrize("reuse", ["yes", "no"])
+def test_a_rejected_password_is_sent_once_and_another_at_once(lab, reuse):
     server = lab.host()
-    wrong = lab.askpass("wrong")
+    wrong = {"BROKER_REUSE": reuse, **lab.askpass("wrong")}
     results = finish([lab.start_ssh("host", "true", env=wrong) for _ in range(12)])
     assert {status for status, _, _ in results} == {255}
     assert server.failed_passwords() == 1
@@ -298,3 +299,11 @@ def test_an_agent_key_that_is_restricted_to_one_host(lab):
     output(lab.run("ssh-add", "-H", "hosts", "-h", "allowed", "held", env=env))
     assert "no identities" in lab.ssh("-A", "allowed", "ssh-add -l", env=env).stdout
     assert_one_line(lab.ssh("other", "true", env=env), "the agent refused to sign")
+
+
+def test_a_password_on_stdin_ends_with_its_line(lab):
+    server = lab.host()
+    process = lab.start("broker", "login", "-F", lab.config, "--password-stdin", "host")
+    process.stdin.write(PASSWORD + "\r\n")
+    process.stdin.flush()
+    assert process.wait(60) == 0 and server.logins() == 1
