@@ -68,10 +68,6 @@ Operand parse_operand(const std::string& word) {
     return {parse_destination(host), remote->path.empty() ? "." : remote->path, path.empty() ? "." : path};
 }
 
-bool is_local_directory(const std::string& path) {
-    return LocalStore().stat(path, Store::Links::follow).take().value.is_directory();
-}
-
 /// Fails for whatever is left to OpenSSH's scp.
 Call parse_call(const proto::Strings& arguments) {
     Call call;
@@ -113,12 +109,6 @@ private:
     bool across();
     std::vector<Match> find_sources(Store& server);
 
-    template <class... Parts>
-    bool refuse(const Parts&... parts) {
-        console_.complain(proto::cat(parts...));
-        return false;
-    }
-
     const Call& call_;
     Engine& engine_;
     Console& console_;
@@ -138,7 +128,7 @@ bool Copy::to_host() {
     if (matches.size() > 1 && !std::exchange(probe.is_directory, true)) {
         const std::uint32_t mode = (matches.front().attributes.mode.value_or(0) & ACCESSPERMS) | S_IRWXU;
         if (const Refusal refusal = engine_.await(server.make_directory(target, mode)); !refusal.empty()) {
-            return refuse("remote mkdir \"", target, "\": ", refusal);
+            return console_.complain("remote mkdir \"", target, "\": ", refusal);
         }
     }
     std::vector<Job> jobs = copier.plan(matches, target, probe);
@@ -152,7 +142,7 @@ bool Copy::to_host() {
 
 std::vector<Match> Copy::find_sources(Store& server) {
     const auto note = [this](const std::string& path, const Refusal& refusal) {
-        refuse("remote readdir(\"", path, "\"): ", refusal);
+        console_.complain("remote readdir(\"", path, "\"): ", refusal);
     };
     std::vector<Future<std::vector<Match>>> asked;
     for (const Operand& source : call_.sources) {
@@ -167,7 +157,7 @@ std::vector<Match> Copy::find_sources(Store& server) {
             found = engine_.await(look_up(server, source.path));
         }
         if (found.empty()) {
-            found_all_ = refuse(source.typed, ": ", proto::error_text(ENOENT));
+            found_all_ = console_.complain(source.typed, ": ", proto::error_text(ENOENT));
         }
         matches.insert(matches.end(), found.begin(), found.end());
     }
@@ -180,11 +170,11 @@ bool Copy::from_host() {
     const std::string& target = call_.target.path;
     if (matches.size() > 1 && !is_local_directory(target)) {
         if (::access(target.c_str(), F_OK) == 0) {
-            return refuse("Multiple files match pattern, but destination \"", target,
-                          "\" is not a directory");
+            return console_.complain("Multiple files match pattern, but destination \"", target,
+                                     "\" is not a directory");
         }
         if (const Refusal refusal = local_.make_directory(target, ACCESSPERMS).take(); !refusal.empty()) {
-            return refuse("local mkdir \"", target, "\": ", refusal);
+            return console_.complain("local mkdir \"", target, "\": ", refusal);
         }
     }
     Copier copier(server, local_, download, call_.options, console_);
@@ -194,12 +184,14 @@ bool Copy::from_host() {
 
 bool Copy::across() {
     RemoteStore& origin = engine_.connect(*call_.sources.front().host);
-    RemoteStore& destination = engine_.connect(*call_.target.host);
+    // A second session could wait for ever for the slot that the first one holds.
+    const bool same_host = call_.sources.front().host_text() == call_.target.host_text();
+    RemoteStore& destination = same_host ? origin : engine_.connect(*call_.target.host);
     auto examining = destination.stat(call_.target.path, Store::Links::follow);
     const std::vector<Match> matches = find_sources(origin);
     const Probe probe{engine_.await(examining).value.is_directory()};
     if (!probe.is_directory && (matches.size() > 1 || call_.sources.size() > 1)) {
-        return refuse(call_.target.typed, ": destination is not a directory");
+        return console_.complain(call_.target.typed, ": destination is not a directory");
     }
     Copier copier(origin, destination, between_hosts, call_.options, console_);
     return engine_.await(copier.copy(copier.plan(matches, call_.target.path, probe))) && found_all_;
@@ -212,8 +204,7 @@ std::optional<int> run(const Call& call) {
     try {
         return Copy(call, engine, console).run() ? 0 : 1;
     } catch (const proto::Failure& failure) {
-        return failure.cause() == proto::Cause::needs_openssh ? std::nullopt
-                                                              : std::optional(engine.report(failure));
+        return engine.report(failure);
     }
 }
 

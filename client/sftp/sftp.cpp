@@ -97,8 +97,7 @@ std::optional<int> run(Batch& batch, const Call& call) {
         Transfers transfers(engine, call.address, console);
         return run_lines(batch, call, transfers, console);
     } catch (const proto::Failure& failure) {
-        return failure.cause() == proto::Cause::needs_openssh ? std::nullopt
-                                                              : std::optional(engine.report(failure));
+        return engine.report(failure);
     }
 }
 

@@ -29,16 +29,16 @@ bool Transfers::get(const Command& command) {
     };
     const std::vector<Match> matches = engine_.await(glob(remote_, command.pattern, note));
     for (const auto& [path, refusal] : unlisted) {
-        refuse("remote readdir(\"", absolute(path, directory()), "\"): ", refusal);
+        console_.complain("remote readdir(\"", absolute(path, directory()), "\"): ", refusal);
     }
     if (matches.empty()) {
-        return refuse("File \"", absolute(command.pattern, directory()), "\" not found.");
+        return console_.complain("File \"", absolute(command.pattern, directory()), "\" not found.");
     }
     const std::string target = command.target.value_or("");
-    const Probe probe{target.empty() ||
-                      local_.stat(target, Store::Links::follow).take().value.is_directory()};
+    const Probe probe{target.empty() || is_local_directory(target)};
     if (matches.size() > 1 && !probe.is_directory) {
-        return refuse("Multiple source paths, but destination \"", target, "\" is not a directory");
+        return console_.complain("Multiple source paths, but destination \"", target,
+                                 "\" is not a directory");
     }
     Copier copier(remote_, local_, download, command.options, console_);
     std::vector<Job> jobs = copier.plan(matches, target, probe);
@@ -49,16 +49,20 @@ bool Transfers::get(const Command& command) {
 }
 
 bool Transfers::put(const Command& command) {
-    const std::vector<Match> matches = glob(local_, command.pattern).take();
+    std::vector<Match> matches = glob(local_, command.pattern).take();
+    // As in a shell, a pattern that matches nothing stands for itself.
     if (matches.empty()) {
-        return refuse("stat ", command.pattern, ": ", proto::error_text(ENOENT));
+        matches = look_up(local_, command.pattern).take();
+    }
+    if (matches.empty()) {
+        return console_.complain("stat ", command.pattern, ": ", proto::error_text(ENOENT));
     }
     Copier copier(local_, remote_, upload, command.options, console_);
     const Probe probe =
         command.target ? engine_.await(copier.probe(remote_, *command.target, matches)) : Probe{true};
     const std::string target = absolute(command.target.value_or(""), directory());
     if (matches.size() > 1 && !probe.is_directory) {
-        return refuse("Multiple paths match, but destination \"", target, "\" is not a directory");
+        return console_.complain("Multiple paths match, but destination \"", target, "\" is not a directory");
     }
     return engine_.await(copier.copy(copier.plan(matches, target, probe)));
 }

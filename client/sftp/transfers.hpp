@@ -18,12 +18,6 @@ public:
     const std::string& directory();
 
 private:
-    template <class... Parts>
-    bool refuse(const Parts&... parts) {
-        console_.complain(proto::cat(parts...));
-        return false;
-    }
-
     transfer::Engine& engine_;
     transfer::Console& console_;
     transfer::LocalStore local_;

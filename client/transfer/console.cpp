@@ -9,7 +9,7 @@ void Console::say(std::string_view text) {
     print(proto::printable(text, "\t"), '\n');
 }
 
-void Console::complain(std::string_view text) {
+void Console::warn(std::string_view text) {
     meter_.clear();
     print_error(prefix_, proto::printable(text), "\r\n");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/transfer/meter.hpp"
+#include "proto/text.hpp"
 
 namespace client::transfer {
 
@@ -12,12 +13,18 @@ public:
 
     /// A line on stdout.
     void say(std::string_view text);
-    /// A line on stderr.
-    void complain(std::string_view text);
+    /// A line on stderr. Always false, for the caller to return.
+    template <class... Parts>
+    bool complain(const Parts&... parts) {
+        warn(proto::cat(parts...));
+        return false;
+    }
 
     Meter& meter() { return meter_; }
 
 private:
+    void warn(std::string_view text);
+
     std::string prefix_;
     Meter meter_;
 };

@@ -10,9 +10,9 @@ namespace {
 
 using Links = Store::Links;
 
-/// Room for two large files or 64 small ones, which is within any server's limit on handles.
+/// Room for two large files, or for many small ones.
 constexpr std::uint64_t budget_bytes = 2 * read_window_bytes;
-constexpr std::uint64_t min_share_bytes = budget_bytes / 64;
+constexpr std::size_t max_open_files = 64;
 constexpr int max_open_trees = 24;
 constexpr int max_depth = 64;
 
@@ -48,11 +48,10 @@ Future<bool> collect(Running& running, std::size_t allowed) {
 
 Copier::Copier(Store& from, Store& to, const Direction& direction, CopyOptions options, Console& console)
     : from_(from), to_(to), direction_(direction), options_(options), console_(console),
-      bytes_in_flight_(budget_bytes) {}
+      bytes_in_flight_(budget_bytes), min_share_bytes_(budget_bytes / max_open_files) {}
 
 bool Copier::complain(std::string_view message, const Job& job, const Refusal& refusal) {
-    console_.complain(worded(message, job, refusal));
-    return false;
+    return console_.complain(worded(message, job, refusal));
 }
 
 bool Copier::check(std::string_view message, const Job& job, const Refusal& refusal) {
@@ -72,7 +71,18 @@ std::vector<Job> Copier::plan(const std::vector<Match>& matches, const std::stri
     return jobs;
 }
 
-Future<bool> Copier::copy(std::vector<Job> jobs, int depth) {
+Future<bool> Copier::copy(std::vector<Job> jobs) {
+    if (jobs.size() > 1 || options_.recursive) {
+        const std::size_t sources = co_await from_.max_handles();
+        const std::size_t targets = co_await to_.max_handles();
+        // Half, as both ends of a file may be on one server.
+        min_share_bytes_ =
+            budget_bytes / std::clamp<std::size_t>(std::min(sources, targets) / 2, 1, max_open_files);
+    }
+    co_return co_await copy_all(std::move(jobs), 0);
+}
+
+Future<bool> Copier::copy_all(std::vector<Job> jobs, int depth) {
     bool succeeded = true;
     Running running;
     std::set<std::string> targets;
@@ -85,7 +95,7 @@ Future<bool> Copier::copy(std::vector<Job> jobs, int depth) {
         if (!is_tree) {
             const std::uint64_t size = job.attributes.size.value_or(read_window_bytes);
             share = co_await bytes_in_flight_.take(
-                std::clamp<std::uint64_t>(size, min_share_bytes, read_window_bytes));
+                std::max(std::min<std::uint64_t>(size, read_window_bytes), min_share_bytes_));
         }
         running.push_back(copy_one(std::move(job), depth, std::move(share)));
         // Past the limit the walk goes depth first, which bounds the listings that are held.
@@ -137,13 +147,13 @@ Future<bool> Copier::copy_tree(Job job, int depth) {
         console_.say(worded(direction_.entering, job));
     }
     const std::uint32_t mode = job.attributes.mode.value_or(0) & (ACCESSPERMS | S_ISVTX);
-    auto listing = from_.list(job.source);
+    auto listing = list(job.source);
     const bool made = co_await make_directory(job, mode | S_IRWXU);
     const Result<std::vector<Entry>> entries = co_await listing;
     if (!made || !check(direction_.list, job, entries.refusal)) {
         co_return false;
     }
-    const bool copied = co_await copy(jobs_inside(job, entries.value), depth + 1);
+    const bool copied = co_await copy_all(jobs_inside(job, entries.value), depth + 1);
     // OpenSSH lets the umask stand for a local directory, unless its owner is to lose a right.
     // Between hosts, it keeps a directory's times even without -p.
     const bool keep_times = options_.preserve || (direction_.from_server && direction_.to_server);
@@ -163,11 +173,16 @@ Future<bool> Copier::resolve(Job& job) {
     Store& store = direction_.from_server ? from_ : to_;
     const Result<std::string> found = co_await store.canonical(path);
     if (!found) {
-        console_.complain(proto::cat("realpath ", path, ": ", found.refusal));
+        console_.complain("realpath ", path, ": ", found.refusal);
         co_return complain(direction_.unresolved, job);
     }
     path = found.value;
     co_return true;
+}
+
+Future<Result<std::vector<Entry>>> Copier::list(std::string path) {
+    const Budget::Share share = co_await bytes_in_flight_.take(min_share_bytes_);
+    co_return co_await from_.list(path);
 }
 
 Future<bool> Copier::make_directory(const Job& job, std::uint32_t mode) {

@@ -24,7 +24,7 @@ struct CopyOptions {
 /// A target that was opened before anything was known about it, and so was not emptied.
 struct EarlyTarget {
     Store::Handle handle;
-    bool has_content = false;
+    bool must_empty = false;
 };
 
 /// One file or tree to copy.
@@ -58,28 +58,32 @@ public:
     Future<Probe> probe(RemoteStore& server, std::string target, const std::vector<Match>& matches) const;
 
     /// Reports each failure and goes on. True if there was none.
-    Future<bool> copy(std::vector<Job> jobs, int depth = 0);
+    Future<bool> copy(std::vector<Job> jobs);
 
 private:
     /// The answers that a file needs besides those to its writes.
     struct Ending {
+        Future<Refusal> emptied = Future<Refusal>::of("");
         Future<Refusal> truncated = Future<Refusal>::of("");
         Future<Refusal> changed = Future<Refusal>::of("");
         Future<Refusal> synced = Future<Refusal>::of("");
         Future<Refusal> closed = Future<Refusal>::of("");
     };
 
+    Future<bool> copy_all(std::vector<Job> jobs, int depth);
     Future<bool> copy_one(Job job, int depth, Budget::Share share);
     Future<bool> is_safe(const Job& job);
 
     Future<bool> copy_file(Job job);
     Future<std::optional<std::uint64_t>> find_start(const Job& job);
     Future<bool> fill(const Job& job, Store::Handle source, Store::Handle target, std::uint64_t start);
+    Future<Refusal> empty_target(Job job);
     void send_ending(Ending& ending, const Job& job, const Store::Handle& target, std::uint64_t size);
     Future<bool> await_ending(Ending ending, const Job& job, std::uint64_t size);
 
     Future<bool> copy_tree(Job job, int depth);
     Future<bool> resolve(Job& job);
+    Future<Result<std::vector<Entry>>> list(std::string path);
     Future<bool> make_directory(const Job& job, std::uint32_t mode);
     std::vector<Job> jobs_inside(const Job& directory, const std::vector<Entry>& entries);
 
@@ -94,6 +98,7 @@ private:
     CopyOptions options_;
     Console& console_;
     Budget bytes_in_flight_;
+    std::uint64_t min_share_bytes_; ///< for anything that holds a handle, which bounds their number
     int open_trees_ = 0;
 };
 

@@ -29,10 +29,13 @@ Future<Probe> Copier::probe(RemoteStore& server, std::string target,
     }
     const Result<Attributes> found = co_await examining;
     Probe probe{found.value.is_directory()};
-    if (file && !probe.is_directory) {
-        // If it could not be examined, it may exist all the same.
-        const bool missing = found.refusal == proto::error_text(ENOENT);
-        probe.opened = {file.value, !missing && found.value.size != 0U};
+    // If it could not be examined, it may exist all the same.
+    const bool must_empty = options_.existing == Existing::replace &&
+                            found.refusal != proto::error_text(ENOENT) && found.value.size != 0U;
+    if (file && !probe.is_directory && (!must_empty || server.keeps_order())) {
+        probe.opened = {file.value, must_empty};
+    } else if (file) {
+        server.close(file.value);
     }
     co_return probe;
 }
@@ -92,8 +95,8 @@ Future<std::optional<std::uint64_t>> Copier::find_start(const Job& job) {
 
 Future<bool> Copier::fill(const Job& job, Store::Handle source, Store::Handle target, std::uint64_t start) {
     Ending ending;
-    if (job.opened && job.opened->has_content && options_.existing == Existing::replace) {
-        ending.truncated = to_.change(target, {.size = 0});
+    if (job.opened && job.opened->must_empty) {
+        ending.emptied = empty_target(job);
     }
     const auto progress = console_.meter().begin(name_of(job.source), job.attributes.size.value_or(0));
     progress->position = start;
@@ -121,6 +124,15 @@ Future<bool> Copier::fill(const Job& job, Store::Handle source, Store::Handle ta
     co_return streamed&& ended;
 }
 
+/// By opening it again as OpenSSH does, since a server may forbid changing a size. The writes need not wait.
+Future<Refusal> Copier::empty_target(Job job) {
+    const auto file = co_await to_.open(job.target, Access::replace, file_mode(job.attributes));
+    if (file) {
+        to_.close(file.value);
+    }
+    co_return file.refusal;
+}
+
 void Copier::send_ending(Ending& ending, const Job& job, const Store::Handle& target, std::uint64_t size) {
     if (options_.existing == Existing::overwrite) {
         ending.truncated = to_.change(target, {.size = size});
@@ -136,15 +148,16 @@ void Copier::send_ending(Ending& ending, const Job& job, const Store::Handle& ta
 }
 
 Future<bool> Copier::await_ending(Ending ending, const Job& job, std::uint64_t size) {
+    const Refusal emptied = co_await ending.emptied;
     const Refusal truncated = co_await ending.truncated;
     const Refusal changed = co_await ending.changed;
     const Refusal synced = co_await ending.synced;
     const Refusal closed = co_await ending.closed;
-    bool intact = true;
+    bool intact = check(direction_.open_target, job, emptied);
     // A device cannot be truncated, and need not be. A file that keeps an old tail is a failed copy.
     if (!check(direction_.truncate, job, truncated)) {
         const Result<Attributes> found = co_await to_.stat(job.target, Links::follow);
-        intact = !found.value.is_regular() || found.value.size.value_or(0) <= size;
+        intact &= found && (!found.value.is_regular() || found.value.size.value_or(0) <= size);
     }
     check(direction_.change, job, changed);
     intact &= check(direction_.sync, job, synced);

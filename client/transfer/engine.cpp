@@ -79,7 +79,10 @@ void Engine::abandon(const std::exception_ptr& failure) {
     }
 }
 
-int Engine::report(const proto::Failure& failure) {
+std::optional<int> Engine::report(const proto::Failure& failure) {
+    if (failure.cause() == proto::Cause::needs_openssh) {
+        return std::nullopt;
+    }
     console_.meter().clear();
     reporter_.failure(failure.what());
     console_.complain("Connection closed");

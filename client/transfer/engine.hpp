@@ -31,8 +31,9 @@ public:
         }
     }
 
-    /// Shows the failure that ended the call, and gives the exit status for it.
-    int report(const proto::Failure& failure);
+    /// Shows the failure that ended the call, and gives the exit status for it. Nothing if it is for OpenSSH
+    /// to try.
+    std::optional<int> report(const proto::Failure& failure);
 
 private:
     void run_until(const std::function<bool()>& done);

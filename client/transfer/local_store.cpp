@@ -137,4 +137,8 @@ Future<Refusal> LocalStore::close(Handle file) {
     return outcome(::close(fd) == 0);
 }
 
+bool is_local_directory(const std::string& path) {
+    return LocalStore().stat(path, Store::Links::follow).take().value.is_directory();
+}
+
 } // namespace client::transfer

@@ -23,9 +23,12 @@ public:
     Future<Refusal> close(Handle file) override;
     [[nodiscard]] std::size_t max_request_bytes() const override { return 1 << 20; }
     [[nodiscard]] bool keeps_order() const override { return true; }
+    Future<std::size_t> max_handles() override { return Future<std::size_t>::of(SIZE_MAX); }
 
 private:
     std::map<Handle, proto::Fd> files_;
 };
+
+bool is_local_directory(const std::string& path);
 
 } // namespace client::transfer

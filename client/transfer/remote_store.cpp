@@ -9,6 +9,7 @@ using proto::Writer;
 
 constexpr std::string_view limits_extension = "limits@openssh.com";
 constexpr std::string_view fsync_extension = "fsync@openssh.com";
+constexpr std::string_view lsetstat_extension = "lsetstat@openssh.com";
 
 constexpr std::uint64_t min_request_bytes = 512;
 constexpr std::uint64_t largest_request_bytes = 252 << 10; ///< whole pages, within a packet of 256 KiB
@@ -129,9 +130,9 @@ Future<bool> RemoteStore::greet() {
     for (Reader in(reply.body); !in.done(); in.string()) {
         extensions_.push_back(read_string(in));
     }
-    // Nothing waits for this: the first requests are just smaller than they could be.
+    // One file does not wait for this: its first requests are just smaller than they could be.
     if (proto::has(extensions_, limits_extension)) {
-        learn_limits();
+        limits_ = learn_limits();
     }
     co_return true;
 }
@@ -150,7 +151,21 @@ Future<bool> RemoteStore::learn_limits() {
         limit = stated == 0 ? limit : std::min(limit, stated);
     }
     max_request_bytes_ = std::max(limit, min_request_bytes);
+    if (const std::uint64_t handles = in.u64(); handles != 0) {
+        max_handles_ = handles;
+    }
     co_return true;
+}
+
+Future<std::size_t> RemoteStore::max_handles() {
+    auto pending = std::exchange(limits_, Future<bool>::of(true));
+    co_await pending;
+    co_return max_handles_;
+}
+
+/// sshd can be set up with another maker's subsystem. OpenSSH's own has announced this extension since 8.0.
+bool RemoteStore::keeps_order() const {
+    return subsystem_.is_openssh() && proto::has(extensions_, lsetstat_extension);
 }
 
 Future<Result<Attributes>> RemoteStore::stat(std::string path, Links links) {
@@ -221,7 +236,7 @@ Future<Result<std::string>> RemoteStore::read(Handle file, std::uint64_t offset,
     Result<std::string> result{.refusal = refusal_in(reply, Packet::data)};
     if (result) {
         const std::size_t got = Reader(reply.body).string().size();
-        if (got > size) {
+        if (got > size || got == 0) {
             proto::fail(Cause::malformed, "the sftp server sent ", got, " bytes when asked for ", size);
         }
         result.value = std::move(reply.body);

@@ -26,7 +26,8 @@ public:
     Future<Refusal> sync(Handle file) override;
     Future<Refusal> close(Handle file) override;
     [[nodiscard]] std::size_t max_request_bytes() const override { return max_request_bytes_; }
-    [[nodiscard]] bool keeps_order() const override { return subsystem_.is_openssh(); }
+    [[nodiscard]] bool keeps_order() const override;
+    Future<std::size_t> max_handles() override;
 
     Subsystem& subsystem() { return subsystem_; }
     Requests& requests() { return requests_; }
@@ -39,6 +40,8 @@ private:
     Requests requests_{subsystem_};
     proto::Strings extensions_;
     std::size_t max_request_bytes_ = 32 << 10; ///< what every server must take
+    std::size_t max_handles_ = SIZE_MAX;
+    Future<bool> limits_ = Future<bool>::of(false);
 };
 
 } // namespace client::transfer

@@ -73,6 +73,9 @@ public:
     /// The most that one read or write may carry. It can grow as a session learns more.
     [[nodiscard]] virtual std::size_t max_request_bytes() const = 0;
 
+    /// How many files and directories may be open at once. For one caller at a time, after a first answer.
+    virtual Future<std::size_t> max_handles() = 0;
+
     /// Whether requests surely take effect in the order of the calls. SFTP demands that for one file, but
     /// some servers hand writes to other threads.
     [[nodiscard]] virtual bool keeps_order() const = 0;

@@ -48,7 +48,8 @@ Future<bool> Stream::settle(std::size_t allowed_bytes) {
             progress_.advanced = Meter::Clock::now();
         }
     }
-    co_return write_refusal_.empty();
+    const bool accepted = write_refusal_.empty();
+    co_return accepted;
 }
 
 Future<std::uint64_t> Stream::send() {

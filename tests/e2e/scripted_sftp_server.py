@@ -3,12 +3,13 @@
 usage: scripted_sftp_server.py FAULT_FILE FOLDER
 """
 import os
+import resource
 import struct
 import subprocess
 import sys
 
-OPEN, CLOSE, READ, WRITE, FSETSTAT, READDIR = 3, 4, 5, 6, 10, 12
-STATUS, DATA, NAME = 101, 103, 104
+OPEN, CLOSE, READ, WRITE, FSETSTAT, READDIR, STAT = 3, 4, 5, 6, 10, 12, 17
+VERSION, STATUS, DATA, NAME = 2, 101, 103, 104
 FAILURE = 4
 
 
@@ -38,11 +39,11 @@ def answer(fault, argument, request, ask):
     kind = request[0]
     if fault == "short-reads" and kind == READ:
         return ask(request[:-4] + struct.pack(">I", min(20_000, struct.unpack(">I", request[-4:])[0])))
-    if fault == "long-reads" and kind == READ:
-        return bytes([DATA]) + request[1:5] + string(bytes(5000))
+    if fault == "reads-of" and kind == READ:
+        return bytes([DATA]) + request[1:5] + string(bytes(int(argument)))
     if (fault, kind) in (("write", WRITE), ("read", READ)) and 500_000 < offset_of(request) < 1_000_000:
         return refusal(request)
-    if (fault, kind) in (("close", CLOSE), ("truncate", FSETSTAT)):
+    if (fault, kind) in (("close", CLOSE), ("truncate", FSETSTAT), ("blind", FSETSTAT), ("blind", STAT)):
         return refusal(request)
     if fault == "exit" and kind in (CLOSE, READ):
         sys.exit()
@@ -56,6 +57,8 @@ def answer(fault, argument, request, ask):
 def main():
     with open(sys.argv[1]) as file:
         fault, _, argument = file.read().partition(" ")
+    if fault == "handles":
+        resource.setrlimit(resource.RLIMIT_NOFILE, (int(argument), int(argument)))
     server = subprocess.Popen(
         ["/usr/lib/openssh/sftp-server", "-d", sys.argv[2]], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
@@ -66,12 +69,12 @@ def main():
 
     if fault == "chatter":
         os.write(1, b"Welcome to this host\n")
-    # "batches 4 3" waits for 4 requests, answers them in reverse, and then does so for 3 more.
+    # "batches 4 3" waits for 4 requests, answers all but the greeting in reverse, and then does so for 3 more.
     batches = [int(count) for count in argument.split()] if fault == "batches" else []
     while True:
         count = batches.pop(0) if batches else 1
         replies = [answer(fault, argument, receive(sys.stdin.buffer), ask) for _ in range(count)]
-        for reply in reversed(replies):
+        for reply in sorted(reversed(replies), key=lambda reply: reply[0] != VERSION):
             send(sys.stdout.buffer, reply)
 
 

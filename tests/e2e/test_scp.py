@@ -102,6 +102,25 @@ def test_many_files_and_directories(site):
     assert snapshot(site.here / "back") == snapshot(site.here / "many")
 
 
+def test_a_limit_on_handles_is_kept(site):
+    for number in range(60):
+        (site.here / f"many/{number % 30}").mkdir(parents=True, exist_ok=True)
+        (site.here / f"many/{number % 30}/{number}").write_bytes(BIG[:number])
+    site.misbehave("handles 16")
+    for source, target in ("many", "odd:"), ("odd:many", "odd:more"), ("odd:more", "back"):
+        result = site.ours("scp", "-r", source, target)
+        assert (result.returncode, result.stderr) == (0, "")
+    assert snapshot(site.here / "back") == snapshot(site.here / "many")
+
+
+def test_copy_within_a_host_that_has_one_slot(lab):
+    server = lab.key_host(MaxSessions=1)
+    lab.settings.write_text('[[host]]\nmatch = "host"\nmax_connections = 1\n')
+    (server.home / "old").write_bytes(BIG)
+    result = lab.run("broker-scp", "-F", lab.config, f"host:{server.home}/old", f"host:{server.home}/new")
+    assert result.returncode == 0 and (server.home / "new").read_bytes() == BIG
+
+
 def test_server_that_is_not_openssh(site):
     server = OddServer(site.lab, "appliance", [PASSWORD_ROUND])
     site.lab.login("appliance")
@@ -123,7 +142,7 @@ def test_failed_local_write(site):
     assert result.returncode == 1 and "No space left on device" in result.stderr
 
 
-@pytest.mark.parametrize("fault", ["write", "close", "truncate"])
+@pytest.mark.parametrize("fault", ["write", "close", "truncate", "blind"])
 def test_failed_remote_write(site, fault):
     site.misbehave(fault)
     result = site.ours("scp", "half", "odd:big")

@@ -109,6 +109,24 @@ def test_small_put_takes_two_round_trips(site):
     assert (site.there / "new").read_bytes() == BIG[:100_000]
 
 
+def test_replacing_a_file_takes_two_round_trips_too(site):
+    site.misbehave("batches 4 7")
+    assert run_batch(site, "put tree/sub/deep/three big", "odd").returncode == 0
+    assert (site.there / "big").read_bytes() == BIG[:100_000]
+
+
+@pytest.mark.parametrize("fault", ["truncate", "blind"])
+def test_put_replaces_a_file_where_sizes_cannot_be_changed(site, fault):
+    site.misbehave(fault)
+    result = run_batch(site, "put a.txt big", "odd")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert (site.there / "big").read_bytes() == b"here"
+
+
+def test_put_takes_an_unmatched_pattern_as_a_name(site):
+    assert site.compare("sftp", "-b", "-", "host", batch="put [x] box\n") == 0
+
+
 def test_short_reads_are_asked_for_again(site):
     site.misbehave("short-reads")
     assert run_batch(site, "get big new", "odd").returncode == 0
@@ -134,11 +152,11 @@ def test_failed_transfer_can_be_resumed(site, fault, verb, message):
     "fault, line, status, message",
     [
         ("close", "put a.txt new", 1, "close remote: Failure"),
-        ("truncate", "put a.txt big", 1, "remote fsetstat: Failure"),
         ("exit", "-put a.txt new", 255, "Connection closed"),
         ("exit", "get big new", 255, "Connection closed"),
         ("wrong-id", "get big new", 255, "which is not open"),
-        ("long-reads", "get a.txt new", 255, "when asked for"),
+        ("reads-of 5000", "get a.txt new", 255, "when asked for"),
+        ("reads-of 0", "get a.txt new", 255, "when asked for"),
     ],
 )
 def test_success_needs_every_answer(site, fault, line, status, message):
