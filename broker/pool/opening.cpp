@@ -41,15 +41,15 @@ public:
 
     /// Waits for the answer to an open, for as long as the server shows any sign of life.
     Task<bool> is_answered(Lease& lease, Channel& channel) {
-        const Time deadline = Clock::now() + demand_.target.host.connect_timeout;
-        for (Time asked = Clock::now();
-             !co_await await_open(channel, std::min(deadline, asked + patience(lease)));
-             asked = Clock::now()) {
+        const Time deadline = Clock::now() + demand_.target.host.connect_timeout + 1min;
+        const Duration step = patience(lease) / 2;
+        for (Time asked = Clock::now(); !co_await await_open(channel, asked + step); asked = Clock::now()) {
             if (lease.connection().last_heard() < asked) {
-                lease.connection().mark_silent();
-                co_return false;
+                if (!co_await lease.connection().prove_alive(step)) {
+                    co_return false;
+                }
             }
-            if (Clock::now() >= deadline + 1min) {
+            if (Clock::now() >= deadline) {
                 proto::fail(Cause::unreachable, route_.address.text(),
                             " did not answer a request for a session");
             }

@@ -337,3 +337,11 @@ def test_a_message_that_is_cut_short_ends_the_connection(lab):
     call = reach_packets(lab, "gcm")
     call.peer.send(message(ssh.DATA, call.peer.channel, 1000) + b"short")
     assert call.fails("ends too early").stdout == ""
+
+
+def test_a_server_that_is_slow_to_open_a_session_is_not_taken_for_dead(lab):
+    call = Call(lab, "-oConnectTimeout=4")
+    call.peer.reach_authentication()
+    call.peer.admit(after_keepalives=5)
+    call.peer.finish("output", status=7)
+    assert call.ends(7).stdout == "output"

@@ -229,12 +229,15 @@ class Peer:
         self.send(message(AUTH_FAILURE, "keyboard-interactive", False))
         self.expect(AUTH_REQUEST)
 
-    def admit(self) -> None:
+    def admit(self, after_keepalives: int = 0) -> None:
         """Lets the client in, and starts its command on `channel`."""
         self.send(message(AUTH_SUCCESS))
         request = self.expect(OPEN)
         request.string()
         self.channel, self.window = request.number(), request.number()
+        for _ in range(after_keepalives):
+            self.expect(GLOBAL_REQUEST)
+            self.send(message(REQUEST_FAILURE))
         self.send(message(OPEN_CONFIRMATION, self.channel, 0, 1 << 21, 1 << 15))
         while not self.expect(REQUEST).rest.startswith(pack(0, "exec")):
             pass
