@@ -75,6 +75,8 @@ def bulk(lab: Lab, _: Sshd) -> Iterator[Row]:
             pair, f"512 MiB down, loopback, {cipher}", lambda one: one.shell(f"$SSH near cat {lab.folder}/big"), 3, goal
         )
     pair = contestants(lab)
+    for one in pair:
+        one.at_once(3, lambda number: [["near", "other", "far"][number], "true"])
     yield both(
         pair, "256 MiB down, 50 ms", lambda one: one.run("ssh", "far", f"head -c {256 * MIB} /dev/zero"), 2, 0.5, False
     )
@@ -146,18 +148,22 @@ def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
 
     mitogen = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN, "ANSIBLE_STRATEGY": "mitogen_linear"}
     assert os.path.isdir(MITOGEN), "install ansible-mitogen"
-    pairings: list[tuple[str, dict[str, str], float]] = [
-        ("Ansible's defaults", {}, 0.6),
-        ("transfer_method=piped", {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
-        ("pipelining", {"ANSIBLE_PIPELINING": "True"}, 1.0),
-        ("Mitogen", mitogen, 1.0),
+    wrapped: list[Word] = ["broker", "with"]
+    one_setting: list[Word] = ["env", f"ANSIBLE_SSH_EXECUTABLE={lab.bin}/broker-ssh"]
+    pairings: list[tuple[str, list[Word], dict[str, str], float]] = [
+        ("Ansible's defaults", wrapped, {}, 0.6),
+        ("ssh_executable alone", one_setting, {}, 1.0),
+        ("transfer_method=piped", wrapped, {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
+        ("pipelining", wrapped, {"ANSIBLE_PIPELINING": "True"}, 1.0),
+        ("Mitogen", wrapped, mitogen, 1.0),
     ]
-    for name, env, goal in pairings:
+    for name, prefix, env, goal in pairings:
         play([], {}, [{"raw": "true"}])
+        play(prefix, {}, [{"raw": "true"}])
         yield race(
             f"12 tasks, 50 ms, {name}",
             lambda: play([], env, tasks),
-            lambda: play(["broker", "with"], env, tasks),
+            lambda: play(prefix, env, tasks),
             3 if env is mitogen else 1,
             goal,
             False,
