@@ -55,7 +55,10 @@ struct Event {
     std::uint32_t pid = 0;
     std::chrono::seconds age{0};
     std::string text;
-    static auto fields(auto& self) { return std::tie(self.destination, self.pid, self.age, self.text); }
+    std::string name; ///< the host as the caller typed it, if known
+    static auto fields(auto& self) {
+        return std::tie(self.destination, self.pid, self.age, self.text, self.name);
+    }
 };
 
 struct TransferStatus {

@@ -131,7 +131,8 @@ Task<> Caller::question(std::string frame) {
 
 Task<std::optional<Secret>> Caller::ask_here(proto::Prompt prompt) {
     const auto lines = proto::split(prompt.text, "\n");
-    const auto listed = journal_.prompt({identity_.destination, pid(), lines.empty() ? "" : lines.back()});
+    const auto listed =
+        journal_.prompt({identity_.destination, pid(), lines.empty() ? "" : lines.back(), identity_.name});
     co_await question(proto::to_frame(prompt));
     co_return std::exchange(answer_, std::nullopt);
 }

@@ -14,6 +14,7 @@ public:
         std::uint32_t pid = 0;
         std::uint32_t verbosity = 0;
         std::string destination;
+        std::string name; ///< of the destination, as typed
     };
 
     /// What the client has sent and the session has yet to act on.

@@ -33,16 +33,16 @@ Task<std::string> as_frame(Task<proto::Done> task) {
     co_return to_frame(co_await std::move(task));
 }
 
-/// Runs a service, and tells the client how it ended.
+/// Runs a service, and tells the client how it ended. A failure is journalled if `about` has a destination.
 Task<> conclude(Task<std::string> service, std::shared_ptr<Caller> caller, Journal& journal,
-                std::string destination) {
+                Caller::Identity about) {
     std::string last_word;
     try {
         last_word = co_await std::move(service);
     } catch (const proto::Failure& failure) {
         last_word = to_frame(proto::Failed{failure.cause(), failure.what()});
-        if (!destination.empty()) {
-            journal.failure({destination, caller->pid(), failure.what()});
+        if (!about.destination.empty()) {
+            journal.failure({about.destination, about.pid, failure.what(), about.name});
         }
     } catch (...) {
         const auto text = failure_text(std::current_exception());
@@ -115,6 +115,7 @@ template <class Request, class Serve>
 Task<> FrontDesk::attend_route(Visit& visit, const Request& request, Serve serve) {
     const auto route = pool_.route_to(request.target);
     visit.identity.destination = request.target.describe();
+    visit.identity.name = request.target.host.name;
     const Service service = [&](std::shared_ptr<Caller> caller) {
         return as_frame(serve(std::move(caller), *route, request));
     };
@@ -167,7 +168,8 @@ Task<> FrontDesk::attend_there(Visit& visit, Lane lane, const Service& service) 
     bool ended = false;
     Signal ending;
     const Job job(
-        lane, conclude(service(caller), caller, journal_, visit.journalled ? visit.identity.destination : ""),
+        lane,
+        conclude(service(caller), caller, journal_, visit.journalled ? visit.identity : Caller::Identity()),
         [&](const std::exception_ptr&) {
             ended = true;
             ending.notify();

@@ -183,7 +183,11 @@ RsyncCommand RsyncCommand::parse(std::string_view command) {
 
     RsyncCommand parsed;
     parsed.program_ = take();
-    if (parsed.sudo_ = parsed.program_ == "sudo"; parsed.sudo_ && (parsed.program_ = take()) == "-u") {
+    parsed.sudo_ = parsed.program_ == "sudo";
+    if (parsed.sudo_) {
+        parsed.program_ = take();
+    }
+    if (parsed.sudo_ && parsed.program_ == "-u") {
         parsed.sudo_user_ = take();
         parsed.program_ = take();
     }

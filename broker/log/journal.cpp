@@ -9,7 +9,7 @@ constexpr std::size_t recent_entries = 20;
 constexpr std::size_t max_text_bytes = 1024;
 
 proto::Event to_event(const Journal::Entry& entry) {
-    return {entry.destination, entry.pid, age_of(entry.since), entry.text};
+    return {entry.destination, entry.pid, age_of(entry.since), entry.text, entry.name};
 }
 
 template <class T>

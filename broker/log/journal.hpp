@@ -17,6 +17,7 @@ public:
         std::string destination;
         std::uint32_t pid = 0;
         std::string text;
+        std::string name; ///< as typed
         Time since = Clock::now();
     };
 

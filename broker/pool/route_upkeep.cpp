@@ -148,7 +148,8 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
     for (const Waiter* waiter : waiters_) {
         status.queued.push_back(
             {address.text(), waiter->demand.pid, age_of(waiter->since),
-             turn && !waiter->has_candidate ? "waits for the login" : "waits for a free slot"});
+             turn && !waiter->has_candidate ? "waits for the login" : "waits for a free slot",
+             waiter->demand.target.host.name});
     }
 }
 

@@ -15,7 +15,8 @@ using Verb = proto::Control::Verb;
 
 /// A master that no longer answers is not running, so each connection must prove itself.
 Task<std::string> check(Route& route, Duration timeout) {
-    const auto connections = route.connections();
+    // A copy, as the list can change while we wait.
+    const std::vector connections(route.connections().begin(), route.connections().end());
     const Time deadline = Clock::now() + std::min<Duration>(timeout, 5s);
     bool silent = false;
     for (const auto& held : connections) {

@@ -3,7 +3,7 @@
 #include "proto/text.hpp"
 
 #include <array>
-#include <strings.h>
+#include <cctype>
 
 namespace client {
 namespace {
@@ -147,7 +147,9 @@ constexpr std::string_view ignored_names =
     "userknownhostsfile2 useroaming usersh ";
 
 bool same(std::string_view left, std::string_view right) {
-    return left.size() == right.size() && ::strncasecmp(left.data(), right.data(), left.size()) == 0;
+    return std::ranges::equal(left, right, [](unsigned char one, unsigned char other) {
+        return std::tolower(one) == std::tolower(other);
+    });
 }
 
 const Keyword* in_table(std::string_view name) {

@@ -75,7 +75,9 @@ bool ConfigReader::read_file(const std::string& path, Scope scope, bool check_ow
     if (!text) {
         return false;
     }
-    if (++files_ > max_files || (bytes_ += text->size()) > max_total_bytes) {
+    ++files_;
+    bytes_ += text->size();
+    if (files_ > max_files || bytes_ > max_total_bytes) {
         fail("the configuration is over the limit of ", max_files, " files or ", max_total_bytes, " bytes");
     }
     std::size_t number = 0;

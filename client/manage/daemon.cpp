@@ -36,7 +36,9 @@ int stop_main(const proto::Strings& arguments) {
         return 0;
     }
     pollfd exited{process.get(), POLLIN, 0};
-    ::poll(&exited, 1, process ? exit_patience_ms : 0);
+    if (process && ::poll(&exited, 1, exit_patience_ms) == 0) {
+        proto::fail("the daemon (pid ", link->daemon_pid(), ") takes no more calls, but has not exited yet");
+    }
     print("Stopped.\n");
     return 0;
 }

@@ -128,18 +128,78 @@ Finding check_ansible() {
             "run plays under `broker with`, or add `broker env --ansible-cfg` to ansible.cfg"};
 }
 
-/// The daemon's own account of a login, step by step, with nobody asked for anything.
-void check_login(Report& report, const proto::Target& target, const std::string& host) {
+Finding left_to_openssh(const proto::Failure& failure) {
+    return {note, failure.what(), "calls to this host go to OpenSSH's ssh, unpooled"};
+}
+
+std::string advice_for(const proto::Failure& failure) {
+    if (proto::contains(failure.what(), "resolve")) {
+        return "check the name, and HostName in ssh_config";
+    }
+    if (proto::contains(failure.what(), "Host key")) {
+        return "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key";
+    }
+    return failure.cause() == proto::Cause::denied
+               ? "check User and IdentityFile, and the server's authorized_keys"
+               : "check the address and port, that sshd runs, and any firewall on the way";
+}
+
+/// The daemon's own account of a login. A notice says that a step has begun, so only the next shows that it
+/// went well.
+class Steps {
+public:
+    explicit Steps(Report& report) : report_(report) {}
+
+    void notice(const std::string& text) {
+        const auto* step =
+            std::ranges::find_if(known, [&](const Step& row) { return text.starts_with(row.notice); });
+        if (step != known.end()) {
+            pass();
+            subject_ = step->subject;
+            text_ = text;
+        }
+    }
+
+    void succeed(const std::string& methods) {
+        pass();
+        report_.add("login", {ok, "by " + methods});
+    }
+
+    void stop(const Finding& finding) {
+        // The list of methods is news, and not a step that can fail.
+        if (subject_ == "methods" || subject_.empty()) {
+            pass();
+            subject_ = "login";
+        }
+        report_.add(subject_, finding);
+    }
+
+private:
     struct Step {
         std::string_view notice;
         std::string_view subject;
     };
-    constexpr std::array<Step, 6> steps{{{"Connecting to ", "address"},
-                                         {"Executing proxy command", "proxy"},
-                                         {"Remote version ", "handshake"},
-                                         {"Server host key: ", "host key"},
-                                         {"Authentications that can continue: ", "methods"},
-                                         {"Using the broker's connection", "pool"}}};
+    static constexpr std::array<Step, 6> known{{{"Connecting to ", "address"},
+                                                {"Executing proxy command", "proxy"},
+                                                {"Remote version ", "handshake"},
+                                                {"Server host key: ", "host key"},
+                                                {"Authentications that can continue: ", "methods"},
+                                                {"Using the broker's connection", "pool"}}};
+
+    void pass() {
+        if (!subject_.empty()) {
+            report_.add(subject_, {ok, text_});
+        }
+    }
+
+    Report& report_;
+    std::string_view subject_;
+    std::string text_;
+};
+
+/// Nobody is asked for anything.
+void check_login(Report& report, const proto::Target& target, const std::string& host) {
+    Steps steps(report);
     std::optional<proto::Prompt> wanted;
     try {
         Link link = Link::open(proto::to_frame(proto::Login{target}), 1);
@@ -147,39 +207,22 @@ void check_login(Report& report, const proto::Target& target, const std::string&
             if (frame.type == proto::FrameType::prompt) {
                 wanted = proto::decode<proto::Prompt>(frame.payload);
                 link.send_secret(std::nullopt);
-            } else if (frame.type != proto::FrameType::notice) {
-                report.add("login", {ok, "by " + Conversation::expect<proto::Done>(frame).text});
-                return;
+            } else if (frame.type == proto::FrameType::notice) {
+                steps.notice(proto::decode<proto::Notice>(frame.payload).text);
             } else {
-                const std::string text = proto::decode<proto::Notice>(frame.payload).text;
-                if (const auto* step = std::ranges::find_if(
-                        steps, [&](const Step& row) { return text.starts_with(row.notice); });
-                    step != steps.end()) {
-                    report.add(step->subject, {ok, text});
-                }
+                steps.succeed(Conversation::expect<proto::Done>(frame).text);
+                return;
             }
         }
     } catch (const proto::Failure& failure) {
-        const std::string_view text = failure.what();
         if (wanted) {
-            report.add("login",
-                       {note,
-                        wanted->kind == proto::Prompt::Kind::confirmation ? "the host key is not known yet"
-                                                                          : "a person must answer a prompt",
+            const bool is_new_key = wanted->kind == proto::Prompt::Kind::confirmation;
+            steps.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
                         cat("run `broker login ", host, "` on a terminal, with the same options")});
         } else if (failure.cause() == proto::Cause::needs_openssh) {
-            report.add("login",
-                       {note, std::string(text), "calls to this host go to OpenSSH's ssh, unpooled"});
+            steps.stop(left_to_openssh(failure));
         } else {
-            report.add(
-                "login",
-                {broken, std::string(text),
-                 proto::contains(text, "resolve") ? "check the name, and HostName in ssh_config"
-                 : proto::contains(text, "Host key")
-                     ? "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key"
-                 : failure.cause() == proto::Cause::denied
-                     ? "check User and IdentityFile, and the server's authorized_keys"
-                     : "check the address and port, that sshd runs, and any firewall on the way"});
+            steps.stop({broken, failure.what(), advice_for(failure)});
         }
     }
 }
@@ -196,7 +239,7 @@ void check_host(Report& report, const CommandLine& line, const std::string& host
                 if (failure.cause() != proto::Cause::needs_openssh) {
                     throw;
                 }
-                return {note, failure.what(), "calls to this host go to OpenSSH's ssh, unpooled"};
+                return left_to_openssh(failure);
             }
         },
         "mend that, and try again");

@@ -26,15 +26,16 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
     std::erase_if(status.connections, [&](const auto& held) { return !is_wanted(held.address, held.names); });
     std::ranges::transform(status.connections, std::back_inserter(kept),
                            [](const auto& held) { return held.address.text(); });
-    const auto concerns = [&](const std::string& destination) {
+    const auto concerns = [&](const std::string& destination, const std::string& name = "") {
         const auto address =
             proto::Address::parse(destination.substr(0, destination.find(' '))).value_or(proto::Address());
-        return proto::has(kept, address.text()) || is_wanted(address, {address.host});
+        return proto::has(kept, address.text()) || is_wanted(address, {address.host, proto::lower(name)});
     };
     std::erase_if(status.transfers,
                   [&](const auto& transfer) { return !concerns(transfer.from) && !concerns(transfer.to); });
     for (auto* events : {&status.queued, &status.prompts, &status.hand_overs, &status.failures}) {
-        std::erase_if(*events, [&](const proto::Event& event) { return !concerns(event.destination); });
+        std::erase_if(*events,
+                      [&](const proto::Event& event) { return !concerns(event.destination, event.name); });
     }
 }
 

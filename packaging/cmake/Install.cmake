@@ -42,7 +42,7 @@ endforeach()
 
 install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION share/doc/ssh-broker)
 install(FILES "${packaging}/broker.toml" DESTINATION share/doc/ssh-broker/examples)
-install(FILES "${PROJECT_SOURCE_DIR}/README.md" DESTINATION share/doc/ssh-broker OPTIONAL)
+install(FILES "${PROJECT_SOURCE_DIR}/README.md" DESTINATION share/doc/ssh-broker)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" DESTINATION share/doc/ssh-broker)
 
 install(FILES "${packaging}/systemd/ssh-broker.socket" DESTINATION share/systemd/user)

@@ -184,6 +184,13 @@ def test_status_says_why_a_command_is_stuck(lab):
     assert [one["names"][1] for one in lab.status("oth*")["connections"]] == ["other"]
 
 
+def test_status_finds_a_failure_by_the_name_that_was_typed(lab):
+    lab.key_host().stop()
+    lab.ssh("host", "true")
+    assert ["Connection refused" in event["text"] for event in lab.status("host")["failures"]] == [True]
+    assert lab.status("other")["failures"] == []
+
+
 def test_status_watches_in_colour_on_a_terminal(lab):
     lab.key_host()
     child = on_terminal(lab, "broker", "status", "--watch")
@@ -212,6 +219,10 @@ def test_doctor(lab):
     server.stop()
     result = lab.broker("doctor", "-F", lab.config, "host")
     assert result.returncode == 1 and "Connection refused" in result.stdout and "that sshd runs" in result.stdout
+    assert re.findall(r"(\w+) +address  ", result.stdout) == ["BROKEN"]
+    lab.host("stranger", known=False)
+    result = lab.broker("doctor", "-F", lab.config, "-oStrictHostKeyChecking=yes", "stranger")
+    assert re.findall(r"(\w+) +(?:address|host key)  ", result.stdout) == ["ok", "BROKEN"]
     assert "ssh_executable is" in output(lab.broker("with", lab.bin / "broker", "doctor"))
 
 

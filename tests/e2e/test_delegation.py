@@ -133,11 +133,12 @@ def test_a_source_with_keyboard_interactive(lab):
     assert copied(source, target) and target.connections() == 1
 
 
-@pytest.mark.parametrize("kind", ["busybox", "tcsh", "noexec"])
+@pytest.mark.parametrize("kind", ["busybox", "tcsh", "fish", "noexec"])
 def test_odd_sources(lab, kind):
     settings = {
         "busybox": lambda: {"variables": tools(lab, "source", "rsync", busybox=True)},
         "tcsh": lambda: {"shell": "/usr/bin/tcsh"},
+        "fish": lambda: {"shell": "/usr/bin/fish"},
         "noexec": lambda: {"variables": tools(lab, "source", "rsync")},
     }[kind]()
     if kind == "noexec":

@@ -7,7 +7,7 @@ import warnings
 from typing import Any, Sequence
 
 from .lab import Lab
-from .processes import free_port
+from .processes import descendants, free_port, send_signal
 from .sshd import PASSWORD, make_key
 
 with warnings.catch_warnings():
@@ -38,6 +38,7 @@ class OddServer:
         }
         self.accepted = self.rejected = 0
         self.connections: list[Any] = []
+        self.children: list[asyncio.subprocess.Process] = []
         key = make_key(lab.folder / f"{name}_host_key")
         self.port = free_port(self.address)
         self.loop = asyncio.new_event_loop()
@@ -64,9 +65,17 @@ class OddServer:
 
     def stop(self) -> None:
         self.cut()
-        self.loop.call_soon_threadsafe(self.server.close)
+        asyncio.run_coroutine_threadsafe(self._close(), self.loop).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self.thread.join()
+
+    async def _close(self) -> None:
+        self.server.close()
+        for child in self.children:
+            if child.returncode is None:
+                send_signal([child.pid, *descendants(child.pid)])
+        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(tasks, timeout=5)
 
     async def _listen(self, key: str) -> Any:
         return await asyncssh.connection.listen(
@@ -86,6 +95,7 @@ class OddServer:
         child = await asyncio.create_subprocess_shell(
             session.command, stdin=pipe, stdout=pipe, stderr=pipe, env=self.environment, cwd=self.home
         )
+        self.children.append(child)
         feeding = asyncio.ensure_future(_copy(session.stdin, child.stdin, close=True))
         await asyncio.gather(_copy(child.stdout, session.stdout), _copy(child.stderr, session.stderr))
         session.exit(await child.wait())

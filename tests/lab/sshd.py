@@ -1,6 +1,6 @@
 """A throw-away sshd. nss_wrapper gives it a password database of its own, so any user can run it."""
-import getpass
 import os
+import pwd
 import re
 import subprocess
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Optional
 
 from .processes import descendants, free_port, send_signal, wait_until
 
-USER = getpass.getuser()
+USER = pwd.getpwuid(os.getuid()).pw_name
 PASSWORD = "correct horse 7"
 
 

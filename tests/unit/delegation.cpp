@@ -103,7 +103,8 @@ TEST_CASE("a path can never become an option") {
 }
 
 TEST_CASE("a delivery goes to the user's path, whatever the source names") {
-    CHECK(delivered("-r --partial-dir=.part") == "rsync --server -r --partial-dir=.part . '/srv/a b'");
+    CHECK(delivered("-r --partial-dir=.part", {"--partial-dir=.part"}) ==
+          "rsync --server -r --partial-dir=.part . '/srv/a b'");
     CHECK_FAILS(delivered("--sender"), "only for sending");
     CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").rebuild_for_delivery("rsync", "x", {}),
                 "only for sending");
