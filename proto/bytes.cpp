@@ -49,7 +49,9 @@ void ByteQueue::consume(std::size_t size) {
 }
 
 void ByteQueue::wipe(std::size_t size) {
-    explicit_bzero(storage_.get() + begin_, size);
+    if (size > 0) {
+        explicit_bzero(storage_.get() + begin_, size);
+    }
 }
 
 void wipe(std::string& secret) {

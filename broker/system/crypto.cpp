@@ -28,6 +28,10 @@ unsigned char* bytes_of(std::string& text) {
 bool start_crypto() {
     // Threads that wait for a name lookup may outlive main(), so OpenSSL must not tidy up under them.
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+#ifdef __SANITIZE_ADDRESS__
+    // ASan sees neither overruns in the locked arena nor pointers from it, so secrets go on its own heap.
+    return true;
+#endif
     // As much as `ulimit -l` allows: the arena's size must be a power of two.
     rlimit limit{};
     ::getrlimit(RLIMIT_MEMLOCK, &limit);
