@@ -27,6 +27,8 @@ if(BROKER_WERROR)
 endif()
 if(BROKER_SANITIZE)
     add_compile_options(-fsanitize=${BROKER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O0 -g1)
+    # TSan cannot follow Asio's fences. It needs none of them: handlers change threads under a mutex.
+    add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>")
     # As a second shared runtime, UBSan would ignore log_path, and a detached daemon's reports would be lost.
     add_link_options(-fsanitize=${BROKER_SANITIZE} "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)

@@ -153,7 +153,9 @@ def test_nothing_that_a_client_sends_harms_another(lab):
 @pytest.mark.concurrent
 def test_running_out_of_descriptors_and_log_space_loses_nothing(lab):
     lab.key_host(MaxSessions=100)
-    output(lab.run("sh", "-c", f"ulimit -n 64; ulimit -f 0; exec {lab.bin}/broker-ssh -F {lab.config} host true"))
+    limited = f"ulimit -n 64; ulimit -f 0; exec {lab.bin}/broker-ssh -F {lab.config} host true"
+    # TSan writes a file of its own at the start, if it has a folder for that.
+    output(lab.run("sh", "-c", limited, env={"TMPDIR": f"{lab.folder}/none"}))
     running = start_held(lab, "host")
     assert finish([lab.start_ssh("host", "sleep 0.1", stdin=None) for _ in range(80)]) == [(0, "", "")] * 80
     assert_survives(running)
