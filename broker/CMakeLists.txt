@@ -21,6 +21,7 @@ add_library(broker_core STATIC
     system/child.cpp system/crypto.cpp system/file.cpp
     trust/host_key.cpp trust/known_hosts.cpp trust/public_key.cpp)
 target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
+unite_folders(broker_core)
 
 add_library(broker_async STATIC
     async/job.cpp async/lanes.cpp async/network.cpp async/stream.cpp async/task.cpp
@@ -37,6 +38,7 @@ target_link_libraries(broker_async PUBLIC broker_core Boost::headers)
 target_include_directories(broker_async SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_compile_definitions(broker_async PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_NO_TS_EXECUTORS)
 target_precompile_headers(broker_async PRIVATE <utility> <boost/asio/awaitable.hpp> <algorithm> <functional> <list> <map> <mutex>)
+unite_folders(broker_async)
 
 add_executable(brokerd main.cpp)
 target_link_libraries(brokerd PRIVATE broker_async)

@@ -7,12 +7,17 @@ add_library(client_core STATIC
     link/conversation.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     manage/daemon.cpp manage/doctor.cpp manage/environment.cpp manage/flags.cpp manage/login.cpp
     rsync/arguments.cpp rsync/rsync.cpp
+    scp/scp.cpp
+    sftp/batch.cpp sftp/command.cpp sftp/sftp.cpp sftp/transfers.cpp
     ssh/command_line.cpp ssh/hand_over.cpp ssh/relay.cpp ssh/request.cpp ssh/sink.cpp ssh/ssh.cpp ssh/terminal.cpp
     status/json.cpp status/status.cpp status/text.cpp
-    system/io.cpp system/process.cpp system/user.cpp)
-include(transfer/sources.cmake)
+    system/io.cpp system/process.cpp system/user.cpp
+    transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/glob.cpp
+    transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp transfer/stream.cpp
+    transfer/subsystem.cpp)
 target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}")
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
+unite_folders(client_core)
 
 add_executable(broker main.cpp)
 target_link_libraries(broker PRIVATE client_core)

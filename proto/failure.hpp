@@ -9,6 +9,9 @@
 
 namespace proto {
 
+/// What ssh exits with for any failure of its own.
+constexpr int failure_status = 255;
+
 /// Why a request failed, as far as anyone acts on it. The numbers are part of the wire protocol.
 enum class Cause : std::uint8_t {
     other = 0,

@@ -11,10 +11,13 @@ git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck
 git ls-files -z '*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/e2e' | MYPYPATH=tests xargs -0 /usr/bin/python3 -m mypy \
     --strict --explicit-package-bases --ignore-missing-imports --cache-dir build/mypy
 
-# clang cannot read g++'s precompiled headers, so it gets the commands without them. It also blames
-# us for deprecated calls inside libstdc++ 12; g++ reports our own.
-mkdir -p build/tidy
-sed -E 's/ -Winvalid-pch -include [^ ]+cmake_pch\.hxx//' build/compile_commands.json >build/tidy/compile_commands.json
-git ls-files -z '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p build/tidy --quiet \
+# clang cannot read g++'s precompiled headers. It also blames us for deprecated calls inside libstdc++ 12; g++ reports
+# our own.
+cmake -S . -B build/tidy -G Ninja -DBROKER_TESTS=ON -DBROKER_UNITY=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+    -DBROKER_LIBSSH2_SOURCE="${BROKER_LIBSSH2_SOURCE:-$PWD/build/libssh2/debian-source}" >/dev/null
+{
+    sed -nE 's/^ *"file": "(.*\.c(pp|xx))",?$/\1/p' build/tidy/compile_commands.json
+    echo tests/fuzz/main.cpp
+} | xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p build/tidy --quiet --config-file=.clang-tidy \
     --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-deprecated-declarations --extra-arg=-fno-caret-diagnostics
 echo "lint: clean"

@@ -40,7 +40,8 @@ else
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"
     build=$build/$flavour
     [ "$flavour" = thread ] || flavour=address,undefined
-    cmake -S "$root" -B "$build" -G Ninja -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_SANITIZE="$flavour"
+    cmake -S "$root" -B "$build" -G Ninja -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_UNITY=ON \
+        -DBROKER_SANITIZE="$flavour"
     cmake --build "$build" --parallel "$(nproc)"
 fi
 ctest --test-dir "$build" --output-on-failure --no-tests=error

@@ -22,7 +22,6 @@ struct Grant::Terms {
 namespace {
 
 constexpr std::size_t max_transfers_per_grant = 256;
-constexpr std::uint32_t ssh_failure = 255;
 
 /// A call that the rules do not cover, which the source's own ssh may still serve.
 struct OutsideGrant {
@@ -75,7 +74,7 @@ Task<> answer(std::shared_ptr<Grant::Terms> terms, Petition petition) {
     const std::uint32_t pid = terms->carrier->pid();
     TransferOrder order{
         petition.id, terms->source, {.target = terms->source_target, .use = Use::transfer, .pid = pid}};
-    TransferResult result{ssh_failure, "broker: the command that carried this grant has ended\n"};
+    TransferResult result{proto::failure_status, "broker: the command that carried this grant has ended\n"};
     bool passed = false;
     const AtExit reply(
         [&] { passed ? void() : terms->depot->finish(petition.id, result.status, result.errors); });
@@ -96,7 +95,7 @@ Task<> answer(std::shared_ptr<Grant::Terms> terms, Petition petition) {
         result = co_await carry_transfer(order, *terms->depot, terms->journal);
     } catch (const proto::Failure& failure) {
         terms->journal.failure({source, pid, cat(granted ? "" : "refused: ", failure.what())});
-        result = {ssh_failure, cat("broker: ", proto::printable(failure.what()), '\n')};
+        result = {proto::failure_status, cat("broker: ", proto::printable(failure.what()), '\n')};
     }
 }
 
@@ -113,7 +112,7 @@ Grant::Grant(std::shared_ptr<Terms> terms)
         if (transfers_.size() < max_transfers_per_grant) {
             transfers_.add(answer(terms_, std::move(petition)));
         } else {
-            terms_->depot->finish(petition.id, ssh_failure, "broker: too many transfers at once\n");
+            terms_->depot->finish(petition.id, proto::failure_status, "broker: too many transfers at once\n");
         }
     });
 }

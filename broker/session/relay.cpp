@@ -9,7 +9,6 @@ using Kind = proto::Run::Kind;
 
 constexpr std::size_t frame_bytes = 256 << 10;
 constexpr std::size_t max_backlog_bytes = 512 << 10;
-constexpr std::uint32_t no_status = 255;
 constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
 
 class Relay {
@@ -161,7 +160,8 @@ private:
             caller_.debug(channel_.exited() ? "The command was killed by " + channel_.exit_signal()
                                             : "No exit status arrived");
         }
-        return std::min(channel_.exit_status().value_or(no_status), no_status);
+        return std::min<std::uint32_t>(channel_.exit_status().value_or(proto::failure_status),
+                                       proto::failure_status);
     }
 
     Caller& caller_;

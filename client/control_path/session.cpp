@@ -11,8 +11,6 @@ namespace {
 
 using Kind = proto::Run::Kind;
 
-constexpr int failure_status = 255;
-
 void refuse(int socket, std::uint32_t id, std::string_view reason) {
     mux::send(socket, proto::Writer().u32(mux::failure).u32(id).string(proto::printable(reason)).bytes());
 }
@@ -60,7 +58,7 @@ void run_session(int socket, std::uint32_t id, const proto::Run& request) {
         return;
     }
     mux::send(socket, proto::Writer().u32(mux::session_opened).u32(id).u32(0).bytes());
-    int status = failure_status;
+    int status = proto::failure_status;
     try {
         // Stock ssh puts its own terminal in raw mode.
         status = relay(*conversation, {.lifeline = socket});

@@ -11,7 +11,6 @@ namespace {
 using proto::cat;
 using proto::Strings;
 
-constexpr int failure_status = 255;
 constexpr std::size_t max_password_bytes = 4096;
 
 /// Answers the prompts of one `broker login`, with one password for all hosts if asked to.
@@ -132,7 +131,7 @@ int login_main(const Strings& arguments) {
             print(progress, proto::printable(log_in(line, hosts[at], hold, answerer)), '\n');
             answerer.take_gave_shared();
         } catch (const proto::Failure& failure) {
-            status = failure_status;
+            status = proto::failure_status;
             const bool stops = answerer.take_gave_shared() && at + 1 < hosts.size();
             print_error(progress, "broker: ", proto::printable(failure.what()),
                         stops ? cat("; stopped, with ", hosts.size() - at - 1, " more not tried") : "", '\n');

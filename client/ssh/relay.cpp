@@ -14,7 +14,6 @@ using proto::FrameType;
 
 constexpr std::size_t read_bytes = 256 << 10;
 constexpr std::size_t report_bytes = 128 << 10;
-constexpr int failure_status = 255;
 
 class Relay {
 public:
@@ -157,7 +156,8 @@ private:
         if (output_.lost_data()) {
             proto::fail("cannot write the command's output: ", proto::error_text(output_.error()));
         }
-        return interrupted_ ? failure_status : static_cast<int>(status_.value_or(failure_status));
+        return interrupted_ ? proto::failure_status
+                            : static_cast<int>(status_.value_or(proto::failure_status));
     }
 
     Conversation& conversation_;

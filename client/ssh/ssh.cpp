@@ -15,8 +15,6 @@
 namespace client {
 namespace {
 
-constexpr int failure_status = 255;
-
 int control(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
     constexpr std::array<std::string_view, 5> verbs{"check", "stop", "exit", "forward", "cancel"};
     const auto* verb = std::ranges::find(verbs, line.control_verb);
@@ -136,7 +134,7 @@ int ssh_main(const proto::Strings& arguments) {
         return serve(arguments, line, *line.address, reporter);
     } catch (const proto::Failure& failure) {
         reporter.failure(failure.what());
-        return failure_status;
+        return proto::failure_status;
     }
 }
 

@@ -7,7 +7,6 @@
 namespace client::transfer {
 namespace {
 
-constexpr int lost_status = 255;
 constexpr int kept_heap_bytes = 32 << 20;
 
 /// What sftp and scp turn off in their ssh, whatever ssh_config says.
@@ -86,7 +85,7 @@ std::optional<int> Engine::report(const proto::Failure& failure) {
     console_.meter().clear();
     reporter_.failure(failure.what());
     console_.complain("Connection closed");
-    return lost_status;
+    return proto::failure_status;
 }
 
 void become_stock(const std::string& program, const proto::Strings& arguments) {

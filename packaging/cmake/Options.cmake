@@ -2,6 +2,7 @@
 
 option(BROKER_WERROR "Treat warnings as errors" OFF)
 option(BROKER_TESTS "Build the tests" OFF)
+option(BROKER_UNITY "Compile the files of each folder together" OFF)
 set(BROKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -34,3 +35,19 @@ if(BROKER_SANITIZE)
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
+
+# Most of a file's time goes to the headers that it shares with its neighbours. So with BROKER_UNITY each folder is one
+# translation unit, which keeps the sanitizer builds and clang-tidy short.
+function(unite_folders target)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH folder)
+        string(MAKE_C_IDENTIFIER "${target}/${folder}" group)
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ${BROKER_UNITY} UNITY_BUILD_MODE GROUP)
+    if(BROKER_UNITY)
+        # g++ takes an included .cpp for a header, where a coroutine must not hold a lambda.
+        target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+    endif()
+endfunction()

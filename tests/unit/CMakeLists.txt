@@ -6,4 +6,6 @@ add_executable(unit_tests
 target_link_libraries(unit_tests PRIVATE broker_core client_core doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            "BROKER_DOCS=\"${PROJECT_SOURCE_DIR}/docs\"")
+unite_folders(unit_tests)
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit_tests)

@@ -3,11 +3,9 @@
 #include "tests/unit/support.hpp"
 
 using namespace broker;
-using Action = Liveness::Action;
 
 namespace {
 
-constexpr Time start(1000h);
 constexpr proto::Keepalive policy{15s, 3};
 constexpr std::size_t initial = ReceiveWindow::initial_bytes;
 
@@ -25,9 +23,10 @@ TEST_CASE("a silent server is probed each interval, and then given up") {
     Liveness liveness(start);
     Time now = start;
     std::vector<Duration> probes;
-    for (auto advice = liveness.advise(policy, now); advice.action != Action::give_up && now < start + 1h;
+    for (auto advice = liveness.advise(policy, now);
+         advice.action != Liveness::Action::give_up && now < start + 1h;
          advice = liveness.advise(policy, now)) {
-        if (advice.action == Action::probe) {
+        if (advice.action == Liveness::Action::probe) {
             liveness.probed(now);
             probes.push_back(now - start);
         }
@@ -41,20 +40,21 @@ TEST_CASE("any byte from the server answers the probes") {
     Liveness liveness(start);
     liveness.probed(start + 15s);
     liveness.heard(start + 59s);
-    CHECK(liveness.advise(policy, start + 60s).action == Action::wait);
+    CHECK(liveness.advise(policy, start + 60s).action == Liveness::Action::wait);
     CHECK(liveness.advise(policy, start + 60s).next == start + 74s);
 }
 
 TEST_CASE("a long sleep leads to a probe, not to giving up") {
-    CHECK(Liveness(start).advise(policy, start + 9h).action == Action::probe);
+    CHECK(Liveness(start).advise(policy, start + 9h).action == Liveness::Action::probe);
 }
 
 TEST_CASE("extreme keepalive settings neither overflow nor give up at once") {
     Liveness liveness(start);
     liveness.probed(start);
     CHECK(liveness.advise({0s, 3}, start + 9h).next == never);
-    CHECK(liveness.advise({15s, 0}, start + 1s).action == Action::wait);
-    CHECK(liveness.advise({std::chrono::seconds(UINT32_MAX), UINT32_MAX}, start + 9h).action == Action::wait);
+    CHECK(liveness.advise({15s, 0}, start + 1s).action == Liveness::Action::wait);
+    CHECK(liveness.advise({std::chrono::seconds(UINT32_MAX), UINT32_MAX}, start + 9h).action ==
+          Liveness::Action::wait);
 }
 
 TEST_CASE("the window reopens only for what was consumed, in large steps") {

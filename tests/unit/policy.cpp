@@ -7,7 +7,6 @@ using Action = Decision::Action;
 
 namespace {
 
-constexpr Time start(1000h);
 constexpr Candidate roomy{.fits = true, .sessions = 9, .limit = 10};
 constexpr Candidate full{.fits = true, .sessions = 10, .limit = 10};
 constexpr Candidate full_by_code{.fits = true, .rebuildable = false, .sessions = 10, .limit = 10};

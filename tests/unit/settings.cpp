@@ -6,7 +6,7 @@ using namespace broker;
 
 namespace {
 
-Settings parse(std::string_view text) {
+Settings settings_from(std::string_view text) {
     return Settings::parse(text, "broker.toml");
 }
 
@@ -15,19 +15,20 @@ const proto::Host db{.name = "DB", .endpoint = {.host = "db1.example.org"}};
 } // namespace
 
 TEST_CASE("empty settings give the defaults") {
-    const HostSettings settings = parse("").for_host(db);
+    const HostSettings settings = settings_from("").for_host(db);
     CHECK(settings.idle_timeout == 1h);
     CHECK(settings.max_connections == 8);
     CHECK_FALSE(settings.compression);
-    CHECK(parse("").rules_from(db).empty());
+    CHECK(settings_from("").rules_from(db).empty());
 }
 
 TEST_CASE("the first section that sets a value for a host wins") {
-    const auto settings = parse("idle_timeout = 90\n"
-                                "[[host]]\nmatch = 'web'\npassword_command = 'other'\n"
-                                "[[host]]\nmatch = 'db'\nmax_connections = 2\n"
-                                "[[host]]\nmatch = '*.example.org'\nmax_connections = 3\nmax_age = '1h30m'\n")
-                              .for_host(db);
+    const auto settings =
+        settings_from("idle_timeout = 90\n"
+                      "[[host]]\nmatch = 'web'\npassword_command = 'other'\n"
+                      "[[host]]\nmatch = 'db'\nmax_connections = 2\n"
+                      "[[host]]\nmatch = '*.example.org'\nmax_connections = 3\nmax_age = '1h30m'\n")
+            .for_host(db);
     CHECK(settings.idle_timeout == 90s);
     CHECK(settings.password_command.empty());
     CHECK(settings.max_connections == 2);
@@ -36,7 +37,7 @@ TEST_CASE("the first section that sets a value for a host wins") {
 
 TEST_CASE("a rule applies by either name, unless a negation fits either") {
     const auto rules = [](std::string_view from) {
-        return parse(cat("[[delegate]]\nto = ['deploy@PVE*:2222']\nfrom = ", from)).rules_from(db);
+        return settings_from(cat("[[delegate]]\nto = ['deploy@PVE*:2222']\nfrom = ", from)).rules_from(db);
     };
     CHECK(rules("'db'").at(0).to.at(0).text() == "deploy@pve*:2222");
     CHECK_FALSE(rules("'db1.*'").at(0).sudo);
@@ -45,16 +46,16 @@ TEST_CASE("a rule applies by either name, unless a negation fits either") {
 }
 
 TEST_CASE("an error in the settings names its line and what was expected") {
-    CHECK_FAILS(parse("\nidle_timout = 5"),
+    CHECK_FAILS(settings_from("\nidle_timout = 5"),
                 "broker.toml line 2: unknown key idle_timout; did you mean idle_timeout?");
-    CHECK_FAILS(parse("\n\nidle_timeout = 1h"), "broker.toml line 3: ");
-    CHECK_FAILS(parse("idle_timeout = 'soon'"), "must be a duration");
-    CHECK_FAILS(parse("idle_timeout = 1\nIdle_Timeout = 2"), "spelt in two ways");
-    CHECK_FAILS(parse("host = 'db'"), "must be a section: [[host]]");
-    CHECK_FAILS(parse("[[host]]\ncompression = true"), "needs a match");
-    CHECK_FAILS(parse("[[host]]\nmax_connections = 0"),
+    CHECK_FAILS(settings_from("\n\nidle_timeout = 1h"), "broker.toml line 3: ");
+    CHECK_FAILS(settings_from("idle_timeout = 'soon'"), "must be a duration");
+    CHECK_FAILS(settings_from("idle_timeout = 1\nIdle_Timeout = 2"), "spelt in two ways");
+    CHECK_FAILS(settings_from("host = 'db'"), "must be a section: [[host]]");
+    CHECK_FAILS(settings_from("[[host]]\ncompression = true"), "needs a match");
+    CHECK_FAILS(settings_from("[[host]]\nmax_connections = 0"),
                 "line 2: max_connections must be a whole number from 1 to 1024");
-    CHECK_FAILS(parse("[[host]]\ncompression = 'yes'"), "true or false");
-    CHECK_FAILS(parse("[[delegate]]\nfrom = 'db'"), "needs both from and to");
-    CHECK_FAILS(parse("[[delegate]]\nto = '-oProxyCommand=x'"), "takes [user@]host[:port]");
+    CHECK_FAILS(settings_from("[[host]]\ncompression = 'yes'"), "true or false");
+    CHECK_FAILS(settings_from("[[delegate]]\nfrom = 'db'"), "needs both from and to");
+    CHECK_FAILS(settings_from("[[delegate]]\nto = '-oProxyCommand=x'"), "takes [user@]host[:port]");
 }

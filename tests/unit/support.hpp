@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/async/clock.hpp"
 #include "proto/failure.hpp"
 
 #include <doctest/doctest.h>
@@ -8,6 +9,9 @@
 using namespace std::literals;
 using proto::cat;
 using proto::Strings;
+
+/// Where a fake clock begins.
+constexpr broker::Time start(1000h);
 
 /// Checks for a proto::Failure whose message has these words.
 #define CHECK_FAILS(expression, words)                                                                       \

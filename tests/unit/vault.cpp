@@ -17,7 +17,6 @@ TEST_CASE("a password goes back only to its own host key and prompt") {
 }
 
 TEST_CASE("a rejected password is held back for a minute, from that user only") {
-    const Time start(1000h);
     Rejections rejections;
     rejections.add("me", Secret("wrong"), start);
     rejections.add("me", Secret("worse"), start + 30s);
