@@ -4,7 +4,7 @@ add_library(client_core STATIC
     config/algorithms.cpp config/canonical.cpp config/destination.cpp config/dump.cpp config/forward_spec.cpp
     config/keywords.cpp config/options.cpp config/reader.cpp config/tokens.cpp
     control_path/claim.cpp control_path/helper.cpp control_path/mux.cpp control_path/session.cpp
-    link/conversation.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
+    link/conversation.cpp link/finishing.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     manage/daemon.cpp manage/doctor.cpp manage/environment.cpp manage/flags.cpp manage/login.cpp
     rsync/arguments.cpp rsync/rsync.cpp
     scp/scp.cpp

@@ -21,6 +21,12 @@ inline std::string log_path(const std::string& socket) {
     return socket + ".log";
 }
 
+/// A client holds a flock on it while it starts a daemon. A daemon that has left the socket, to finish its
+/// commands, holds a shared record lock on it.
+inline std::string lock_path(const std::string& socket) {
+    return socket + ".lock";
+}
+
 /// The running program's own file, even if an upgrade has replaced it since.
 std::string own_executable();
 

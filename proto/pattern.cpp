@@ -61,6 +61,11 @@ std::optional<Address> Address::parse(std::string_view text) {
     return address;
 }
 
+bool Address::selects(const Address& account, const Strings& names) const {
+    return (user.empty() || user == account.user) && (port == 0 || port == account.port) &&
+           std::ranges::any_of(names, [&](const auto& name) { return matches(lower(host), lower(name)); });
+}
+
 std::string Address::text() const {
     const std::string name = port != 0 && contains(host, ":") ? cat('[', host, ']') : host;
     return cat(user, user.empty() ? "" : "@", name, port == 0 ? "" : cat(':', port));

@@ -24,6 +24,8 @@ struct Address {
 
     static std::optional<Address> parse(std::string_view text);
     [[nodiscard]] std::string text() const;
+    /// Takes the host as a pattern, for any of an account's names. A missing user or port fits all.
+    [[nodiscard]] bool selects(const Address& account, const Strings& names) const;
     static auto fields(auto& self) { return std::tie(self.user, self.host, self.port); }
 };
 

@@ -93,8 +93,9 @@ Task<> FrontDesk::receive(proto::Fd socket) {
         stream.write(to_frame(
             proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
         stream.flush();
-        // A newer client learns our version from the welcome, and goes to a daemon of its own.
-        if (hello.version > proto::protocol_version) {
+        // A newer client learns our version from the welcome, and goes to a daemon of its own. One that gave
+        // up waiting has reported a failure, which must stay true.
+        if (hello.version > proto::protocol_version || stream.hung_up()) {
             co_return;
         }
         const auto request = co_await next_frame(stream, deadline);
@@ -251,10 +252,13 @@ Task<proto::Status> FrontDesk::status(proto::StatusQuery query) {
 }
 
 Task<proto::Done> FrontDesk::logout(proto::Logout request) {
-    auto routes = request.hosts.empty() ? pool_.routes() : std::vector<std::shared_ptr<Route>>();
-    for (const auto& host : request.hosts) {
-        std::ranges::move(pool_.routes_named(host), std::back_inserter(routes));
-    }
+    auto routes = pool_.routes();
+    std::erase_if(routes, [&](const auto& route) {
+        return !request.hosts.empty() &&
+               std::ranges::none_of(request.hosts, [&](const proto::Address& pattern) {
+                   return pattern.selects(route->address, route->names());
+               });
+    });
     proto::Done done;
     const std::function<void(Route&)> close = [&](Route& route) {
         done.status += route.close("logged out") ? 1 : 0;

@@ -18,13 +18,15 @@ public:
     /// Its name is gone or is another's, so nobody can reach this daemon any more.
     [[nodiscard]] bool vanished() const;
 
-    /// Frees the name for the next daemon.
-    void give_up_name() const;
+    /// Frees the name for the next daemon, and leaves a lock by which `broker stop --force` can still find
+    /// us.
+    void give_up_name();
     void close() { socket_.close(); }
 
 private:
     std::string path_;
     proto::Fd socket_;
+    proto::Fd lock_;
     struct stat file_{};
     bool inherited_ = false;
 };

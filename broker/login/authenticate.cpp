@@ -53,10 +53,11 @@ Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
     proto::Strings reasons = userauth.problems();
     if (keys_only) {
         reasons.emplace_back("no password is sent, as the host key has changed");
-    } else if (!passwords.tried() &&
-               (userauth.offers("password") || userauth.offers("keyboard-interactive"))) {
-        reasons.push_back("to give a password first, run: " +
-                          login_advice({host.endpoint.user, host.name, host.endpoint.port}));
+    } else if (passwords.lacked_code() || (!passwords.tried() && (userauth.offers("password") ||
+                                                                  userauth.offers("keyboard-interactive")))) {
+        reasons.push_back(
+            proto::cat("to give ", passwords.lacked_code() ? "a code" : "a password", " first, run: ") +
+            login_advice({host.endpoint.user, host.name, host.endpoint.port}));
     }
     proto::fail(proto::Cause::denied, denial, reasons.empty() ? "." : "; ", proto::join(reasons, "; "));
 }

@@ -215,6 +215,9 @@ Task<std::optional<Outcome>> PasswordLogin::answer_round(Dialogue& dialogue, Rea
         } else if (proto::has(userauth_.host().authentication.methods, "keyboard-interactive")) {
             answer = co_await userauth_.ask(echoed ? Kind::echoed : Kind::hidden, question);
             dialogue.has_code = tried_ = true;
+            lacked_code_ = !answer;
+        } else {
+            lacked_code_ = true;
         }
         if (!answer) {
             co_return std::nullopt;

@@ -29,6 +29,8 @@ public:
     /// Something that cannot be given again, like a one-time code, was accepted.
     [[nodiscard]] bool used_code() const { return used_code_; }
     [[nodiscard]] bool tried() const { return tried_; }
+    /// The server asked for something like a code, and nobody gave it.
+    [[nodiscard]] bool lacked_code() const { return lacked_code_; }
 
 private:
     /// What one keyboard-interactive attempt has sent.
@@ -56,6 +58,7 @@ private:
     bool typed_before_ = false;
     bool used_password_ = false;
     bool used_code_ = false;
+    bool lacked_code_ = false;
     bool tried_ = false;
 };
 

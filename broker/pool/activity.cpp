@@ -44,7 +44,9 @@ proto::ChannelStatus Activity::describe(bool whole_command) const {
 std::string program_of(std::string_view command) {
     for (const auto& word : proto::split(command.substr(0, max_command_bytes), " \t\n;|&<>")) {
         if (!proto::contains(word, "=")) {
-            return word.substr(word.rfind('/') + 1, max_program_bytes);
+            std::string name = word.substr(word.rfind('/') + 1, max_program_bytes);
+            std::erase_if(name, [](char letter) { return proto::has(std::string_view("'\"()"), letter); });
+            return name;
         }
         // A quoted value may run on, and the next word would then be part of a secret.
         if (word.find_first_of("'\"\\`(") != std::string::npos) {

@@ -15,8 +15,11 @@ bool all_in(const proto::Strings& names, const proto::Strings& allowed) {
 } // namespace
 
 bool Held::has_identity_for(const proto::Host& caller) const {
-    const bool same = caller.identity == origin.host.identity;
     const Credentials& used = login.credentials;
+    const bool allows_key =
+        proto::has(caller.authentication.methods, "publickey") &&
+        all_in(origin.host.authentication.key_algorithms, caller.authentication.key_algorithms);
+    const bool same = caller.identity == origin.host.identity && (allows_key || !used.used_key);
     if (!caller.authentication.own_key_only) {
         return same || used.used_secret;
     }

@@ -77,6 +77,12 @@ public:
         for (const Value& element : elements()) {
             std::ranges::move(proto::split(proto::lower(element.text()), " \t,"), std::back_inserter(all));
         }
+        for (const std::string& pattern : all) {
+            if (const auto address = proto::Address::parse(pattern);
+                address && (!address->user.empty() || address->port != 0)) {
+                reject(name_, " takes host names with no user or port, not ", pattern);
+            }
+        }
         return all;
     }
 
@@ -105,7 +111,7 @@ public:
             if (row == keys.end()) {
                 const auto names = std::views::keys(keys);
                 value.reject("unknown key ", key.str(),
-                             name_.empty() ? "" : proto::cat(" in [[", name_, "]]"),
+                             name_.empty() ? " outside a section" : proto::cat(" in [[", name_, "]]"),
                              proto::suggestion(value.name_, {names.begin(), names.end()}));
             }
             if (proto::has(seen, value.name_)) {

@@ -124,6 +124,14 @@ proto::Address parse_destination(const std::string& text) {
     return *address;
 }
 
+proto::Address parse_account(const std::string& text) {
+    const auto address = proto::Address::parse(text);
+    const bool has_port = address && address->port != 0 && !text.starts_with("ssh://");
+    proto::Address account = parse_destination(has_port ? text.substr(0, text.rfind(':')) : text);
+    account.port = has_port ? address->port : account.port;
+    return account;
+}
+
 Destination::Destination(const Given& given, const proto::Address& address)
     : config_file_(given.config_file), options_(given.options), name_(address.host), host_(address.host),
       own_key_only_(given.options.on("IdentitiesOnly")) {

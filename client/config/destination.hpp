@@ -15,6 +15,9 @@ struct Given {
 /// on a shell or on a program's options.
 proto::Address parse_destination(const std::string& text);
 
+/// The same for our own commands, which also take `host:port`, as they print it.
+proto::Address parse_account(const std::string& text);
+
 /// Undoes a URI's `%20` and `+`.
 std::string decode_uri(std::string_view text);
 

@@ -50,7 +50,7 @@ void run_session(int socket, std::uint32_t id, const proto::Run& request) {
     const Reporter reporter;
     std::optional<Conversation> conversation;
     try {
-        conversation.emplace(proto::to_frame(request), reporter);
+        conversation.emplace(request, reporter);
         conversation->ask_with([](const proto::Prompt&) { return std::nullopt; });
         conversation->await<proto::Started>();
     } catch (const proto::Failure& failure) {

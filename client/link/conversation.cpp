@@ -6,10 +6,6 @@ namespace client {
 
 using proto::FrameType;
 
-Conversation::Conversation(const std::string& request, Reporter reporter, Given given)
-    : reporter_(std::move(reporter)), given_(std::move(given)),
-      link_(Link::open(request, reporter_.verbosity())) {}
-
 proto::Frame Conversation::await_answer() {
     while (true) {
         if (const proto::Frame frame = link_.await_frame(); !handle(frame)) {

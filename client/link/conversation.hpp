@@ -14,7 +14,11 @@ public:
     using Asker = std::function<std::optional<std::string>(const proto::Prompt&)>;
 
     /// `given` is for resolving a delegation rule's targets.
-    Conversation(const std::string& request, Reporter reporter, Given given = {});
+    template <class Request>
+    Conversation(const Request& request, Reporter reporter, Given given = {})
+        : reporter_(std::move(reporter)), given_(std::move(given)),
+          link_(Link::open(proto::to_frame(request), reporter_.verbosity(),
+                           request.target.host.connect_timeout)) {}
 
     /// Replaces the usual asker, which leaves a jump host's password alone unless a person is watching.
     void ask_with(Asker asker) { asker_ = std::move(asker); }

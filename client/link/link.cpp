@@ -14,7 +14,8 @@ constexpr int max_attempts = 10;
 
 } // namespace
 
-std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbosity, Start start) {
+std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbosity, Start start,
+                                std::chrono::seconds patience) {
     if (request.size() > proto::max_frame_bytes) {
         proto::fail("the request has ", request.size(), " bytes; the limit is ", proto::max_frame_bytes);
     }
@@ -26,9 +27,13 @@ std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbos
             return std::nullopt;
         }
         Link link(socket ? std::move(socket) : start_daemon(path));
-        proto::own_peer(link.socket_.get());
+        const unsigned pid = proto::own_peer(link.socket_.get());
         link.send(proto::Hello{.verbosity = verbosity});
         link.output_.append(request);
+        if (!link.await_input(patience)) {
+            proto::fail("the daemon at ", path, " (pid ", pid, ") has not answered for ",
+                        proto::format_duration(patience), "; it is suspended, or has no descriptors left");
+        }
         const auto frame = link.await_frame_or_end();
         if (frame && frame->type != proto::FrameType::welcome) {
             proto::fail("whatever listens at ", path, " is not brokerd");
@@ -44,8 +49,8 @@ std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbos
     proto::fail("the daemon at ", path, " keeps hanging up; see ", proto::log_path(path));
 }
 
-Link Link::open(const std::string& request, std::uint32_t verbosity) {
-    auto link = reach(request, verbosity, Start::if_needed);
+Link Link::open(const std::string& request, std::uint32_t verbosity, std::chrono::seconds patience) {
+    auto link = reach(request, verbosity, Start::if_needed, std::max(patience, least_patience));
     if (!link) {
         fail_lost();
     }
@@ -53,7 +58,7 @@ Link Link::open(const std::string& request, std::uint32_t verbosity) {
 }
 
 std::optional<Link> Link::open_if_running(const std::string& request) {
-    return reach(request, 0, Start::never);
+    return reach(request, 0, Start::never, least_patience);
 }
 
 void Link::send(proto::FrameType type, std::string_view payload) {
@@ -110,6 +115,13 @@ std::optional<proto::Frame> Link::next_frame() {
     const auto frame = proto::peek_frame(input_.view());
     taken_ = frame ? frame->size() : 0;
     return frame;
+}
+
+bool Link::await_input(std::chrono::seconds patience) {
+    flush();
+    pollfd wanted{socket_.get(), POLLIN, 0};
+    const auto limit = std::min<std::int64_t>(std::chrono::milliseconds(patience).count(), INT32_MAX);
+    return ::poll(&wanted, 1, static_cast<int>(limit)) != 0;
 }
 
 std::optional<proto::Frame> Link::await_frame_or_end() {

@@ -10,8 +10,13 @@ namespace client {
 /// A connection to the daemon, which carries one request.
 class Link {
 public:
-    /// Sends a request, starting the daemon if need be, and returns once the daemon has taken it up.
-    static Link open(const std::string& request, std::uint32_t verbosity = 0);
+    /// Even a busy daemon says welcome within this.
+    static constexpr std::chrono::seconds least_patience{5};
+
+    /// Sends a request, starting the daemon if need be, and returns once the daemon has taken it up. If that
+    /// takes longer than `patience` it fails, and the request is never acted on.
+    static Link open(const std::string& request, std::uint32_t verbosity = 0,
+                     std::chrono::seconds patience = least_patience);
 
     /// The same, but nothing if no daemon is running.
     static std::optional<Link> open_if_running(const std::string& request);
@@ -48,7 +53,9 @@ private:
     enum class Start : std::uint8_t { if_needed, never };
 
     explicit Link(proto::Fd socket) : socket_(std::move(socket)) {}
-    static std::optional<Link> reach(const std::string& request, std::uint32_t verbosity, Start start);
+    static std::optional<Link> reach(const std::string& request, std::uint32_t verbosity, Start start,
+                                     std::chrono::seconds patience);
+    bool await_input(std::chrono::seconds patience);
     std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;

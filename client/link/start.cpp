@@ -11,9 +11,10 @@ namespace client {
 
 proto::Fd start_daemon(const std::string& socket) {
     proto::make_socket_folder(socket);
-    const proto::Fd lock(::open((socket + ".lock").c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+    const proto::Fd lock(
+        ::open(proto::lock_path(socket).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!lock || ::flock(lock.get(), LOCK_EX) != 0) {
-        proto::fail_errno("cannot lock ", socket, ".lock");
+        proto::fail_errno("cannot lock ", proto::lock_path(socket));
     }
     if (proto::Fd connected = proto::connect_unix(socket)) {
         return connected;

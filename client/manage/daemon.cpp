@@ -1,5 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
+#include "client/link/finishing.hpp"
 #include "client/manage/flags.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
@@ -13,6 +14,31 @@ namespace {
 
 constexpr int exit_patience_ms = 5000;
 
+proto::Fd watch(pid_t pid) {
+    return proto::Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+}
+
+void await_exit(const proto::Fd& process, pid_t pid) {
+    pollfd exited{process.get(), POLLIN, 0};
+    if (process && ::poll(&exited, 1, exit_patience_ms) == 0) {
+        proto::fail("the daemon (pid ", pid, ") takes no more calls, but has not exited yet");
+    }
+}
+
+/// Says whether there was any.
+bool cut_finishing_daemons() {
+    bool any = false;
+    while (const auto pid = finishing_daemon()) {
+        const proto::Fd process = watch(*pid);
+        if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH) {
+            proto::fail_errno("cannot end the daemon with pid ", *pid);
+        }
+        await_exit(process, *pid);
+        any = true;
+    }
+    return any;
+}
+
 } // namespace
 
 int stop_main(const proto::Strings& arguments) {
@@ -22,23 +48,21 @@ int stop_main(const proto::Strings& arguments) {
             {{"-f,--force", &force, "cut running commands instead of letting them finish"}}, arguments)) {
         return *status;
     }
+    const bool cut = force && cut_finishing_daemons();
     auto link = Link::open_if_running(proto::to_frame(proto::Stop{force}));
     if (!link) {
-        print("No daemon is running.\n");
+        print(cut ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
         return 0;
     }
-    const proto::Fd process(static_cast<int>(::syscall(SYS_pidfd_open, link->daemon_pid(), 0)));
+    const auto pid = static_cast<pid_t>(link->daemon_pid());
+    const proto::Fd process = watch(pid);
     const std::uint32_t running = Conversation::expect<proto::Done>(link->await_frame()).status;
     if (running > 0 && !force) {
-        print("The daemon (pid ", link->daemon_pid(), ") will exit once ", running, " running command",
-              running == 1 ? " has" : "s have", " finished. `kill ", link->daemon_pid(),
-              "` cuts that short.\n");
+        print("The daemon (pid ", pid, ") will exit once ", running, " running command",
+              running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
         return 0;
     }
-    pollfd exited{process.get(), POLLIN, 0};
-    if (process && ::poll(&exited, 1, exit_patience_ms) == 0) {
-        proto::fail("the daemon (pid ", link->daemon_pid(), ") takes no more calls, but has not exited yet");
-    }
+    await_exit(process, pid);
     print("Stopped.\n");
     return 0;
 }

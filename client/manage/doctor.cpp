@@ -233,7 +233,7 @@ void check_host(Report& report, const CommandLine& line, const std::string& host
         "route",
         [&]() -> Finding {
             try {
-                target = Destination(line.given, parse_destination(host)).target();
+                target = Destination(line.given, parse_account(host)).target();
                 return {ok, cat(host, " is ", target->describe())};
             } catch (const proto::Failure& failure) {
                 if (failure.cause() != proto::Cause::needs_openssh) {
@@ -259,12 +259,11 @@ int doctor_main(const proto::Strings& arguments) {
     }
     const auto line = CommandLine::parse_hosts(rest);
     Report report;
-    const bool reachable =
+    bool reachable =
         report.check("socket", check_socket, "mend the folder, or point BROKER_SOCKET into a private one");
     report.check("settings", check_settings, "mend that line; `man broker.toml` lists the keys");
-    if (reachable) {
-        report.check("daemon", check_daemon, "see `broker logs`");
-    }
+    reachable = reachable && report.check("daemon", check_daemon,
+                                          "see `broker logs`; if it is stuck, end it with `kill -KILL`");
     report.check("agent", check_agent);
     report.check("tools", check_tools);
     report.check("ansible", check_ansible);

@@ -1,5 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
+#include "client/link/finishing.hpp"
 #include "client/link/prompt.hpp"
 #include "client/manage/flags.hpp"
 #include "client/ssh/command_line.hpp"
@@ -65,15 +66,27 @@ private:
     bool gave_shared_ = false;
 };
 
+/// The daemon's advice is to run this very command.
+std::string without_advice(const std::string& text) {
+    constexpr std::string_view lead = "; to give ";
+    const auto begin = text.rfind(lead);
+    const auto end = text.find(" first, run: ", begin);
+    if (end == std::string::npos) {
+        return text;
+    }
+    const std::string wanted = text.substr(0, end).substr(begin + lead.size());
+    return cat(text.substr(0, begin), "; it wants ", wanted, ", typed on a terminal");
+}
+
 std::string log_in(const CommandLine& line, const std::string& host, std::chrono::seconds hold,
                    Answerer& answerer) {
-    const Destination destination(line.given, parse_destination(host));
+    const Destination destination(line.given, parse_account(host));
     const Reporter reporter(destination.options(), line.log_file);
     proto::Login request{destination.target(), hold};
     if (!request.target.reuse) {
         proto::fail("with BROKER_REUSE=no, nothing would be held");
     }
-    Conversation conversation(proto::to_frame(request), reporter);
+    Conversation conversation(request, reporter);
     conversation.ask_with([&](const proto::Prompt& prompt) { return answerer.answer(prompt, reporter); });
     const std::string methods = conversation.await<proto::Done>().text;
     return cat(request.target.describe(), ": logged in by ", methods, ", held for ",
@@ -82,10 +95,13 @@ std::string log_in(const CommandLine& line, const std::string& host, std::chrono
 
 /// The names under which the daemon may hold a host. A user or port narrows them only if it was given.
 std::vector<proto::Address> names_of(const CommandLine& line, const std::string& host) {
-    proto::Address typed = parse_destination(host);
+    proto::Address typed = parse_account(host);
     const Options& given = line.given.options;
     typed.user = given.is_set("User") ? given.text("User") : typed.user;
     typed.port = given.is_set("Port") ? static_cast<std::uint16_t>(given.number("Port")) : typed.port;
+    if (typed.host.find_first_of("*?") != std::string::npos) {
+        return {typed};
+    }
     const Destination destination(line.given, typed);
     const proto::Address resolved{destination.options().text("User"), destination.host(),
                                   static_cast<std::uint16_t>(destination.options().number("Port"))};
@@ -133,7 +149,7 @@ int login_main(const Strings& arguments) {
         } catch (const proto::Failure& failure) {
             status = proto::failure_status;
             const bool stops = answerer.take_gave_shared() && at + 1 < hosts.size();
-            print_error(progress, "broker: ", proto::printable(failure.what()),
+            print_error(progress, "broker: ", proto::printable(without_advice(failure.what())),
                         stops ? cat("; stopped, with ", hosts.size() - at - 1, " more not tried") : "", '\n');
             if (stops) {
                 break;
@@ -166,6 +182,7 @@ int logout_main(const Strings& arguments) {
     for (const auto& host : line.command) {
         log_out(host, {names_of(line, host)});
     }
+    print(finishing_note());
     return 0;
 }
 

@@ -130,7 +130,7 @@ int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemoteP
                                  proto::Delivery{resolve(destination).target(), destination.path,
                                                  arguments.rsync_path.value_or("rsync"), arguments.options}};
     offer_file_list(arguments.options);
-    Conversation conversation(proto::to_frame(request), Reporter(source.options()), line.given);
+    Conversation conversation(request, Reporter(source.options()), line.given);
     conversation.await<proto::Started>();
     return relay(conversation, {});
 }
@@ -154,6 +154,10 @@ int rsync_main(const Strings& arguments) {
     for (const auto& operand : parsed.operands) {
         if (const auto remote = RemotePath::parse(operand); remote && !names_daemon(operand)) {
             remotes.push_back(*remote);
+        } else if (operand.starts_with(':') && !operand.starts_with("::") && !remotes.empty() &&
+                   &operand != &parsed.operands.back()) {
+            // rsync's shorthand for another source on the same host.
+            remotes.push_back({remotes.front().address, operand.substr(1)});
         }
     }
     if (remotes.size() < 2 || remotes.size() < parsed.operands.size()) {

@@ -184,9 +184,7 @@ bool Copy::from_host() {
 
 bool Copy::across() {
     RemoteStore& origin = engine_.connect(*call_.sources.front().host);
-    // A second session could wait for ever for the slot that the first one holds.
-    const bool same_host = call_.sources.front().host_text() == call_.target.host_text();
-    RemoteStore& destination = same_host ? origin : engine_.connect(*call_.target.host);
+    RemoteStore& destination = engine_.connect(*call_.target.host);
     auto examining = destination.stat(call_.target.path, Store::Links::follow);
     const std::vector<Match> matches = find_sources(origin);
     const Probe probe{engine_.await(examining).value.is_directory()};

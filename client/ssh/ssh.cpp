@@ -66,10 +66,10 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     // It runs between the login and the command. A private connection has no such moment, so there it runs
     // beside.
     if (!local_command.empty() && request.target.reuse) {
-        Conversation(proto::to_frame(proto::Login{request.target}), reporter).await<proto::Done>();
+        Conversation(proto::Login{request.target}, reporter).await<proto::Done>();
         run_shell(local_command);
     }
-    Conversation conversation(proto::to_frame(request), reporter, line.given);
+    Conversation conversation(request, reporter, line.given);
     conversation.await<proto::Started>();
     const proto::Fd claim = claim_control_path(line.given.options, request, options);
     if (!local_command.empty() && !request.target.reuse) {

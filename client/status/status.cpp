@@ -1,5 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
+#include "client/link/finishing.hpp"
 #include "client/manage/flags.hpp"
 #include "client/status/render.hpp"
 #include "client/system/io.hpp"
@@ -15,12 +16,7 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
     proto::Strings kept;
     const auto is_wanted = [&](const proto::Address& address, const proto::Strings& names) {
         return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-            const auto wanted = proto::Address::parse(pattern).value_or(proto::Address());
-            return (wanted.user.empty() || wanted.user == address.user) &&
-                   (wanted.port == 0 || wanted.port == address.port) &&
-                   std::ranges::any_of(names, [&](const auto& name) {
-                       return proto::matches(proto::lower(wanted.host), name);
-                   });
+            return proto::Address::parse(pattern).value_or(proto::Address()).selects(address, names);
         });
     };
     std::erase_if(status.connections, [&](const auto& held) { return !is_wanted(held.address, held.names); });
@@ -29,7 +25,7 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
     const auto concerns = [&](const std::string& destination, const std::string& name = "") {
         const auto address =
             proto::Address::parse(destination.substr(0, destination.find(' '))).value_or(proto::Address());
-        return proto::has(kept, address.text()) || is_wanted(address, {address.host, proto::lower(name)});
+        return proto::has(kept, address.text()) || is_wanted(address, {address.host, name});
     };
     std::erase_if(status.transfers,
                   [&](const auto& transfer) { return !concerns(transfer.from) && !concerns(transfer.to); });
@@ -82,7 +78,7 @@ int status_main(const proto::Strings& arguments) {
         }
         const Layout layout{columns_of(STDOUT_FILENO), on_terminal && proto::environment("NO_COLOR").empty(),
                             all || !hosts.empty()};
-        const std::string text = json ? render_json(status) : render_text(status, layout);
+        const std::string text = json ? render_json(status) : render_text(status, layout) + finishing_note();
         if (!write_all(STDOUT_FILENO,
                        watch && !json ? (on_terminal ? as_screen(text) : text + '\n') : text) ||
             !watch) {

@@ -1,8 +1,10 @@
 #include "client/transfer/engine.hpp"
 
+#include "client/ssh/request.hpp"
 #include "client/system/process.hpp"
 
 #include <malloc.h>
+#include <ranges>
 
 namespace client::transfer {
 namespace {
@@ -15,6 +17,20 @@ constexpr auto fixed_options =
                                                         {"ForwardAgent", "no"},
                                                         {"ForwardX11", "no"},
                                                         {"PermitLocalCommand", "no"}});
+
+proto::Run request_for(const Destination& destination) {
+    return {.target = destination.target(),
+            .kind = proto::Run::Kind::subsystem,
+            .command = "sftp",
+            .variables = variables_for(destination.options()),
+            .control_path = destination.control_path()};
+}
+
+/// Equal for two spellings of one host.
+std::string key_of(proto::Target target) {
+    target.host.name.clear();
+    return proto::encode(target);
+}
 
 } // namespace
 
@@ -35,7 +51,13 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     const Destination destination(given_, address);
     reporter_ = Reporter(destination.options());
     reporter_.debug("ssh-broker " BROKER_RELEASE ", transferring with its own engine on ", address.text());
-    RemoteStore& store = stores_.emplace_back(destination, given_, reporter_);
+    const proto::Run request = request_for(destination);
+    // A second session could wait for ever for the slot that the first one holds.
+    const auto [place, is_new] = stores_.try_emplace(key_of(request.target), request, given_, reporter_);
+    RemoteStore& store = place->second;
+    if (!is_new) {
+        return store;
+    }
     if (store.subsystem().is_openssh()) {
         greetings_.push_back(store.greet());
     } else {
@@ -47,7 +69,7 @@ RemoteStore& Engine::connect(const proto::Address& address) {
 void Engine::run_until(const std::function<bool()>& done) {
     while (!done()) {
         bool busy = false;
-        for (RemoteStore& store : stores_) {
+        for (RemoteStore& store : std::views::values(stores_)) {
             store.subsystem().deliver([&](std::string_view bytes) {
                 busy = true;
                 store.requests().receive(bytes);
@@ -62,18 +84,18 @@ void Engine::run_until(const std::function<bool()>& done) {
 
 void Engine::wait() {
     std::vector<pollfd> wanted;
-    for (RemoteStore& store : stores_) {
+    for (RemoteStore& store : std::views::values(stores_)) {
         wanted.push_back(store.subsystem().flush());
     }
     ::poll(wanted.data(), wanted.size(), console_.meter().refresh());
     auto result = wanted.begin();
-    for (RemoteStore& store : stores_) {
+    for (RemoteStore& store : std::views::values(stores_)) {
         store.subsystem().on_ready(result++->revents);
     }
 }
 
 void Engine::abandon(const std::exception_ptr& failure) {
-    for (RemoteStore& store : stores_) {
+    for (RemoteStore& store : std::views::values(stores_)) {
         store.requests().abandon(failure);
     }
 }

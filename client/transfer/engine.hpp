@@ -43,7 +43,7 @@ private:
     Given given_;
     Console& console_;
     Reporter reporter_;
-    std::list<RemoteStore> stores_;
+    std::map<std::string, RemoteStore> stores_;
     std::list<Future<bool>> greetings_;
 };
 

@@ -8,8 +8,8 @@ namespace client::transfer {
 /// A server's files. Each call queues its request before it returns, so requests keep the order of the calls.
 class RemoteStore final : public Store {
 public:
-    RemoteStore(const Destination& destination, const Given& given, const Reporter& reporter)
-        : subsystem_(destination, given, reporter) {}
+    RemoteStore(const proto::Run& request, const Given& given, const Reporter& reporter)
+        : subsystem_(request, given, reporter) {}
 
     /// Must come first. OpenSSH's server takes further requests before this is ready; others may not.
     Future<bool> greet();

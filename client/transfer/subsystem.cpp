@@ -1,6 +1,5 @@
 #include "client/transfer/subsystem.hpp"
 
-#include "client/ssh/request.hpp"
 #include "client/system/io.hpp"
 
 namespace client::transfer {
@@ -11,18 +10,10 @@ using proto::FrameType;
 constexpr std::size_t max_backlog_bytes = 128 << 10;
 constexpr std::size_t small_piece_bytes = 16 << 10;
 
-proto::Run request_for(const Destination& destination) {
-    return {.target = destination.target(),
-            .kind = proto::Run::Kind::subsystem,
-            .command = "sftp",
-            .variables = variables_for(destination.options()),
-            .control_path = destination.control_path()};
-}
-
 } // namespace
 
-Subsystem::Subsystem(const Destination& destination, const Given& given, const Reporter& reporter)
-    : conversation_(proto::to_frame(request_for(destination)), reporter, given),
+Subsystem::Subsystem(const proto::Run& request, const Given& given, const Reporter& reporter)
+    : conversation_(request, reporter, given),
       server_version_(conversation_.await<proto::Started>().server_version) {
     if (constexpr std::string_view prefix = "SSH-2.0-"; server_version_.starts_with(prefix)) {
         server_version_.erase(0, prefix.size());

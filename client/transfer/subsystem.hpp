@@ -12,7 +12,7 @@ public:
     using Receiver = std::function<void(std::string_view)>;
 
     /// Returns once it has started. Fails with Cause::needs_openssh only while nothing has been sent.
-    Subsystem(const Destination& destination, const Given& given, const Reporter& reporter);
+    Subsystem(const proto::Run& request, const Given& given, const Reporter& reporter);
     Subsystem(const Subsystem&) = delete;
     Subsystem& operator=(const Subsystem&) = delete;
     ~Subsystem();

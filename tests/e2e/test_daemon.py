@@ -3,6 +3,7 @@ import json
 import os
 import random
 import re
+import signal
 import socket
 import struct
 import threading
@@ -96,6 +97,33 @@ def test_a_forced_stop_cuts_commands(lab):
     wait_until(lambda: not is_running(pid))
 
 
+def test_a_daemon_that_is_finishing_is_shown_and_can_be_cut(lab):
+    lab.key_host()
+    running, pid = start_held(lab, "host"), lab.status()["pid"]
+    output(lab.broker("stop"))
+    for words in ["status"], ["stop"], ["logout", "--all"]:
+        assert f"(pid {pid}) is finishing" in output(lab.broker(*words))
+    assert output(lab.broker("stop", "--force")) == "Stopped.\n"
+    assert running.wait(30) == 255 and not is_running(pid)
+    assert "finishing" not in output(lab.broker("status"))
+
+
+def test_a_suspended_daemon_is_reported_and_never_runs_the_command_late(lab):
+    server = lab.key_host()
+    output(lab.ssh("host", "true"))
+    pid = lab.status()["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        calls = [lab.start_ssh("-oConnectTimeout=1", "host", "touch late"), lab.start("broker", "status")]
+        results = finish([*calls, lab.start("broker", "doctor")])
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert [status for status, _, _ in results] == [255, 1, 1]
+    assert all(f"(pid {pid}) has not answered" in stdout + stderr for _, stdout, stderr in results)
+    output(lab.ssh("host", "true"))
+    assert lab.status()["connections"][0]["logins_saved"] == 1 and not (server.home / "late").exists()
+
+
 def test_a_newer_client_works_beside_an_older_daemon(lab):
     lab.key_host()
     lab.socket.parent.mkdir(mode=0o700)
@@ -179,9 +207,9 @@ def test_status_says_why_a_command_is_stuck(lab):
     lab.key_host(), lab.key_host("other")
     output(lab.ssh("other", "true"))
     lab.ssh("-p", 1, "host", "true")
-    stuck = lab.start_ssh("-tt", "host", 'printf "root@b\'s password: "; read x')
+    stuck = lab.start_ssh("-tt", "host", '"/usr/bin/printf" "root@b\'s password: "; read x')
     text = wait_until(lambda: re.search("(?s).*stalled at a password prompt.*", lab.broker("status").stdout))[0]
-    assert f"pid {stuck.pid}  printf" in text and "Connection refused" in " ".join(text.split())
+    assert f"pid {stuck.pid}  printf  " in text and "Connection refused" in " ".join(text.split())
     assert max(map(len, text.splitlines())) <= 80 and "\033" not in text
     assert [one["names"][1] for one in lab.status("oth*")["connections"]] == ["other"]
 

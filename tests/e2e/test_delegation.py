@@ -69,8 +69,7 @@ def synchronize(source, module="synchronize", **arguments):
     return {module: {"src": f"{source.home}/artifact", "dest": "copy", **arguments}, "delegate_to": "source"}
 
 
-@pytest.mark.ansible
-def test_with_openssh_the_play_stalls_at_a_prompt_and_status_says_so(lab):
+def test_without_a_rule_the_copy_stalls_at_a_prompt_and_status_says_so(lab):
     source, target = lab.host("source"), lab.host("target")
     lab.login("source")
     (source.home / "artifact").write_text("data")
@@ -384,3 +383,10 @@ def test_a_source_that_runs_no_sh_is_tried_once(lab):
         output(lab.ssh("source", "mine"))
     assert (source.home / "seen").read_text() == "exec sh\n" + "mine\n" * 3
     assert "does not run sh" in lab.status()["failures"][0]["text"]
+
+
+def test_broker_rsync_takes_the_shorthand_for_a_second_source(lab):
+    source, target = pair(lab)
+    (source.home / "second").touch()
+    output(between(lab, "source:artifact", ":second", "target:both/"))
+    assert sorted(os.listdir(target.home / "both")) == ["artifact", "second"]

@@ -307,3 +307,29 @@ def test_a_password_on_stdin_ends_with_its_line(lab):
     process.stdin.write(PASSWORD + "\r\n")
     process.stdin.flush()
     assert process.wait(60) == 0 and server.logins() == 1
+
+
+def test_login_and_logout_take_hosts_as_status_shows_them(lab):
+    server = lab.host("web1")
+    shown = f"{USER}@{server.address}:{server.port}"
+    for spelling in shown, f"web1:{server.port}", "web*":
+        lab.login(f"web1:{server.port}")
+        assert "nothing was held" in output(lab.broker("logout", "-F", lab.config, "web1:1", "db*"))
+        assert len(lab.status()["connections"]) == 1
+        assert "logged out" in output(lab.broker("logout", "-F", lab.config, spelling))
+        assert_one_line(lab.ssh("web1", "true"), "Permission denied")
+
+
+@pytest.mark.parametrize(
+    "option", ["PubkeyAuthentication=no", "PreferredAuthentications=password", "PubkeyAcceptedAlgorithms=rsa-sha2-512"]
+)
+def test_a_key_login_serves_no_caller_that_forbids_it(lab, option):
+    lab.key_host()
+    output(lab.ssh("host", "true"))
+    assert_one_line(lab.ssh("-o", option, "host", "true"), "Permission denied")
+
+
+def test_a_missing_code_gets_advice_that_fits_the_caller(lab):
+    OddServer(lab, "host", [CODE_ROUND])
+    assert_one_line(lab.ssh("host", "true"), "to give a code first, run: broker login")
+    assert_one_line(lab.broker("login", "-F", lab.config, "host"), "it wants a code, typed on a terminal")

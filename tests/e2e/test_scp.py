@@ -8,7 +8,7 @@ import termios
 
 import pytest
 
-from lab import Lab
+from lab import USER, Lab
 from lab.odd_server import PASSWORD_ROUND, OddServer
 from transfers import BIG, ODD_NAMES, Site, snapshot
 
@@ -117,7 +117,7 @@ def test_copy_within_a_host_that_has_one_slot(lab):
     server = lab.key_host(MaxSessions=1)
     lab.settings.write_text('[[host]]\nmatch = "host"\nmax_connections = 1\n')
     (server.home / "old").write_bytes(BIG)
-    result = lab.run("broker-scp", "-F", lab.config, f"host:{server.home}/old", f"host:{server.home}/new")
+    result = lab.run("broker-scp", "-F", lab.config, f"host:{server.home}/old", f"{USER}@host:{server.home}/new")
     assert result.returncode == 0 and (server.home / "new").read_bytes() == BIG
 
 

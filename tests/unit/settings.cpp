@@ -47,7 +47,7 @@ TEST_CASE("a rule applies by either name, unless a negation fits either") {
 
 TEST_CASE("an error in the settings names its line and what was expected") {
     CHECK_FAILS(settings_from("\nidle_timout = 5"),
-                "broker.toml line 2: unknown key idle_timout; did you mean idle_timeout?");
+                "broker.toml line 2: unknown key idle_timout outside a section; did you mean idle_timeout?");
     CHECK_FAILS(settings_from("\n\nidle_timeout = 1h"), "broker.toml line 3: ");
     CHECK_FAILS(settings_from("idle_timeout = 'soon'"), "must be a duration");
     CHECK_FAILS(settings_from("idle_timeout = 1\nIdle_Timeout = 2"), "spelt in two ways");
@@ -56,6 +56,8 @@ TEST_CASE("an error in the settings names its line and what was expected") {
     CHECK_FAILS(settings_from("[[host]]\nmax_connections = 0"),
                 "line 2: max_connections must be a whole number from 1 to 1024");
     CHECK_FAILS(settings_from("[[host]]\ncompression = 'yes'"), "true or false");
+    CHECK_FAILS(settings_from("[[delegate]]\nfrom = 'me@db'"), "no user or port, not me@db");
+    CHECK_FAILS(settings_from("[[host]]\nmatch = 'db:22'"), "no user or port");
     CHECK_FAILS(settings_from("[[delegate]]\nfrom = 'db'"), "needs both from and to");
     CHECK_FAILS(settings_from("[[delegate]]\nto = '-oProxyCommand=x'"), "takes [user@]host[:port]");
 }
