@@ -183,7 +183,7 @@ def test_a_miss_prints_the_rule_or_the_near_match(lab):
     result = lab.ssh("-tt", "source", push(unlisted))
     assert result.returncode != 0 and f'to = ["{unlisted.address}:{unlisted.port}"]' in result.stdout
     assert unlisted.count("Starting session") == 0
-    result = lab.ssh("source", f"rsync artifact nobody@{target.address}:")
+    result = lab.ssh("source", f"rsync artifact not-{USER}@{target.address}:")
     assert f"the broker holds {USER}@{target.address}:{target.port}" in result.stderr
     result = lab.ssh("source", push(target, options="--rsync-path='sudo rsync'"))
     assert "sudo = true" in result.stderr
