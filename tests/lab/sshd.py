@@ -18,7 +18,7 @@ def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str
 
 
 class Sshd:
-    """`settings` are sshd_config keywords, and win over the defaults: passwords only, no penalties."""
+    """`settings` are sshd_config keywords, and win over the defaults, which allow passwords only."""
 
     def __init__(
         self,
