@@ -1,12 +1,12 @@
 """Runs OpenSSH's own regression tests, as Debian's openssh-tests installs them, with us as the client."""
-import getpass
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from lab import Lab
+from lab import USER, Lab
 from lab.processes import free_port
 
 SUITE = Path("/usr/lib/openssh/regress")
@@ -31,16 +31,24 @@ POOLED = [
 PRIVATE = ["envpass", "banner", "cert-file", "agent", "percent"]
 
 
+def confined(lab: Lab, program: str) -> str:
+    """The suite also calls its client from inside an sshd session, where the lab's variables are gone."""
+    variables = [f"{name}={value}" for name, value in lab.env.items() if name.startswith("BROKER_")]
+    command = shlex.join(["env", *variables, str(lab.bin / program)])
+    return str(lab.script(f"confined/{program}", f'exec {command} "$@"'))
+
+
 def passes(name: str) -> bool:
     with Lab() as lab:
         work = lab.folder / "work"
         work.mkdir()
         for helper in "netcat", "mkdtemp", "config.h":
             shutil.copy(SUITE / helper, work)
+        lab.env["BROKER_REUSE"] = "no" if name in PRIVATE else "yes"
         env = {
-            "TEST_SSH_SSH": f"{lab.bin}/broker-ssh",
-            "TEST_SSH_SFTP": f"{lab.bin}/broker-sftp",
-            "TEST_SSH_SCP": f"{lab.bin}/broker-scp",
+            "TEST_SSH_SSH": confined(lab, "broker-ssh"),
+            "TEST_SSH_SFTP": confined(lab, "broker-sftp"),
+            "TEST_SSH_SCP": confined(lab, "broker-scp"),
             "TEST_SSH_SSHD": "/usr/sbin/sshd",
             "TEST_SSH_SFTPSERVER": "/usr/lib/openssh/sftp-server",
             "TEST_SSH_PORT": str(free_port()),
@@ -49,8 +57,7 @@ def passes(name: str) -> bool:
             "BUILDDIR": str(work),
             "TEST_SSH_SSHKEYGEN": "/usr/bin/ssh-keygen",
             "TEST_SSH_SSHAGENT": "/usr/bin/ssh-agent",
-            "HOME": os.path.expanduser(f"~{getpass.getuser()}"),
-            "BROKER_REUSE": "no" if name in PRIVATE else "yes",
+            "HOME": os.path.expanduser(f"~{USER}"),
         }
         with (lab.folder / "report").open("w+") as report:
             result = lab.run(
