@@ -1,6 +1,7 @@
 #include "broker/async/job.hpp"
 
 #include "broker/log/log.hpp"
+#include "proto/failure.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -19,18 +20,35 @@ void log_failure(const std::exception_ptr& error) {
     }
 }
 
+/// A function that throws the error anew, if there is one. An exception is never shared between threads:
+/// libstdc++ counts its references where ThreadSanitizer cannot see, so freeing it would look like a race.
+std::function<void()> thrower_of(const std::exception_ptr& error) {
+    try {
+        if (error) {
+            std::rethrow_exception(error);
+        }
+    } catch (const proto::Failure& failure) {
+        return [cause = failure.cause(), text = std::string(failure.what())] { proto::fail(cause, text); };
+    } catch (const boost::system::system_error& failure) {
+        return [code = failure.code()] { throw boost::system::system_error(code); };
+    } catch (const std::exception& failure) {
+        return [text = std::string(failure.what())] { throw std::runtime_error(text); };
+    }
+    return [] {};
+}
+
 /// How work elsewhere ended, delivered to the lane that waits for it.
 struct Outcome {
     bool done = false;
-    std::exception_ptr error;
+    std::function<void()> throw_if_failed = [] {};
     Signal changed;
 };
 
 Job::Completion deliver_to(const Lane& lane, const std::shared_ptr<Outcome>& outcome) {
     return [lane, outcome](const std::exception_ptr& error) {
-        post(lane, [outcome, error] {
+        post(lane, [outcome, thrower = thrower_of(error)] {
             outcome->done = true;
-            outcome->error = error;
+            outcome->throw_if_failed = thrower;
             outcome->changed.notify();
         });
     };
@@ -129,9 +147,10 @@ Task<> run_on(Lane lane, Task<> task) {
         co_await outcome->changed.wait_uncancelled();
         co_await asio::this_coro::throw_if_cancelled(true);
     }
-    if (cancellation || outcome->error) {
-        std::rethrow_exception(cancellation ? cancellation : outcome->error);
+    if (cancellation) {
+        std::rethrow_exception(cancellation);
     }
+    outcome->throw_if_failed();
 }
 
 Task<bool> detail::run_thread(std::function<void()> work, Time deadline) {
@@ -147,9 +166,7 @@ Task<bool> detail::run_thread(std::function<void()> work, Time deadline) {
         deliver(error);
     }).detach();
     co_await outcome->changed.wait(deadline);
-    if (outcome->error) {
-        std::rethrow_exception(outcome->error);
-    }
+    outcome->throw_if_failed();
     co_return outcome->done;
 }
 

@@ -1,9 +1,9 @@
 add_executable(unit_tests
     main.cpp
-    codec.cpp command_line.cpp config.cpp delegation.cpp host_key.cpp multiplexer.cpp pacing.cpp policy.cpp
-    properties.cpp settings.cpp socks.cpp status_text.cpp text.cpp vault.cpp
+    codec.cpp command_line.cpp config.cpp delegation.cpp host_key.cpp job.cpp multiplexer.cpp pacing.cpp
+    policy.cpp properties.cpp settings.cpp socks.cpp status_text.cpp text.cpp vault.cpp
     ../fuzz/targets.cpp)
-target_link_libraries(unit_tests PRIVATE broker_core client_core doctest::doctest)
+target_link_libraries(unit_tests PRIVATE broker_async broker_core client_core doctest::doctest)
 target_compile_definitions(unit_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS
                            "BROKER_DOCS=\"${PROJECT_SOURCE_DIR}/docs\"")
 unite_folders(unit_tests)
