@@ -66,9 +66,10 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
     }
     result.status = std::min(channel.exit_status().value_or(result.status), result.status);
     if (result.status != 0) {
+        const char* program = order.command.starts_with("sudo ") ? "sudo" : "rsync";
         result.errors +=
             cat("broker: ",
-                result.status == command_not_found ? "rsync is not installed"
+                result.status == command_not_found ? cat(program, " is not installed")
                                                    : cat("rsync ended with status ", result.status),
                 " on the target ", name, '\n');
     }

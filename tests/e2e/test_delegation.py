@@ -316,6 +316,15 @@ def test_no_rsync_on_one_end_is_named(lab, lacking):
     assert_clean(servers["source"])
 
 
+def test_no_sudo_on_the_target_is_named(lab):
+    source, target = lab.host("source"), lab.host("target", variables=tools(lab, "target", "rsync"))
+    rule(lab, target.address, more="sudo = true")
+    lab.login("source", "target")
+    (source.home / "artifact").touch()
+    result = lab.ssh("source", push(target, options="--rsync-path='sudo rsync'"))
+    assert result.returncode != 0 and "sudo is not installed on the target" in result.stderr
+
+
 def test_the_targets_errors_reach_the_source(lab):
     source, target = pair(lab)
     result = between(lab, "--rsync-path=ulimit -f 8; trap '' XFSZ; rsync", "source:artifact", "target:")
