@@ -17,7 +17,7 @@ struct Command {
 
 constexpr auto commands = std::to_array<Command>({
     {"status", status_main, 1, "show what is held and what is running"},
-    {"login", login_main, 255, "log in now, for later callers that cannot prompt"},
+    {"login", login_main, proto::failure_status, "log in now, for later callers that cannot prompt"},
     {"logout", logout_main, 1, "close connections and forget their secrets"},
     {"with", with_main, 127, "run a command with Ansible, rsync, git and ssh pointed at the broker"},
     {"env", env_main, 1, "print those settings, to keep"},
@@ -25,10 +25,11 @@ constexpr auto commands = std::to_array<Command>({
     {"reload", reload_main, 1, "apply broker.toml without dropping connections"},
     {"logs", logs_main, 1, "print the daemon's log"},
     {"stop", stop_main, 1, "stop the daemon once running commands have finished"},
-    {"ssh", ssh_main, 255, "stand in for ssh; also broker-ssh"},
-    {"sftp", sftp_main, 255, "stand in for sftp; also broker-sftp"},
-    {"scp", scp_main, 255, "stand in for scp; also broker-scp"},
-    {"rsync", rsync_main, 255, "stand in for rsync, and copy between two hosts; also broker-rsync"},
+    {"ssh", ssh_main, proto::failure_status, "stand in for ssh; also broker-ssh"},
+    {"sftp", sftp_main, proto::failure_status, "stand in for sftp; also broker-sftp"},
+    {"scp", scp_main, proto::failure_status, "stand in for scp; also broker-scp"},
+    {"rsync", rsync_main, proto::failure_status,
+     "stand in for rsync, and copy between two hosts; also broker-rsync"},
     {"askpass", askpass_main, 1, ""},
     {"control-path", control_path_main, 1, ""},
 });

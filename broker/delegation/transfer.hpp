@@ -15,7 +15,7 @@ struct TransferOrder {
 };
 
 struct TransferResult {
-    std::uint32_t status = 255;
+    std::uint32_t status = proto::failure_status;
     std::string errors;
 };
 

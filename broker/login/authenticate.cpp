@@ -51,13 +51,14 @@ Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
         proto::fail(proto::Cause::needs_openssh, denial, "; a FIDO key works only through the agent");
     }
     proto::Strings reasons = userauth.problems();
+    const bool lacked_password =
+        !passwords.tried() && (userauth.offers("password") || userauth.offers("keyboard-interactive"));
     if (keys_only) {
         reasons.emplace_back("no password is sent, as the host key has changed");
-    } else if (passwords.lacked_code() || (!passwords.tried() && (userauth.offers("password") ||
-                                                                  userauth.offers("keyboard-interactive")))) {
+    } else if (passwords.lacked_code() || lacked_password) {
         reasons.push_back(
-            proto::cat("to give ", passwords.lacked_code() ? "a code" : "a password", " first, run: ") +
-            login_advice({host.endpoint.user, host.name, host.endpoint.port}));
+            proto::cat("to give ", passwords.lacked_code() ? "a code" : "a password",
+                       " first, run: ", login_advice({host.endpoint.user, host.name, host.endpoint.port})));
     }
     proto::fail(proto::Cause::denied, denial, reasons.empty() ? "." : "; ", proto::join(reasons, "; "));
 }

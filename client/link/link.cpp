@@ -30,7 +30,8 @@ std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbos
         const unsigned pid = proto::own_peer(link.socket_.get());
         link.send(proto::Hello{.verbosity = verbosity});
         link.output_.append(request);
-        if (!link.await_input(patience)) {
+        link.flush();
+        if (!await_input(link.socket_.get(), patience)) {
             proto::fail("the daemon at ", path, " (pid ", pid, ") has not answered for ",
                         proto::format_duration(patience), "; it is suspended, or has no descriptors left");
         }
@@ -115,13 +116,6 @@ std::optional<proto::Frame> Link::next_frame() {
     const auto frame = proto::peek_frame(input_.view());
     taken_ = frame ? frame->size() : 0;
     return frame;
-}
-
-bool Link::await_input(std::chrono::seconds patience) {
-    flush();
-    pollfd wanted{socket_.get(), POLLIN, 0};
-    const auto limit = std::min<std::int64_t>(std::chrono::milliseconds(patience).count(), INT32_MAX);
-    return ::poll(&wanted, 1, static_cast<int>(limit)) != 0;
 }
 
 std::optional<proto::Frame> Link::await_frame_or_end() {

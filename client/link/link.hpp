@@ -55,7 +55,6 @@ private:
     explicit Link(proto::Fd socket) : socket_(std::move(socket)) {}
     static std::optional<Link> reach(const std::string& request, std::uint32_t verbosity, Start start,
                                      std::chrono::seconds patience);
-    bool await_input(std::chrono::seconds patience);
     std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;

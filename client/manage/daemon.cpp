@@ -12,15 +12,14 @@
 namespace client {
 namespace {
 
-constexpr int exit_patience_ms = 5000;
+constexpr std::chrono::seconds exit_patience{5};
 
 proto::Fd watch(pid_t pid) {
     return proto::Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
 }
 
 void await_exit(const proto::Fd& process, pid_t pid) {
-    pollfd exited{process.get(), POLLIN, 0};
-    if (process && ::poll(&exited, 1, exit_patience_ms) == 0) {
+    if (process && !await_input(process.get(), exit_patience)) {
         proto::fail("the daemon (pid ", pid, ") takes no more calls, but has not exited yet");
     }
 }

@@ -3,6 +3,7 @@
 #include "proto/failure.hpp"
 #include "proto/fd.hpp"
 
+#include <chrono>
 #include <csignal>
 
 namespace client {
@@ -19,6 +20,9 @@ template <class... Parts>
 void print_error(const Parts&... parts) {
     write_all(STDERR_FILENO, proto::cat(parts...));
 }
+
+/// Waits for input, or its end. False only if the time ran out.
+bool await_input(int fd, std::chrono::milliseconds patience);
 
 /// Reads what is there, waiting even on a non-blocking descriptor. 0 at the end, or on an error.
 std::size_t read_some(int fd, char* buffer, std::size_t size);

@@ -48,6 +48,7 @@ Future<bool> Stream::settle(std::size_t allowed_bytes) {
             progress_.advanced = Meter::Clock::now();
         }
     }
+    // Named, as clang-tidy takes an empty() after co_return for an ignored result.
     const bool accepted = write_refusal_.empty();
     co_return accepted;
 }
