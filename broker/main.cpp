@@ -1,5 +1,6 @@
 #include "broker/daemon/daemon.hpp"
 #include "broker/log/log.hpp"
+#include "broker/system/descriptors.hpp"
 #include "proto/locations.hpp"
 
 #include <csignal>
@@ -31,14 +32,6 @@ void harden() {
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 }
 
-std::size_t raise_descriptor_limit() {
-    rlimit limit{};
-    ::getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16));
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur;
-}
-
 /// Buffers are freed whenever they drain. These keep that from costing a system call each time.
 void tune_allocator() {
     ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
@@ -56,16 +49,14 @@ void let_go_of_starter() {
 [[noreturn]] void serve(bool detach) {
     harden();
     tune_allocator();
-    const bool locked = broker::start_crypto();
+    broker::start_crypto();
     broker::start_libssh2();
     const std::string socket = proto::socket_path();
     auto settings = broker::Settings::load(proto::settings_path());
-    broker::Daemon daemon(std::move(settings), broker::Listener(socket), raise_descriptor_limit());
+    broker::raise_descriptor_limit();
+    broker::Daemon daemon(std::move(settings), broker::Listener{socket});
     broker::log::open(proto::log_path(socket));
     broker::log::info("brokerd ", BROKER_RELEASE, " listens at ", socket, " as pid ", ::getpid());
-    if (!locked) {
-        broker::log::warning("memory cannot be locked, so secrets could reach swap; raise ulimit -l");
-    }
     if (detach) {
         let_go_of_starter();
     }

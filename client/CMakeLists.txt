@@ -4,7 +4,7 @@ add_library(client_core STATIC
     config/algorithms.cpp config/canonical.cpp config/destination.cpp config/dump.cpp config/forward_spec.cpp
     config/keywords.cpp config/options.cpp config/reader.cpp config/tokens.cpp
     control_path/claim.cpp control_path/helper.cpp control_path/mux.cpp control_path/session.cpp
-    link/conversation.cpp link/finishing.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
+    link/conversation.cpp link/daemons.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     manage/daemon.cpp manage/doctor.cpp manage/environment.cpp manage/flags.cpp manage/login.cpp
     rsync/arguments.cpp rsync/rsync.cpp
     scp/scp.cpp
@@ -14,7 +14,7 @@ add_library(client_core STATIC
     system/io.cpp system/process.cpp system/user.cpp
     transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/glob.cpp
     transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp transfer/stream.cpp
-    transfer/subsystem.cpp)
+    transfer/subsystem.cpp transfer/write_order.cpp)
 target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}")
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
 unite_folders(client_core)

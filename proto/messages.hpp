@@ -73,6 +73,9 @@ struct Forwards {
 
 /// What `broker rsync` lets the source do: send once, to this path on this host.
 struct Delivery {
+    /// How the Run's command begins. The daemon puts its own remote shell in the place of this one.
+    static constexpr std::string_view command_prefix = "rsync --rsh=ssh";
+
     Target target;
     std::string path;
     std::string rsync_path; ///< the program on the receiving host
@@ -144,7 +147,8 @@ struct HandOver {
     static auto fields(auto& self) { return std::tie(self.destination, self.reason); }
 };
 
-/// A ControlPath helper's lifeline: the daemon closes it when it exits, or on `-O exit`.
+/// The lifeline of a ControlPath helper from the first release: the daemon closes it when it exits, or on
+/// `-O exit`. Later helpers hold no socket.
 struct Attach {
     static constexpr FrameType type = FrameType::attach;
     std::string control_path;

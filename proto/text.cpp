@@ -83,10 +83,8 @@ std::string hex(std::string_view bytes) {
 
 Strings split(std::string_view text, std::string_view separators) {
     Strings pieces;
-    for (auto start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-        const auto end = text.find_first_of(separators, start);
-        pieces.emplace_back(text.substr(start, end - start));
-        start = text.find_first_not_of(separators, end);
+    for (auto word = take_word(text, separators); !word.empty(); word = take_word(text, separators)) {
+        pieces.emplace_back(word);
     }
     return pieces;
 }
@@ -100,20 +98,31 @@ std::string join(const Strings& pieces, std::string_view separator) {
     return out;
 }
 
-std::vector<std::string_view> lines_of(std::string_view text, std::string_view file) {
+Lines::Lines(std::string_view text, std::string_view file) : rest_(text) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         fail(Cause::malformed, file, " is saved as UTF-16; save it as UTF-8");
     }
-    if (text.starts_with("\xef\xbb\xbf")) {
-        text.remove_prefix(3);
+    if (constexpr std::string_view byte_order_mark = "\xef\xbb\xbf"; text.starts_with(byte_order_mark)) {
+        rest_.remove_prefix(byte_order_mark.size());
     }
-    std::vector<std::string_view> lines;
-    while (!text.empty()) {
-        const auto end = std::min(text.find_first_of("\r\n"), text.size());
-        lines.push_back(text.substr(0, end));
-        text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+}
+
+std::optional<std::string_view> Lines::next() {
+    if (rest_.empty()) {
+        return std::nullopt;
     }
-    return lines;
+    const auto is_line_end = [](char letter) { return letter == '\n' || letter == '\r'; };
+    const std::string_view line(rest_.begin(), std::ranges::find_if(rest_, is_line_end));
+    rest_.remove_prefix(line.size());
+    rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(rest_.size(), 1));
+    return line;
+}
+
+std::string_view take_word(std::string_view& text, std::string_view separators) {
+    text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
+    const std::string_view word = text.substr(0, text.find_first_of(separators));
+    text.remove_prefix(word.size());
+    return word;
 }
 
 bool is_made_of(std::string_view text, std::string_view others) {
@@ -155,11 +164,22 @@ std::string shell_quote_glob(std::string_view path) {
         out = path.substr(0, home.size() + 1);
         path.remove_prefix(out.size());
     }
-    while (!path.empty()) {
-        const auto literal = path.substr(0, path.find_first_of("*?[]"));
-        out += literal.empty() ? cat(path[0]) : shell_quote(literal);
-        path.remove_prefix(std::max<std::size_t>(literal.size(), 1));
+    std::string literal;
+    const auto end_literal = [&] { out += literal.empty() ? "" : shell_quote(std::exchange(literal, {})); };
+    const auto is_wildcard = [&](std::size_t at) {
+        return at < path.size() && contains("*?[]", path.substr(at, 1));
+    };
+    for (std::size_t at = 0; at < path.size(); ++at) {
+        if (path[at] == '\\' && is_wildcard(at + 1)) {
+            literal += path[++at];
+        } else if (is_wildcard(at) || path[at] == '^') {
+            end_literal();
+            out += path[at];
+        } else {
+            literal += path[at];
+        }
     }
+    end_literal();
     return out.empty() ? "''" : out;
 }
 

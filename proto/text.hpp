@@ -55,9 +55,22 @@ std::string hex(std::string_view bytes);
 Strings split(std::string_view text, std::string_view separators);
 std::string join(const Strings& pieces, std::string_view separator);
 
-/// A text file's lines, empty ones included, without a byte order mark or line ends of any kind.
-/// Fails for UTF-16, naming `file`.
-std::vector<std::string_view> lines_of(std::string_view text, std::string_view file);
+/// A text file's lines, empty ones included, without a byte order mark or line ends of any kind. They are
+/// views, found one at a time, so a file of a million lines costs no memory.
+class Lines {
+public:
+    /// Fails for UTF-16, naming `file`.
+    Lines(std::string_view text, std::string_view file);
+
+    /// Nothing after the last.
+    std::optional<std::string_view> next();
+
+private:
+    std::string_view rest_;
+};
+
+/// Takes the first non-empty piece between separators off `text`. Empty if there is none.
+std::string_view take_word(std::string_view& text, std::string_view separators);
 
 /// Whether `text` has only ASCII letters, digits and the characters of `others`.
 bool is_made_of(std::string_view text, std::string_view others);
@@ -70,6 +83,7 @@ std::string printable(std::string_view text, std::string_view kept = "");
 std::string shell_quote(std::string_view word);
 
 /// Like shell_quote, but a leading `~` or `~user`, and the wildcards `*?[]`, stay for the shell to expand.
+/// As in rsync, a backslash before a wildcard protects it.
 std::string shell_quote_glob(std::string_view path);
 
 std::optional<std::uint64_t> parse_number(std::string_view digits);

@@ -110,10 +110,14 @@ void JobSet::add(Task<> task) {
             });
 }
 
-Task<> JobSet::finished() {
+Task<bool> JobSet::finished(Time deadline) {
     while (!jobs_->empty()) {
-        co_await changed_.wait();
+        const bool in_time = co_await changed_.wait(deadline);
+        if (!in_time) {
+            co_return false;
+        }
     }
+    co_return true;
 }
 
 std::optional<std::string> failure_text(const std::exception_ptr& error) {
@@ -132,9 +136,14 @@ std::optional<std::string> failure_text(const std::exception_ptr& error) {
 }
 
 Task<> run_on(Lane lane, Task<> task) {
+    Job job;
+    co_await run_as(job, std::move(lane), std::move(task));
+}
+
+Task<> run_as(Job& job, Lane lane, Task<> task) {
     const auto outcome = std::make_shared<Outcome>();
     const Lane here = co_await asio::this_coro::executor;
-    const Job job(lane, std::move(task), deliver_to(here, outcome));
+    job = Job(lane, std::move(task), deliver_to(here, outcome));
     std::exception_ptr cancellation;
     try {
         co_await outcome->changed.wait();

@@ -41,7 +41,8 @@ public:
 
     void add(Task<> task);
     [[nodiscard]] std::size_t size() const { return jobs_->size(); }
-    Task<> finished();
+    /// False if the deadline came first.
+    Task<bool> finished(Time deadline = never);
 
 private:
     Lane lane_;
@@ -55,6 +56,10 @@ std::optional<std::string> failure_text(const std::exception_ptr& error);
 /// Runs `task` on another lane and waits for it. On cancellation it cancels the task and still waits for
 /// it, so the task may borrow from the caller.
 Task<> run_on(Lane lane, Task<> task);
+
+/// The same, as `job`, by which a third party can cancel it. The caller then gets the cancellation's
+/// exception, but is not itself cancelled.
+Task<> run_as(Job& job, Lane lane, Task<> task);
 
 namespace detail {
 template <class T>

@@ -3,6 +3,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 namespace broker {
@@ -166,6 +167,12 @@ void Stream::write(std::string_view bytes) {
 
 std::size_t Stream::backlog() const {
     return writer_->output.size();
+}
+
+std::size_t Stream::undelivered() const {
+    int in_kernel = 0;
+    ::ioctl(writer_->descriptor.native_handle(), TIOCOUTQ, &in_kernel);
+    return backlog() + static_cast<std::size_t>(in_kernel);
 }
 
 void Stream::flush() {

@@ -28,6 +28,8 @@ public:
 
     /// No more input will come.
     [[nodiscard]] bool ended() const;
+    /// And all of it has been consumed.
+    [[nodiscard]] bool drained() const { return ended() && input().empty(); }
     /// The peer is gone altogether, rather than done with sending.
     [[nodiscard]] bool hung_up() const;
     /// The errno that ended input, or 0.
@@ -37,6 +39,8 @@ public:
     /// The writer watches backlog(), which drops to 0 for good if the peer stops reading.
     void write(std::string_view bytes);
     [[nodiscard]] std::size_t backlog() const;
+    /// The backlog, and what the kernel holds that the peer has not acknowledged.
+    [[nodiscard]] std::size_t undelivered() const;
     /// Sends now what the socket takes.
     void flush();
     /// Half-closes after the backlog.

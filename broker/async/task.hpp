@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/async/clock.hpp"
+#include "proto/at_exit.hpp"
 
 // Boost 1.81's awaitable.hpp needs <utility> but does not include it.
 #include <utility>
@@ -12,12 +13,15 @@
 
 namespace broker {
 
+using proto::AtExit;
+
 /// A lane is one thread's event loop. Whatever lives on a lane is touched from that lane only.
 using Lane = boost::asio::any_io_executor;
 
 /// A coroutine. When its Job is cancelled, the wait that it is in, and every later one, throws.
 ///
 /// g++ 12 destroys a braced temporary or a lambda inside a co_await expression twice, so name those first.
+/// It also miscompiles `if (co_await ...)` in a coroutine that has no local variable.
 template <class T = void>
 using Task = boost::asio::awaitable<T>;
 
@@ -45,18 +49,5 @@ private:
 };
 
 Task<> sleep_for(Duration duration);
-
-/// Calls a function when the scope ends, however it ends.
-template <class Function>
-class AtExit {
-public:
-    explicit AtExit(Function function) : function_(std::move(function)) {}
-    AtExit(const AtExit&) = delete;
-    AtExit& operator=(const AtExit&) = delete;
-    ~AtExit() { function_(); }
-
-private:
-    Function function_;
-};
 
 } // namespace broker

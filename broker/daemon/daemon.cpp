@@ -2,6 +2,7 @@
 
 #include "broker/async/network.hpp"
 #include "broker/log/log.hpp"
+#include "broker/system/descriptors.hpp"
 
 #include <csignal>
 #include <thread>
@@ -13,12 +14,12 @@ constexpr unsigned max_lanes = 8;
 
 } // namespace
 
-Daemon::Daemon(Settings settings, Listener listener, std::size_t max_descriptors)
+Daemon::Daemon(Settings settings, Listener listener)
     : lanes_(std::clamp(std::thread::hardware_concurrency(), 2U, max_lanes)),
       pool_(lanes_, std::move(settings)), listener_(std::move(listener)),
       desk_(lanes_.first(), pool_, [this](bool force) { stop("asked to", force); }),
       // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
-      max_clients_(std::max<std::size_t>(max_descriptors / 2, 16) - 12) {}
+      max_clients_(std::max<std::size_t>(descriptor_limit() / 2, 16) - 12) {}
 
 void Daemon::run() {
     lanes_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) {
@@ -42,9 +43,10 @@ void Daemon::run() {
 
 Task<> Daemon::accept_clients() {
     while (true) {
-        while (desk_.sockets() >= max_clients_) {
+        while (desk_.clients() >= max_clients_) {
             co_await sleep_for(10ms);
         }
+        co_await pool_.make_room();
         desk_.admit(co_await accept_from(listener_.fd()));
         last_needed_ = Clock::now();
     }
@@ -64,6 +66,7 @@ void Daemon::stop(const std::string& reason, bool force) {
 Task<> Daemon::watch() {
     while (!stopping_) {
         co_await stop_requested_.wait(Clock::now() + 1s);
+        co_await pool_.make_room(); // for forwarded connections, which pass no other check
         if (desk_.clients() > 0 || !pool_.routes().empty()) {
             last_needed_ = Clock::now();
         }

@@ -9,7 +9,7 @@ namespace broker {
 /// running commands finish.
 class Daemon {
 public:
-    Daemon(Settings settings, Listener listener, std::size_t max_descriptors);
+    Daemon(Settings settings, Listener listener);
 
     /// Returns when it is over.
     void run();

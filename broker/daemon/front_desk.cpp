@@ -3,6 +3,7 @@
 #include "broker/log/log.hpp"
 #include "broker/session/control.hpp"
 #include "broker/session/run.hpp"
+#include "broker/system/descriptors.hpp"
 #include "proto/locations.hpp"
 
 namespace broker {
@@ -148,6 +149,9 @@ Task<> FrontDesk::dispatch(Visit& visit) {
     } else {
         const bool is_helper = visit.type == FrameType::attach;
         visit.control_path = is_helper ? decode<proto::Attach>(visit.request).control_path : "";
+        if (is_helper && helpers_ >= descriptor_limit() / 8) {
+            proto::fail("too many ControlPath helpers of an older release are attached");
+        }
         helpers_ += is_helper ? 1 : 0;
         const AtExit leave([&] { helpers_ -= is_helper ? 1 : 0; });
         const Service service = [&](std::shared_ptr<Caller> caller) {

@@ -16,7 +16,6 @@ public:
 
     /// Clients that want something, which ControlPath helpers do not.
     [[nodiscard]] std::size_t clients() const { return visits_.size() - helpers_; }
-    [[nodiscard]] std::size_t sockets() const { return visits_.size(); }
 
     /// Reads broker.toml again. Fails, and keeps the settings in force, if it is bad.
     void reload();

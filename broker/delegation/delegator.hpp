@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/delegation/shim_host.hpp"
 #include "broker/delegation/transfer.hpp"
 
 namespace broker {
@@ -21,28 +22,38 @@ public:
     /// Takes no new transfers. Those under way may still report how they ended.
     void expire();
 
-    /// Gives up on delegation from this source for now, so that the command itself can run.
-    void forgo(const std::string& reason);
-
 private:
     std::shared_ptr<Terms> terms_;
-    std::string token_;
-    JobSet transfers_;
+    Job server_;
 };
 
-/// Gives out grants, by broker.toml's rules and for `broker rsync`. Usable from any lane.
+/// The session for a command, and its grant if it has one.
+struct GrantedSession {
+    Opened session;
+    std::unique_ptr<Grant> grant;
+};
+
+/// Carries rsync between two hosts, by broker.toml's rules and for `broker rsync`. Usable from any lane; each
+/// call runs on its source's.
 class Delegator {
 public:
     Delegator(Pool& pool, Journal& journal) : pool_(pool), journal_(journal) {}
 
-    /// Null if the command is to be passed on as it is. Runs on the source's lane.
-    Task<std::unique_ptr<Grant>> grant(std::shared_ptr<Caller> caller, Route& source,
-                                       const proto::Run& request);
+    /// Whether it is a command on a host that some rule names as a source.
+    [[nodiscard]] bool has_rules_for(const proto::Run& request) const;
+
+    /// Opens the session for such a command. There is no grant if the source cannot hold the shims.
+    Task<GrantedSession> open_session(std::shared_ptr<Caller> caller, Route& source,
+                                      const proto::Run& request);
+
+    /// Serves `broker rsync`, and gives its exit status.
+    Task<std::uint32_t> deliver(std::shared_ptr<Caller> caller, Route& source, const proto::Run& request);
 
 private:
+    Task<GrantedSession> open_with_shims(std::shared_ptr<Grant::Terms> terms);
+
     Pool& pool_;
     Journal& journal_;
-    Directory<Depot> depots_;
 };
 
 } // namespace broker

@@ -28,8 +28,9 @@ Task<std::optional<Destination>> find_held(Pool& pool, const std::vector<Delegat
     std::vector<Destination> found;
     const std::function<void(Route&)> examine = [&](Route& route) {
         const auto sudo = permission(rules, route.names(), route.address);
-        const auto held =
-            std::ranges::find_if(route.connections(), [](const auto& one) { return one->available(); });
+        const auto held = std::ranges::find_if(route.connections(), [](const auto& one) {
+            return one->available() && one->login.host_key_trusted;
+        });
         if (route.shared && sudo && held != route.connections().end()) {
             const Demand demand{.target = (*held)->origin,
                                 .trusted_host_key = (*held)->connection().negotiated().host_key};

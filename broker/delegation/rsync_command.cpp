@@ -9,20 +9,17 @@ namespace {
 
 using proto::cat;
 using proto::fail;
-using proto::shell_quote;
-
-constexpr std::string_view ssh_flags_with_value = "BbcDEeFIiJLlmOoPpQRSWw";
 
 // What rsync's client sends to its server, less what runs commands (--daemon, --config), writes a file of its
 // own (--log-file, --write-batch), opens devices (--write-devices) or hides the paths (-s).
-constexpr std::string_view short_flags = "ACDEHIJKLNORSUWXbcdgklmnopqrtuvxyz0123456789@";
+constexpr std::string_view short_flags = "ACDEHIJKLNORSUWXbcdgklmnopqrtuvxyz0123456789@B";
 constexpr std::string_view long_flags = " append copy-unsafe-links delay-updates delete delete-after "
                                         "delete-before delete-delay delete-during delete-excluded"
                                         " delete-missing-args existing fake-super force from0 fsync fuzzy "
                                         "group hard-links ignore-errors ignore-existing"
                                         " ignore-missing-args ignore-times inplace links list-only mkpath "
                                         "msgs2stderr munge-links new-compress no-W no-i-r"
-                                        " no-implied-dirs no-msgs2stderr no-r no-relative no-specials "
+                                        " no-msgs2stderr no-r no-relative no-specials "
                                         "numeric-ids old-compress one-file-system open-noatime owner"
                                         " partial perms preallocate recursive remove-sent-files "
                                         "remove-source-files safe-links size-only specials stats super"
@@ -39,94 +36,6 @@ bool listed(std::string_view list, std::string_view option) {
            proto::contains(list, cat(' ', option.substr(2), ' '));
 }
 
-/// A word as a shell would see it, and the same word quoted again with its wildcards left live.
-struct Word {
-    std::string text;
-    std::string glob;
-};
-
-/// rsync protects a character with a backslash. An unprotected operator could only be meant for a shell.
-std::vector<Word> split_words(std::string_view command) {
-    std::vector<Word> words;
-    std::string literal;
-    bool in_word = false;
-    const auto end_literal = [&] {
-        if (!literal.empty()) {
-            words.back().glob += shell_quote(std::exchange(literal, {}));
-        }
-    };
-    for (std::size_t at = 0; at < command.size(); ++at) {
-        const bool escaped = command[at] == '\\' && at + 1 < command.size();
-        const char letter = command[escaped ? ++at : at];
-        if (!escaped && (letter == ' ' || letter == '\t')) {
-            end_literal();
-            in_word = false;
-            continue;
-        }
-        if (letter == '\0' || letter == '\n' ||
-            (!escaped && proto::has(std::string_view(";&|<>()`$'\"\\"), letter))) {
-            fail("the command has the shell character ", proto::printable({&letter, 1}));
-        }
-        if (!std::exchange(in_word, true)) {
-            words.emplace_back();
-        }
-        const bool in_home = !escaped && words.back().text == words.back().glob &&
-                             (words.back().text.empty() ? letter == '~'
-                                                        : words.back().text.starts_with('~') &&
-                                                              !proto::contains(words.back().text, "/") &&
-                                                              proto::is_made_of({&letter, 1}, "_-./"));
-        words.back().text += letter;
-        if (in_home || (!escaped && proto::has(std::string_view("*?[]"), letter))) {
-            end_literal();
-            words.back().glob += letter;
-        } else {
-            literal += letter;
-        }
-    }
-    end_literal();
-    return words;
-}
-
-/// A literal path, but for a leading `~`.
-std::string quote_path(std::string_view path) {
-    const auto home = path.substr(0, path.find('/'));
-    if (!home.starts_with('~') || !proto::is_made_of(home.substr(1), "_-.")) {
-        return shell_quote(path.starts_with('-') ? cat("./", path) : path);
-    }
-    return path.size() <= home.size() + 1 ? std::string(path)
-                                          : cat(home, '/', shell_quote(path.substr(home.size() + 1)));
-}
-
-void check_bundle(std::string_view bundle) {
-    // `e` takes the rest as its value: the client's capabilities.
-    const auto flags = bundle.substr(1, bundle.find('e') - 1);
-    for (const char flag : flags) {
-        if (!proto::has(short_flags, flag) && flag != 'B') {
-            fail("rsync's -", proto::printable({&flag, 1}), " is not allowed");
-        }
-    }
-    if (bundle.size() < 2 || flags.size() + 2 == bundle.size() || bundle.ends_with('B') ||
-        !proto::is_made_of(bundle, "-.@")) {
-        fail("rsync's ", bundle, " is not allowed");
-    }
-}
-
-/// Whether the user's own arguments, where a long option has its value attached, ask for this.
-bool user_gave(const proto::Strings& arguments, const std::string& name,
-               const std::optional<std::string>& value) {
-    const auto bare = [](const std::string& path) { return path.substr(0, path.find_last_not_of('/') + 1); };
-    for (auto word = arguments.begin(); word != arguments.end(); ++word) {
-        const bool is_bundle = word->starts_with('-') && !word->starts_with("--");
-        if (bare(*word) == (value ? bare(cat(name, '=', *value)) : name) ||
-            (is_bundle && name == "--keep-dirlinks" && proto::contains(*word, "K")) ||
-            (is_bundle && name == "--temp-dir" && word->ends_with('T') && word + 1 != arguments.end() &&
-             word[1] == value)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool is_rsync(const std::string& program) {
     constexpr std::array<std::string_view, 7> folders{"",
                                                       "/usr/bin/",
@@ -139,118 +48,242 @@ bool is_rsync(const std::string& program) {
                                [&](std::string_view folder) { return program == cat(folder, "rsync"); });
 }
 
-} // namespace
-
-SshCall SshCall::parse(const proto::Strings& arguments) {
-    SshCall call;
-    std::string port;
-    auto next = arguments.begin();
-    for (; next != arguments.end() && next->starts_with('-') && *next != "--"; ++next) {
-        const auto at = next->find_first_of(ssh_flags_with_value);
-        if (at == std::string::npos) {
-            continue;
-        }
-        char flag = (*next)[at];
-        std::string value = next->substr(at + 1);
-        if (value.empty() && next + 1 != arguments.end()) {
-            value = *++next;
-        }
-        if (const auto words = proto::split(value, " =\t\""); flag == 'o' && words.size() == 2) {
-            flag = proto::lower(words[0]) == "port" ? 'p' : proto::lower(words[0]) == "user" ? 'l' : 'o';
-            value = words[1];
-        }
-        port = flag == 'p' && port.empty() ? value : port;
-        call.address.user = flag == 'l' && call.address.user.empty() ? value : call.address.user;
-    }
-    next += next != arguments.end() && *next == "--" ? 1 : 0;
-    const auto address = next != arguments.end() ? proto::Address::parse(*next) : std::nullopt;
-    if (!address || address->host.starts_with('-') || !proto::is_made_of(address->host, "._-:%")) {
-        fail("it names no host");
-    }
-    call.address = {call.address.user.empty() ? address->user : call.address.user,
-                    proto::lower(address->host), proto::parse_port(port).value_or(0)};
-    if (!proto::is_made_of(call.address.user, "._-@$\\") || (!port.empty() && call.address.port == 0)) {
-        fail("it names an impossible user or port");
-    }
-    call.command = proto::join({next + 1, arguments.end()}, " ");
-    return call;
+bool is_bundle(std::string_view word) {
+    return word.starts_with('-') && !word.starts_with("--");
 }
 
-RsyncCommand RsyncCommand::parse(std::string_view command) {
-    const std::vector<Word> words = split_words(command);
-    auto next = words.begin();
-    const auto take = [&] { return next == words.end() ? "" : (next++)->text; };
+/// `e` takes the rest of a bundle as its value, which lists the client's capabilities.
+std::string_view flags_in(std::string_view bundle) {
+    return bundle.substr(0, bundle.find('e')).substr(1);
+}
 
-    RsyncCommand parsed;
-    parsed.program_ = take();
-    parsed.sudo_ = parsed.program_ == "sudo";
-    if (parsed.sudo_) {
-        parsed.program_ = take();
+void check_bundle(std::string_view bundle) {
+    if (bundle.starts_with("-@-") && proto::parse_number(bundle.substr(3))) {
+        return; // a negative --modify-window
     }
-    if (parsed.sudo_ && parsed.program_ == "-u") {
-        parsed.sudo_user_ = take();
-        parsed.program_ = take();
+    const std::string_view flags = flags_in(bundle);
+    if (const auto at = flags.find_first_not_of(short_flags); at != std::string_view::npos) {
+        fail("rsync's -", proto::printable(flags.substr(at, 1)), " is not allowed");
     }
-    if (!is_rsync(parsed.program_) || take() != "--server" || parsed.sudo_user_.starts_with('-')) {
-        fail("only rsync's server may be run");
+    // These would take the next word for their value.
+    const bool lacks_value = bundle == cat('-', flags, 'e') || bundle.ends_with('B') || bundle.ends_with('@');
+    if (bundle == "-" || lacks_value || !proto::is_made_of(bundle, "-.@")) {
+        fail("rsync's ", bundle, " is not allowed");
     }
-    for (std::string word = take(); word != "."; word = take()) {
-        const std::string name = word.substr(0, word.starts_with("--") ? word.find('=') : word.size());
-        if (word == "--sender") {
-            parsed.sender_ = true;
-        } else if (listed(long_values, name) || listed(long_paths, name)) {
-            parsed.options_.push_back({name, name == word ? take() : word.substr(name.size() + 1)});
-        } else if (word.starts_with('-') && !word.starts_with("--")) {
-            check_bundle(word);
-            parsed.options_.push_back({word});
-        } else if (listed(long_flags, word)) {
-            parsed.options_.push_back({word});
-        } else {
-            fail(word.empty() ? "the command has no paths" : cat("rsync's ", name, " is not allowed"));
+}
+
+/// rsync tidies a path before it sends it.
+bool is_same_path(std::string_view one, std::string_view other) {
+    const auto components = [](std::string_view path) {
+        proto::Strings parts = proto::split(path, "/");
+        std::erase(parts, ".");
+        return parts;
+    };
+    return one.starts_with('/') == other.starts_with('/') && components(one) == components(other);
+}
+
+/// What the user's own options ask of the far end.
+class UserOptions {
+public:
+    explicit UserOptions(const proto::Strings& words) : words_(words) {}
+
+    [[nodiscard]] bool has_flag(std::string_view name, char letter = '\0') const {
+        return std::ranges::any_of(words_, [&](const std::string& word) {
+            return word == name || (is_bundle(word) && proto::has(word, letter));
+        });
+    }
+
+    [[nodiscard]] proto::Strings values_of(const std::string& name, char letter = '\0') const {
+        proto::Strings values;
+        for (auto word = words_.begin(); word != words_.end(); ++word) {
+            const auto in_bundle = is_bundle(*word) ? word->find(letter) : std::string::npos;
+            const bool value_follows = *word == name || (is_bundle(*word) && in_bundle == word->size() - 1);
+            if (value_follows && word + 1 != words_.end()) {
+                values.push_back(word[1]);
+            } else if (word->starts_with(name + '=')) {
+                values.push_back(word->substr(name.size() + 1));
+            } else if (in_bundle != std::string::npos) {
+                values.push_back(word->substr(in_bundle + 1));
+            }
+        }
+        return values;
+    }
+
+    /// An option for the far end alone, with `-M`.
+    [[nodiscard]] bool passes_on(const std::string& name, const std::optional<std::string>& value) const {
+        return proto::has(values_of("--remote-option", 'M'), value ? cat(name, '=', *value) : name);
+    }
+
+    [[nodiscard]] bool names_path(const std::string& name, const std::string& path) const {
+        return std::ranges::any_of(values_of(name, name == "--temp-dir" ? 'T' : '\0'),
+                                   [&](std::string_view given) {
+                                       // A list of files is the far end's only if it is written `:path`.
+                                       const bool is_list = name == "--files-from";
+                                       return is_list ? given == ':' + path : is_same_path(given, path);
+                                   });
+    }
+
+    [[nodiscard]] bool ask_for(const std::string& name, const std::optional<std::string>& value) const {
+        if (passes_on(name, value)) {
+            return true;
+        }
+        if (is_bundle(name)) {
+            return has_flag("--keep-dirlinks", 'K');
+        }
+        if (value) {
+            return listed(long_paths, name) && names_path(name, *value);
+        }
+        return listed(" copy-devices no-implied-dirs write-devices ", name) && has_flag(name);
+    }
+
+private:
+    const proto::Strings& words_;
+};
+
+/// A path that stays a path, even where a wildcard finds a file that is named like an option.
+std::string quoted_path(const ShellWord& path) {
+    const bool starts_with_wildcard = path.starts_with_expansion && path.text.find_first_of("*?[") == 0;
+    return cat(starts_with_wildcard || path.text.starts_with('-') ? "./" : "", path.quoted);
+}
+
+} // namespace
+
+class RsyncCommand::Parser {
+public:
+    explicit Parser(std::string_view command) : words_(split_shell_words(command)) {}
+
+    RsyncCommand parse() {
+        read_program();
+        for (ShellWord word = take(); word.text != "."; word = take()) {
+            if (word.quoted.empty()) {
+                fail("the command has no paths");
+            } else if (word.text == "--sender") {
+                command_.sender_ = true;
+            } else {
+                command_.options_.push_back(read_option(word));
+            }
+        }
+        command_.paths_.assign(words_.begin() + static_cast<std::ptrdiff_t>(next_), words_.end());
+        return command_;
+    }
+
+private:
+    using Scope = Option::Scope;
+
+    /// An empty word after the last.
+    ShellWord take() { return next_ < words_.size() ? words_[next_++] : ShellWord(); }
+
+    void read_program() {
+        command_.program_ = take().text;
+        command_.sudo_ = command_.program_ == "sudo";
+        if (command_.sudo_) {
+            command_.program_ = take().text;
+        }
+        std::string user;
+        if (command_.sudo_ && command_.program_ == "-u") {
+            user = take().text;
+            command_.quoted_sudo_user_ = proto::shell_quote(user);
+            command_.program_ = take().text;
+        }
+        if (!is_rsync(command_.program_) || take().text != "--server" || user.starts_with('-')) {
+            fail("only rsync's server may be run");
         }
     }
-    for (; next != words.end(); ++next) {
-        // A wildcard at the start could expand to a file that is named like an option.
-        const bool may_start_with_dash = next->glob.find_first_of("*?[") == 0 || next->text.starts_with('-');
-        parsed.quoted_paths_.push_back(parsed.sender_ ? cat(may_start_with_dash ? "./" : "", next->glob)
-                                                      : quote_path(next->text));
+
+    Option read_option(const ShellWord& word) {
+        if (is_bundle(word.text)) {
+            check_bundle(word.text);
+            const bool keeps_links = proto::has(flags_in(word.text), 'K');
+            return {keeps_links ? Scope::any_file : Scope::inside_path, word.text, {}, word.text};
+        }
+        const auto equals = word.text.find('=');
+        const std::string name = word.text.substr(0, equals);
+        const bool names_path = listed(long_paths, name);
+        const bool takes_value = names_path || listed(long_values, name);
+        Option option{Scope::unlisted, name, {}, word.quoted};
+        ShellWord value = word;
+        if (equals != std::string::npos) {
+            option.value = word.text.substr(equals + 1);
+        } else if (takes_value) {
+            value = take();
+            option.value = value.text;
+            // A path stays a word of its own, as `~` expands only at the start of one.
+            option.quoted = cat(name, names_path ? ' ' : '=', value.quoted);
+        }
+        const bool could_add_options =
+            value.may_multiply && (value.starts_with_expansion || value.text.starts_with('-'));
+        if ((value.has_variable && !names_path) ||
+            (could_add_options && names_path && equals == std::string::npos)) {
+            fail("rsync's ", name, " cannot take the value ", option.value.value_or(""));
+        }
+        option.scope = scope_of(option);
+        return option;
     }
-    return parsed;
+
+    static Scope scope_of(const Option& option) {
+        if (!option.value) {
+            const bool follows_links = option.name == "--no-implied-dirs";
+            return follows_links                     ? Scope::any_file
+                   : listed(long_flags, option.name) ? Scope::inside_path
+                                                     : Scope::unlisted;
+        }
+        if (listed(long_values, option.name) || (option.name == "--files-from" && option.value == "-")) {
+            return Scope::inside_path;
+        }
+        // Even a relative path is no safer: the source can plant a symbolic link under the destination.
+        return listed(long_paths, option.name) ? Scope::any_file : Scope::unlisted;
+    }
+
+    std::vector<ShellWord> words_;
+    std::size_t next_ = 0;
+    RsyncCommand command_;
+};
+
+RsyncCommand RsyncCommand::parse(std::string_view command) {
+    return Parser(command).parse();
 }
 
 std::string RsyncCommand::quoted_options() const {
     std::string text = sender_ ? " --server --sender" : " --server";
     for (const Option& option : options_) {
-        text += ' ' + shell_quote(option.value ? cat(option.name, '=', *option.value) : option.name);
+        text += ' ' + option.quoted;
     }
-    return text + " .";
+    return text;
 }
 
 std::string RsyncCommand::rebuild() const {
-    const std::string sudo =
-        sudo_ ? cat("sudo ", sudo_user_.empty() ? "" : cat("-u ", shell_quote(sudo_user_), ' ')) : "";
-    return cat(sudo, program_, quoted_options(), quoted_paths_.empty() ? "" : " ",
-               proto::join(quoted_paths_, " "));
+    if (const auto option = std::ranges::find(options_, Option::Scope::unlisted, &Option::scope);
+        option != options_.end()) {
+        fail("rsync's ", option->name, " is not allowed");
+    }
+    std::string paths;
+    bool could_be_options = false;
+    for (const ShellWord& path : paths_) {
+        const std::string quoted = quoted_path(path);
+        could_be_options = could_be_options || (path.starts_with_expansion && !quoted.starts_with("./"));
+        paths += ' ' + quoted;
+    }
+    const std::string as_user = quoted_sudo_user_.empty() ? "" : cat("-u ", quoted_sudo_user_, ' ');
+    return cat(sudo_ ? "sudo " + as_user : "", program_, quoted_options(), could_be_options ? " -- ." : " .",
+               paths);
 }
 
-std::string RsyncCommand::rebuild_for_delivery(const std::string& program, const std::string& path,
-                                               const proto::Strings& arguments) const {
+std::string RsyncCommand::rebuild(const RsyncPermit& permit) const {
     if (sender_ || sudo_) {
-        fail("this grant is only for sending to ", path);
+        fail("this grant is only for sending to ", permit.path);
     }
-    // Even a relative path is no safer: the source can plant a symbolic link under the destination.
+    const UserOptions user(permit.options);
     for (const Option& option : options_) {
-        const bool is_bundle = !option.name.starts_with("--");
-        const bool keeps_links =
-            is_bundle && proto::contains(option.name.substr(0, option.name.find('e')), "K");
-        if (keeps_links || option.name == "--no-implied-dirs" || listed(long_paths, option.name)) {
-            const std::string name = keeps_links ? "--keep-dirlinks" : option.name;
-            if (!user_gave(arguments, name, option.value)) {
-                fail("rsync's ", keeps_links ? "-K" : name, " reaches outside ", path);
-            }
+        if (option.scope != Option::Scope::inside_path && !user.ask_for(option.name, option.value)) {
+            fail("rsync's ", is_bundle(option.name) ? "-K" : option.name,
+                 option.scope == Option::Scope::unlisted ? " is not allowed"
+                                                         : " reaches outside " + permit.path);
         }
     }
-    return cat(program, quoted_options(), ' ', quote_path(path.empty() ? "." : path));
+    const std::string path = permit.path.empty() ? "." : permit.path;
+    // With --old-args, the user writes for the remote shell.
+    return cat(permit.program, quoted_options(), " . ",
+               user.has_flag("--old-args") ? path : quoted_path(remote_path_word(path)));
 }
 
 } // namespace broker

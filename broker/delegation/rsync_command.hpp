@@ -1,49 +1,55 @@
 #pragma once
 
-#include "proto/pattern.hpp"
+#include "broker/delegation/shell_words.hpp"
 
-/// Reads what a source host asks for. All of it is hostile input: nothing is passed on as it came.
 namespace broker {
 
-/// What the stand-in ssh was asked to do. Of its options only the user and the port are looked at.
-struct SshCall {
-    proto::Address address;
-    std::string command;
-
-    static SshCall parse(const proto::Strings& arguments);
+/// What the user asked for, when that fixes where a transfer may go.
+struct RsyncPermit {
+    std::string program; ///< to run on the target
+    std::string path;    ///< as typed after `host:`
+    /// The user's own rsync options. Only they can allow an option that reaches outside the path.
+    proto::Strings options;
 };
 
-/// A command line for rsync's server, taken apart.
+/// A source's command line for rsync's server, taken apart. It is hostile input: nothing is passed on as it
+/// came.
 class RsyncCommand {
 public:
-    /// Fails, with the reason, unless it is `[sudo [-u USER]] rsync --server` with allowed options.
+    /// Fails, with the reason, unless it is `[sudo [-u USER]] rsync --server OPTION... . PATH...`.
     static RsyncCommand parse(std::string_view command);
 
     [[nodiscard]] bool uses_sudo() const { return sudo_; }
     [[nodiscard]] bool is_sender() const { return sender_; }
 
-    /// The command to run, with every word quoted afresh.
+    /// The command to run, with every word quoted afresh. Fails if it has an option that is not allowed.
     [[nodiscard]] std::string rebuild() const;
 
-    /// The same, but receiving at `path` with `program`. Fails if it sends, or if it has an option that
-    /// reaches beyond that path and is not among the user's own `arguments`.
-    [[nodiscard]] std::string rebuild_for_delivery(const std::string& program, const std::string& path,
-                                                   const proto::Strings& arguments) const;
+    /// The same, but with the permit's program and path. Fails if it asks for more than the permit gives.
+    [[nodiscard]] std::string rebuild(const RsyncPermit& permit) const;
 
 private:
     struct Option {
+        enum class Scope : std::uint8_t {
+            inside_path,
+            any_file, ///< it can read or write files elsewhere
+            unlisted, ///< it may do anything
+        };
+        Scope scope;
         std::string name; ///< "--delete", or a bundle such as "-logDtpre.iLsfxC"
         std::optional<std::string> value;
+        std::string quoted; ///< one word or two
     };
+    class Parser;
 
     [[nodiscard]] std::string quoted_options() const;
 
     bool sudo_ = false;
-    std::string sudo_user_;
+    std::string quoted_sudo_user_;
     std::string program_;
     bool sender_ = false;
     std::vector<Option> options_;
-    proto::Strings quoted_paths_;
+    std::vector<ShellWord> paths_;
 };
 
 } // namespace broker

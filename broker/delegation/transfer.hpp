@@ -1,26 +1,58 @@
 #pragma once
 
-#include "broker/delegation/depot.hpp"
 #include "broker/delegation/destination.hpp"
+#include "broker/pool/opening.hpp"
 
 namespace broker {
 
-/// One approved call of the stand-in.
+/// One approved call of the ssh shim.
 struct TransferOrder {
-    std::string id;
-    std::shared_ptr<Route> source;
-    Demand source_demand;
+    proto::Address source;
+    std::uint32_t pid = 0; ///< of the caller that it is for
     Destination destination;
-    std::string command; ///< rebuilt
+    std::string command; ///< for the target, rebuilt
 };
 
 struct TransferResult {
     std::uint32_t status = proto::failure_status;
     std::string errors;
+    /// The target could not be reached, or was lost.
+    std::optional<std::string> failure;
 };
 
-/// Runs the command on the destination and joins it to the call's FIFOs, until it ends. Runs on the source's
-/// lane. Fails, naming the end, if either cannot be reached or is lost.
-Task<TransferResult> carry_transfer(const TransferOrder& order, Depot& depot, Journal& journal);
+/// Runs a command on the target, and joins it to a session on the source. It lives on the source's lane and
+/// never waits: its user calls move_bytes() whenever `wake` is called or the source's channel changes.
+/// Destroying it ends the target's session.
+///
+/// The target may live on another lane. Each side has one end of a socket pair, whose buffer is all that
+/// stands between them, so memory stays flat.
+class Transfer {
+public:
+    /// `source` must outlive it.
+    Transfer(const Lane& lane, const TransferOrder& order, Opened& source, Journal& journal,
+             const std::function<void()>& wake);
+
+    /// It passes on the end of the source's data. The end of the target's is left to the user.
+    void move_bytes();
+
+    [[nodiscard]] bool target_has_session() const { return progress_->has_session; }
+
+    /// Null until the target has ended, and the source has been sent all that it said or is gone.
+    [[nodiscard]] const TransferResult* result() const;
+
+private:
+    struct Progress {
+        bool has_session = false;
+        std::optional<TransferResult> result;
+    };
+    static Task<> run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,
+                             std::function<void()> wake);
+
+    Opened& source_;
+    std::shared_ptr<Journal::Transfer> record_;
+    std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+    std::optional<Stream> socket_;
+    Job target_;
+};
 
 } // namespace broker

@@ -87,6 +87,7 @@ struct Forwarder::Shared {
         if (forward.kind == Kind::dynamic) {
             forward.connect = co_await read_socks_opening(client, socks);
         }
+        check_sendable("the host name", forward.connect.host);
         const ChannelHandle channel =
             self->lease->connection().channels().open_tunnel(forward.connect, origin);
         co_await await_open(*channel);
@@ -96,7 +97,7 @@ struct Forwarder::Shared {
             self->attendant->tell(Level::info, cat("channel open failed for ", forward.connect.text(), ": ",
                                                    channel->trouble()));
         }
-        co_await splice(*channel, client, &self->meter);
+        co_await splice(*channel, client, self->meter);
     }
 
     static Task<> carry_channel(std::shared_ptr<Shared> self, ChannelHandle channel,
@@ -114,7 +115,7 @@ struct Forwarder::Shared {
         if (type == agent_channel) {
             co_await bind_agent(local, self->lease->connection().negotiated(), AgentUse::forwarding);
         }
-        co_await splice(*channel, local, &self->meter);
+        co_await splice(*channel, local, self->meter);
     }
 
     static Task<> finish_alone(std::unique_ptr<Forwarder> forwarder) { co_await forwarder->finish(); }
@@ -133,6 +134,13 @@ Forwarder::~Forwarder() {
 Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards options) {
     if (!shared_->lease->may_forward) {
         proto::fail("forwarding is disabled, as the host key has changed");
+    }
+    if (forward.kind > Kind::dynamic) {
+        proto::fail("this daemon does not know that kind of forward");
+    }
+    for (const auto& text :
+         {forward.listen.host, forward.listen.path, forward.connect.host, forward.connect.path}) {
+        check_sendable("a forward's address", text);
     }
     if (forward.kind == Kind::remote) {
         forward.listen.port = co_await listen_remotely(forward);
@@ -203,8 +211,16 @@ Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward) {
     co_return pending->place->port;
 }
 
-void Forwarder::add_agent(const std::string& socket) {
-    accept_channels(std::string(agent_channel), {}, {.path = socket});
+std::shared_ptr<void> Forwarder::share_agent(const Lane& lane, const Lease& beside,
+                                             const std::string& socket) {
+    if (auto existing = beside.held().agent_forwarder.lock()) {
+        return existing;
+    }
+    const auto forwarder = std::make_shared<Forwarder>(lane, beside, std::make_shared<Unattended>());
+    forwarder->shared_->lease->keepalive.interval = 0s; // each caller applies its own
+    forwarder->accept_channels(std::string(agent_channel), {}, {.path = socket});
+    beside.held().agent_forwarder = forwarder;
+    return forwarder;
 }
 
 void Forwarder::accept_channels(const std::string& type, const proto::Socket& place,
@@ -233,8 +249,13 @@ void Forwarder::stop_listening() {
 Task<> Forwarder::finish() {
     stop_listening();
     shared_->lease->activity.waiting_for = "forwarded connections to end";
-    if (shared_->connections) {
-        co_await shared_->connections->finished();
+    const Lease& lease = *shared_->lease;
+    for (bool finished = false; !finished;) {
+        const std::optional<Time> next = lease.connection().keep_alive(lease.keepalive);
+        if (!next) {
+            break;
+        }
+        finished = co_await shared_->connections->finished(*next);
     }
 }
 

@@ -5,7 +5,7 @@
 
 namespace broker {
 
-/// One caller's forwards on one connection: `-L`, `-R`, `-D` and `-A`. Destroying it ends them all, with the
+/// One caller's forwards on one connection: `-L`, `-R` and `-D`. Destroying it ends them all, with the
 /// connections that they carry. It lives on the connection's lane.
 class Forwarder {
 public:
@@ -17,8 +17,11 @@ public:
     /// Starts a forward, and gives the port that it listens on. Fails if it cannot listen.
     Task<std::uint16_t> add(proto::Forward forward, proto::Forwards options);
 
-    /// Lets the server reach the agent at this socket.
-    void add_agent(const std::string& socket);
+    /// Lets the server reach the agent at this socket, for as long as anyone holds the result. The server
+    /// does not say which session an agent channel is for, so the callers on a connection share one
+    /// forwarder.
+    static std::shared_ptr<void> share_agent(const Lane& lane, const Lease& beside,
+                                             const std::string& socket);
 
     /// Stops listening, and waits for the connections that are still open, as OpenSSH does when a command
     /// ends.

@@ -24,8 +24,8 @@ public:
         const std::scoped_lock lock(mutex_);
         auto object = entries_[name].lock();
         if (!object) {
-            std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
             entries_[name] = object = make();
+            sweep();
         }
         return object;
     }
@@ -42,8 +42,17 @@ public:
     }
 
 private:
+    /// Only each time that the map has doubled, which keeps the cost per entry constant.
+    void sweep() {
+        if (entries_.size() > 2 * size_after_sweep_) {
+            std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+            size_after_sweep_ = entries_.size();
+        }
+    }
+
     mutable std::mutex mutex_;
     std::map<std::string, std::weak_ptr<T>> entries_;
+    std::size_t size_after_sweep_ = 0;
 };
 
 } // namespace broker

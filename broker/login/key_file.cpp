@@ -1,9 +1,9 @@
 #include "broker/login/key_file.hpp"
 
-#include "broker/async/task.hpp"
 #include "broker/libssh2/private_key.hpp"
 #include "broker/system/file.hpp"
 #include "broker/trust/public_key.hpp"
+#include "proto/at_exit.hpp"
 #include "proto/bytes.hpp"
 
 namespace broker {
@@ -22,7 +22,7 @@ std::optional<std::string> public_key_in(std::string_view text) {
 void read_openssh_header(std::string_view text, KeyFile& key) {
     std::string base64;
     std::string bytes;
-    const AtExit wipe([&] {
+    const proto::AtExit wipe([&] {
         proto::wipe(base64);
         proto::wipe(bytes);
     });
@@ -45,7 +45,7 @@ void read_openssh_header(std::string_view text, KeyFile& key) {
 
 std::optional<KeyFile> KeyFile::load(const std::string& path) {
     File file = read_file(path, max_file_bytes).value_or(File());
-    const AtExit wipe([&] { proto::wipe(file.contents); });
+    const proto::AtExit wipe([&] { proto::wipe(file.contents); });
     const std::string_view text = file.contents;
     const bool is_private = proto::contains(text, "PRIVATE KEY-----");
     if (text.empty() || (!is_private && public_key_in(text))) {
@@ -54,11 +54,15 @@ std::optional<KeyFile> KeyFile::load(const std::string& path) {
     if (is_private && file.ours && (file.mode & 077) != 0) {
         proto::fail("key ", path, " is ignored, as other users can read it; chmod 600 it");
     }
+    return parse(path, text);
+}
+
+KeyFile KeyFile::parse(const std::string& path, std::string_view text) {
     KeyFile key{path, Secret(text)};
     try {
         if (proto::contains(text, openssh_begin)) {
             read_openssh_header(text, key);
-        } else if (is_private) {
+        } else if (proto::contains(text, "PRIVATE KEY-----")) {
             key.encrypted = proto::contains(text, "ENCRYPTED");
             key.public_key = key.encrypted ? "" : public_key_of(key.contents, Secret("")).value_or("");
         }
@@ -74,7 +78,7 @@ std::optional<KeyFile> KeyFile::load(const std::string& path) {
 std::optional<std::string> load_public_key(const std::string& path) {
     try {
         File file = read_file(path, max_file_bytes).value_or(File());
-        const AtExit wipe([&] { proto::wipe(file.contents); });
+        const proto::AtExit wipe([&] { proto::wipe(file.contents); });
         return proto::contains(file.contents, "PRIVATE KEY-----") ? std::nullopt
                                                                   : public_key_in(file.contents);
     } catch (const proto::Failure&) {

@@ -13,6 +13,9 @@ struct KeyFile {
 
     /// Nothing if the file is missing or holds a public key. Fails, naming it, if it is unfit for use.
     static std::optional<KeyFile> load(const std::string& path);
+
+    /// The same for a private key's text. `path` is only for messages.
+    static KeyFile parse(const std::string& path, std::string_view text);
 };
 
 /// The key or certificate in a `.pub` file, if there is one.

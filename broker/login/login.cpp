@@ -1,7 +1,7 @@
 #include "broker/login/login.hpp"
 
 #include "broker/async/network.hpp"
-#include "broker/trust/host_key.hpp"
+#include "broker/trust/preload.hpp"
 #include "broker/trust/public_key.hpp"
 
 namespace broker {
@@ -41,7 +41,7 @@ private:
     Attendant& attendant_;
     RemoteServer& server_;
     LoginServices& services_;
-    const HostKeyCheck known_{host_};
+    const HostKeyCheck known_{host_, services_.known_hosts};
     const std::shared_ptr<JumpAttendant> jump_attendant_ =
         std::make_shared<JumpAttendant>(request_.attendant);
     std::shared_ptr<Connection> connection_;
@@ -64,6 +64,7 @@ Task<proto::Fd> Login::dial() {
 }
 
 Task<> Login::start_connection() {
+    const auto reservation = co_await services_.reserve_descriptors(Clock::now() + host_.connect_timeout);
     Connection::Ends ends;
     std::shared_ptr<ProxyCommand> proxy;
     if (is_direct()) {
@@ -86,6 +87,7 @@ Task<> Login::start_connection() {
     offer.compression = offer.compression && request_.settings.compression;
     connection_ = Connection::start(server_.lane, std::move(ends), offer);
     connection_->keep(proxy);
+    connection_->set_upload_probes(host_.keepalive.interval > 0s);
 }
 
 Task<> Login::shake_hands() {
@@ -170,11 +172,15 @@ Task<HostKeyCheck::Verdict> Login::verify() {
     const std::string& key = connection_->negotiated().host_key;
     attendant_.debug("Server host key: ", key_type(key), ' ', fingerprint(key));
     // Read afresh: another route to this server may have recorded it meanwhile.
-    auto verdict = HostKeyCheck(host_).judge(key, address_);
+    co_await preload_known_hosts(host_, services_.known_hosts);
+    auto verdict = HostKeyCheck(host_, services_.known_hosts).judge(key, address_);
     if (!request_.trusted_host_key.empty()) {
         if (key != request_.trusted_host_key || verdict.standing == HostKeyCheck::Standing::revoked) {
             proto::fail(Cause::denied, "Host key verification failed: ", known_.name(),
                         " no longer has the key that was trusted");
+        }
+        if (verdict.standing == HostKeyCheck::Standing::unknown) {
+            verdict.ruling = Ruling::accept;
         }
         co_return verdict;
     }
@@ -196,6 +202,7 @@ Task<HostKeyCheck::Verdict> Login::verify() {
 
 Task<Established> Login::run() {
     co_await reach();
+    const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
     attendant_.debug("Remote version ", agreed.server_version, ", kex ", agreed.key_exchange, ", cipher ",
                      agreed.ciphers.front());
@@ -210,7 +217,8 @@ Task<Established> Login::run() {
     const Means means{request_.target.reuse ? services_.keyring : private_keyring, *request_.vault,
                       server_.rejections, may_run_command ? request_.settings.password_command : "",
                       verdict.ruling == Ruling::accept_with_suspicion};
-    Established established{connection_, {}, address_, !request_.settings.password_command.empty()};
+    Established established{
+        connection_, {}, address_, !request_.settings.password_command.empty(), verdict.trusts_key()};
     try {
         established.credentials = co_await authenticate(userauth, means);
     } catch (const proto::Failure& failure) {
@@ -232,16 +240,18 @@ Task<Established> Login::run() {
 } // namespace
 
 Task<Established> log_in(const LoginRequest& request, RemoteServer& server, LoginServices& services) {
-    // A jump host may be this very server, so a login that waits for one must not hold a place.
-    const std::size_t places = request.target.via().empty() ? 1 : 0;
-    while (server.handshakes + places > RemoteServer::max_handshakes) {
-        co_await server.handshake_ended.wait();
+    const proto::Host& host = request.target.host;
+    // A jump host may be this very server, so a login that waits for one must not hold a slot.
+    const bool needs_slot = request.target.via().empty();
+    if (needs_slot) {
+        co_await server.login_slots.acquire(Duration(host.connect_timeout) / 2);
     }
-    server.handshakes += places;
     const AtExit leave([&] {
-        server.handshakes -= places;
-        server.handshake_ended.notify();
+        if (needs_slot) {
+            server.login_slots.release();
+        }
     });
+    co_await preload_known_hosts(host, services.known_hosts);
     Login login(request, server, services);
     co_return co_await login.run();
 }

@@ -4,6 +4,7 @@
 #include "broker/login/proxy_command.hpp"
 #include "broker/login/remote_server.hpp"
 #include "broker/settings/settings.hpp"
+#include "broker/trust/known_hosts_cache.hpp"
 
 namespace broker {
 
@@ -15,7 +16,10 @@ struct LoginServices {
 
     Keyring keyring;
     PromptRelay relay;
+    KnownHostsCache known_hosts;
     Tunneller tunnel;
+    /// Makes room for a new connection's descriptors, which is kept while the result is held.
+    std::function<Task<std::shared_ptr<void>>(Time deadline)> reserve_descriptors;
 };
 
 struct LoginRequest {
@@ -34,6 +38,7 @@ struct Established {
     Credentials credentials;
     std::string address; ///< the server's, in numbers; empty behind a proxy
     bool has_password_command = false;
+    bool host_key_trusted = false; ///< and not merely put up with, as a changed one can be
 };
 
 /// Connects, checks the host key, and only then authenticates. Runs on the server's lane.

@@ -74,11 +74,11 @@ public:
 
 private:
     /// A rejected password is often a typo away from the real one, so the key lives in locked memory.
-    [[nodiscard]] std::string digest(const std::string& user, const Secret& password) const {
-        return hmac_sha1(key_.view(), password.view()) + user;
+    [[nodiscard]] static std::string digest(const std::string& user, const Secret& password) {
+        static const Secret key(random_bytes(32));
+        return hmac_sha1(key.view(), password.view()) + user;
     }
 
-    Secret key_{random_bytes(32)};
     std::map<std::string, Time> until_;
     Directory<const bool> trials_;
     Time last_expiry_;

@@ -1,12 +1,9 @@
 #include "broker/pool/held.hpp"
 
-#include "broker/log/log.hpp"
 #include "broker/trust/host_key.hpp"
 
 namespace broker {
 namespace {
-
-constexpr std::size_t max_verdicts = 16;
 
 bool all_in(const proto::Strings& names, const proto::Strings& allowed) {
     return std::ranges::all_of(names, [&](const auto& name) { return proto::has(allowed, name); });
@@ -34,42 +31,57 @@ bool Held::has_algorithms_for(const proto::Algorithms& allowed) const {
            all_in(agreed.ciphers, allowed.ciphers) && all_in(agreed.macs, allowed.macs);
 }
 
-Held::Fit Held::judge_host_key(const proto::Host& caller) const {
-    const std::string& key = connection().negotiated().host_key;
+Fit Held::judge_host_key(const proto::Host& caller, KnownHostsCache& known_hosts) const {
+    using Ruling = HostKeyCheck::Ruling;
     try {
-        const HostKeyCheck known(caller);
-        switch (known.judge(key, login.address).ruling) {
-        case HostKeyCheck::Ruling::accept: return Fit::yes;
-        case HostKeyCheck::Ruling::accept_with_suspicion: return Fit::without_forwarding;
-        case HostKeyCheck::Ruling::accept_and_record: break;
-        default: return Fit::no;
-        }
-        try {
-            if (known.may_record(login.has_password_command)) {
-                known.record(key, login.address);
-            }
-        } catch (const proto::Failure& failure) {
-            log::info("cannot add ", known.name(), " to known_hosts: ", failure.what());
-        }
-        return Fit::yes;
+        const auto verdict =
+            HostKeyCheck(caller, known_hosts).judge(connection().negotiated().host_key, login.address);
+        return {.may_use = verdict.trusts_key() || verdict.ruling == Ruling::accept_with_suspicion,
+                .may_forward = verdict.trusts_key(),
+                .host_key_is_new = verdict.ruling == Ruling::accept_and_record};
     } catch (const proto::Failure&) {
-        return Fit::no; // the caller's own login will report its unreadable file
+        return {}; // the caller's own login will report its unreadable file
     }
 }
 
-Held::Fit Held::fit(const proto::Host& caller) {
-    if ((caller.forwarded_agent != origin.host.forwarded_agent && !caller.is_jump) ||
-        !has_identity_for(caller) || !has_algorithms_for(caller.algorithms)) {
-        return Fit::no;
+Fit Held::fit(const proto::Host& caller, KnownHostsCache& known_hosts) const {
+    const bool same_agent = caller.is_jump || caller.forwarded_agent == origin.host.forwarded_agent;
+    const bool matches = same_agent && has_identity_for(caller) && has_algorithms_for(caller.algorithms);
+    return matches ? judge_host_key(caller, known_hosts) : Fit();
+}
+
+void Held::record_host_key(const proto::Host& caller, KnownHostsCache& known_hosts) const {
+    const HostKeyCheck known(caller, known_hosts);
+    const std::string& key = connection().negotiated().host_key;
+    // Callers that were served together all found it new.
+    const bool still_new = known.judge(key, login.address).ruling == HostKeyCheck::Ruling::accept_and_record;
+    if (still_new && known.may_record(login.has_password_command)) {
+        known.record(key, login.address);
     }
-    const std::string stamp = HostKeyCheck::stamp(caller);
-    if (!verdicts_.contains(stamp)) {
-        if (verdicts_.size() == max_verdicts) {
-            verdicts_.clear();
+}
+
+/// The opener's interval keeps a firewall's state alive. But its impatience must not cost later callers the
+/// connection.
+proto::Keepalive Held::own_keepalive() const {
+    proto::Keepalive policy = origin.host.keepalive;
+    if (const proto::Keepalive usual; policy.interval > 0s) {
+        const auto probes_in_usual_timeout = usual.interval * usual.count_max / policy.interval;
+        policy.count_max = std::max(policy.count_max, static_cast<std::uint32_t>(probes_in_usual_timeout));
+    }
+    return policy;
+}
+
+Time Held::keep_alive() {
+    std::optional<Time> next = connection().keep_alive(own_keepalive());
+    for (const Lease* lease : leases) {
+        if (const auto own = lease->abandoned() ? std::nullopt : connection().keep_alive(lease->keepalive)) {
+            next = std::min(next.value_or(never), *own);
         }
-        verdicts_[stamp] = judge_host_key(caller);
     }
-    return verdicts_[stamp];
+    if (!next) {
+        connection().close(connection().timeout_text());
+    }
+    return next.value_or(never);
 }
 
 bool Held::is_well_known() const {
@@ -125,6 +137,7 @@ Lease::~Lease() {
 std::shared_ptr<Lease> Lease::for_tunnel() const {
     auto lease = std::make_shared<Lease>(held_, Use::tunnel, wake_route_);
     lease->may_forward = may_forward;
+    lease->keepalive = keepalive;
     return lease;
 }
 

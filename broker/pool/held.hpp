@@ -9,16 +9,28 @@ namespace broker {
 
 class Lease;
 
+/// What a caller may do with a connection. Each permission must be granted.
+struct Fit {
+    bool may_use = false;
+    bool may_forward = false;
+    bool host_key_is_new = false; ///< to the caller's known_hosts, where it should be recorded
+};
+
 /// A connection in the pool, with what is known about it.
 class Held {
 public:
-    /// How it suits a caller, by the four rules of docs/architecture.md. The route is already the same.
-    enum class Fit : std::uint8_t { no, yes, without_forwarding };
-
     Held(Established established, proto::Target target)
         : login(std::move(established)), origin(std::move(target)) {}
 
-    Fit fit(const proto::Host& caller);
+    /// How it suits a caller on the same route, by the sharing rules of docs/configuration.md.
+    [[nodiscard]] Fit fit(const proto::Host& caller, KnownHostsCache& known_hosts) const;
+
+    /// Adds the host key to the caller's known_hosts, as a login of its own would have. Fails if it cannot.
+    void record_host_key(const proto::Host& caller, KnownHostsCache& known_hosts) const;
+
+    /// Applies its own keepalive policy and its users', and closes it once all have given up. Says when
+    /// to call again.
+    Time keep_alive();
 
     [[nodiscard]] Connection& connection() const { return *login.connection; }
     [[nodiscard]] bool rebuildable() const { return !login.credentials.needs_person; }
@@ -46,19 +58,20 @@ public:
     std::vector<const Lease*> leases;
     std::uint64_t callers = 0;
     std::size_t refusals_in_a_row = 0;
-    /// It ran something else when asked for sh. That may be a forced command, which must not run unasked
-    /// again.
-    bool lacks_sh = false;
+    /// The host could not hold the shims for delegation, and is not asked again until then.
+    Time no_shims_until;
+    std::string no_shims_because;
 
     /// What `-O forward` set up, by ControlPath and forward. It lasts until cancelled.
     std::map<std::pair<std::string, std::string>, std::shared_ptr<void>> forwards;
+    /// What serves the forwarded agent, while some caller forwards it.
+    std::weak_ptr<void> agent_forwarder;
 
 private:
     [[nodiscard]] bool has_identity_for(const proto::Host& caller) const;
     [[nodiscard]] bool has_algorithms_for(const proto::Algorithms& allowed) const;
-    [[nodiscard]] Fit judge_host_key(const proto::Host& caller) const;
-
-    std::map<std::string, Fit> verdicts_; ///< by HostKeyCheck::stamp
+    [[nodiscard]] Fit judge_host_key(const proto::Host& caller, KnownHostsCache& known_hosts) const;
+    [[nodiscard]] proto::Keepalive own_keepalive() const;
 };
 
 /// A caller's place on a connection, which stays open while one is held.
@@ -85,7 +98,8 @@ public:
     void wake_route() const { wake_route_(); }
 
     Activity activity;
-    bool may_forward = true;
+    bool may_forward = false;
+    proto::Keepalive keepalive;
     /// It serves other sessions, and does not end by itself.
     bool standing = false;
 

@@ -64,6 +64,7 @@ public:
             proto::fail(Cause::unreachable, "connection to ", route_.address.text(), " lost: ", reason);
         }
         demand_.attendant->debug("The held connection is of no use (", reason, "); connecting again");
+        demand_.avoids_silent = demand_.avoids_silent || silent;
         auto& timeout = demand_.target.host.connect_timeout;
         timeout = std::max(
             1s, timeout - std::chrono::duration_cast<std::chrono::seconds>(silent ? patience(lease) : 0s));
@@ -88,6 +89,25 @@ Opened take_session(const std::shared_ptr<Lease>& lease, const proto::Strings* s
     session.channel->keep(lease);
     lease->wake_route();
     return session;
+}
+
+/// Finds out whether the server allows fewer sessions than usual, by asking for that many.
+Task<> measure_session_limit(Route& route, Held& held) {
+    Multiplexer& channels = held.connection().channels();
+    if (route.knows_session_limit(held)) {
+        co_return;
+    }
+    std::vector<ChannelHandle> probes;
+    while (channels.open_sessions() + probes.size() < usual_max_sessions) {
+        probes.push_back(channels.open("session"));
+    }
+    const Time deadline = Clock::now() + 10s;
+    for (const auto& probe : probes) {
+        co_await await_open(*probe, deadline);
+    }
+    if (channels.peak_sessions() < usual_max_sessions && !held.connection().closed()) {
+        route.learn_session_limit(channels.peak_sessions());
+    }
 }
 
 } // namespace
@@ -128,22 +148,12 @@ Task<Opened> open_session(Route& route, Demand demand, const proto::Strings* sft
     }
 }
 
-Task<> measure_session_limit(Route& route, Held& held) {
-    Multiplexer& channels = held.connection().channels();
-    if (channels.peak_sessions() >= usual_max_sessions || route.knows_session_limit()) {
-        co_return;
-    }
-    std::vector<ChannelHandle> probes;
-    while (channels.open_sessions() + probes.size() < usual_max_sessions) {
-        probes.push_back(channels.open("session"));
-    }
-    const Time deadline = Clock::now() + 10s;
-    for (const auto& probe : probes) {
-        co_await await_open(*probe, deadline);
-    }
-    if (channels.peak_sessions() < usual_max_sessions && !held.connection().closed()) {
-        route.learn_session_limit(channels.peak_sessions());
-    }
+Task<Opened> open_carrier(Route& route, Demand demand) {
+    demand.use = Use::carrier;
+    Opened session = co_await open_session(route, demand);
+    co_await measure_session_limit(route, session.lease->held());
+    session.lease->wake_route();
+    co_return session;
 }
 
 Task<std::shared_ptr<Lease>> acquire_live(Route& route, Demand demand) {

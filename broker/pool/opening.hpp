@@ -26,8 +26,8 @@ Task<Opened> open_session(Route& route, Demand demand, const proto::Strings* sft
 
 Task<Opened> open_tunnel(Route& route, Demand demand, proto::Socket destination);
 
-/// Finds out whether the server allows fewer sessions than usual, by asking for that many.
-Task<> measure_session_limit(Route& route, Held& held);
+/// A session for a command that will need further ones; see Use::carrier.
+Task<Opened> open_carrier(Route& route, Demand demand);
 
 /// A place on a connection that has just been heard from.
 Task<std::shared_ptr<Lease>> acquire_live(Route& route, Demand demand);

@@ -20,14 +20,18 @@ bool has_room(const RouteState& route) {
            route.max_connections;
 }
 
-/// Carriers may take under half of the slots that the route could have, so each finds one for its transfer.
+/// Carriers may take a third of the slots that the route could have, so each finds one for its shims and one
+/// for its transfer. The first one measures the server's limit.
 std::size_t max_carriers(const RouteState& route, const Candidate& example) {
+    if (!route.knows_session_limit) {
+        return 1;
+    }
     const std::size_t held =
         static_cast<std::size_t>(std::ranges::count(route.connections, true, &Candidate::fits));
     const std::size_t connections =
         example.rebuildable && route.may_grow ? std::max(held, route.max_connections) : held;
     const std::size_t slots = connections * (example.limit == unlimited ? usual_max_sessions : example.limit);
-    return std::max<std::size_t>(1, (slots - 1) / 2);
+    return std::max<std::size_t>(1, slots / 3);
 }
 
 Decision decide_without_connection(const RouteState& route) {

@@ -34,6 +34,7 @@ struct RouteState {
     bool may_grow = true;
     std::size_t carriers = 0; ///< running
     std::size_t passing = 0;  ///< sessions that will end without needing another
+    bool knows_session_limit = false;
 };
 
 struct Decision {

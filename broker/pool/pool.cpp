@@ -2,19 +2,27 @@
 
 #include "broker/pool/opening.hpp"
 #include "broker/ssh/splice.hpp"
+#include "broker/system/descriptors.hpp"
 
 namespace broker {
 namespace {
 
+/// For clients, key files, the agent and name lookups.
+constexpr std::size_t spare_descriptors = 12;
+/// The most that a connection keeps: a ProxyCommand's three pipes.
+constexpr std::size_t descriptors_per_connection = 3;
+
 Task<> carry_tunnel(Opened tunnel, proto::Fd end) {
     Stream socket(co_await boost::asio::this_coro::executor, std::move(end));
     const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity);
-    co_await splice(*tunnel.channel, socket, &meter);
+    co_await splice(*tunnel.channel, socket, meter);
 }
 
 /// The nested connection gets one end of a socket pair, so it needs nothing of the jump host's lane.
 Task<proto::Fd> open_jump(std::shared_ptr<Route> route, Demand demand, proto::Socket destination) {
     Opened tunnel = co_await open_tunnel(*route, demand, destination);
+    // The callers on the nested connection apply their own.
+    tunnel.lease->keepalive.interval = 0s;
     tunnel.lease->activity.kind = "jump";
     tunnel.lease->activity.command = proto::Address{"", destination.host, destination.port}.text();
     auto ends = socket_pair();
@@ -32,6 +40,7 @@ Task<> visit_route(Route& route, const std::function<void(Route&)>& visit) {
 Pool::Pool(Lanes& lanes, Settings settings)
     : lanes_(lanes), settings_(std::make_shared<const Settings>(std::move(settings))) {
     services_.tunnel = std::bind_front(&Pool::tunnel, this);
+    services_.reserve_descriptors = std::bind_front(&Pool::reserve_descriptors, this);
 }
 
 std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
@@ -43,7 +52,7 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
             target, servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(lanes_.next()); }),
             services_);
     });
-    route->introduce(target.host, *settings());
+    route->introduce(target.host, settings());
     return route;
 }
 
@@ -69,7 +78,7 @@ void Pool::apply(Settings settings) {
         settings_ = fresh;
     }
     for (const auto& route : routes()) {
-        route->apply(*fresh);
+        route->apply(fresh);
     }
 }
 
@@ -78,6 +87,39 @@ Task<proto::Fd> Pool::tunnel(proto::Target jump, proto::Socket destination,
     const auto route = route_to(jump);
     const Demand demand{std::move(jump), std::move(attendant)};
     co_return co_await run_on(route->lane(), open_jump(route, demand, destination));
+}
+
+Task<> Pool::make_room() {
+    const std::size_t wanted = spare_descriptors + descriptors_per_connection * reservations_;
+    const std::size_t missing = wanted - free_descriptors(wanted);
+    if (missing == 0) {
+        co_return;
+    }
+    std::vector<Time> last_uses;
+    const std::function<void(Route&)> collect = [&](const Route& route) {
+        std::ranges::copy(route.dispensable_since(), std::back_inserter(last_uses));
+    };
+    co_await visit_routes(routes(), collect);
+    if (last_uses.empty()) {
+        co_return;
+    }
+    // A few more than are missing, so that not every login has to visit every route.
+    const std::size_t count = std::min(missing + last_uses.size() / 16, last_uses.size());
+    std::ranges::sort(last_uses);
+    const std::function<void(Route&)> evict = [&](Route& route) { route.evict(last_uses[count - 1]); };
+    co_await visit_routes(routes(), evict);
+}
+
+Task<std::shared_ptr<void>> Pool::reserve_descriptors(Time deadline) {
+    ++reservations_;
+    const std::shared_ptr<void> reservation(nullptr, [this](void*) { --reservations_; });
+    co_await make_room();
+    // Busy connections have them all. Nothing announces that a descriptor is free, so look now and then.
+    while (free_descriptors(spare_descriptors) < spare_descriptors * 2 / 3 && Clock::now() < deadline) {
+        co_await sleep_for(50ms);
+        co_await make_room();
+    }
+    co_return reservation;
 }
 
 Task<> visit_routes(std::vector<std::shared_ptr<Route>> routes, const std::function<void(Route&)>& visit) {

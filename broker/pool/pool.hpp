@@ -21,6 +21,10 @@ public:
     [[nodiscard]] std::shared_ptr<const Settings> settings() const;
     void apply(Settings settings);
 
+    /// If descriptors are running out, closes the idle connections that were used longest ago and can be
+    /// rebuilt unattended.
+    Task<> make_room();
+
     [[nodiscard]] std::shared_ptr<Attendant> relayed_attendant(const std::string& token) const {
         return services_.relay.find(token);
     }
@@ -28,12 +32,14 @@ public:
 private:
     Task<proto::Fd> tunnel(proto::Target jump, proto::Socket destination,
                            std::shared_ptr<Attendant> attendant);
+    Task<std::shared_ptr<void>> reserve_descriptors(Time deadline);
 
     Lanes& lanes_;
     LoginServices services_;
     Directory<RemoteServer> servers_;
     Directory<Route> routes_;
     std::atomic<std::uint64_t> private_routes_ = 0;
+    std::atomic<std::size_t> reservations_ = 0;
     mutable std::mutex mutex_;
     std::shared_ptr<const Settings> settings_;
 };

@@ -1,6 +1,7 @@
 #include "broker/pool/route.hpp"
 
 #include "broker/log/log.hpp"
+#include "broker/trust/preload.hpp"
 
 /// The queue: who is served next, and who logs in. The upkeep is in route_upkeep.cpp.
 namespace broker {
@@ -11,17 +12,22 @@ Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, 
     : address(target.host.endpoint.address()), via(target.via()), shared(target.reuse),
       server_(std::move(server)), services_(services), names_{address.host} {}
 
-void Route::introduce(const proto::Host& host, const Settings& settings) {
+void Route::introduce(const proto::Host& host, const std::shared_ptr<const Settings>& settings) {
     const std::scoped_lock lock(introductions_);
-    if (const std::string name = proto::lower(host.name); !proto::has(names_, name)) {
+    const std::string name = proto::lower(host.name);
+    const bool is_new = !proto::has(names_, name);
+    if (is_new) {
         names_.push_back(name);
     }
-    settings_ = settings.for_names(names_);
+    if (std::exchange(source_of_settings_, settings) != settings || is_new) {
+        settings_ = settings->for_names(names_);
+    }
 }
 
-void Route::apply(const Settings& settings) {
+void Route::apply(const std::shared_ptr<const Settings>& settings) {
     const std::scoped_lock lock(introductions_);
-    settings_ = settings.for_names(names_);
+    source_of_settings_ = settings;
+    settings_ = settings->for_names(names_);
     post(lane(), changed_.waker());
 }
 
@@ -35,13 +41,13 @@ HostSettings Route::settings() const {
     return settings_;
 }
 
-Held::Fit Route::Waiter::fit(const std::shared_ptr<Held>& held) {
+Fit Route::Waiter::fit(const std::shared_ptr<Held>& held, KnownHostsCache& known_hosts) {
     for (const auto& [known, verdict] : fits) {
         if (known.lock() == held) {
             return verdict;
         }
     }
-    return fits.emplace_back(held, held->fit(demand.target.host)).second;
+    return fits.emplace_back(held, held->fit(demand.target.host, known_hosts)).second;
 }
 
 std::size_t Route::limit_of(const Held& held) const {
@@ -63,8 +69,9 @@ RouteState Route::state_for(Waiter& waiter) const {
                      .may_grow = Clock::now() >= no_growth_until_};
     for (const auto& held : held_) {
         const bool usable = held->available() && (waiter.demand.use == Use::tunnel || !is_clogged(*held));
-        state.connections.push_back({usable && waiter.fit(held) != Held::Fit::no, usable, held->rebuildable(),
-                                     !held->busy(), held->sessions(), limit_of(*held)});
+        state.connections.push_back({usable && waiter.fit(held, services_.known_hosts).may_use, usable,
+                                     held->rebuildable(), !held->busy(), held->sessions(), limit_of(*held)});
+        state.knows_session_limit = state.knows_session_limit || knows_session_limit(*held);
         for (const Lease* lease : held->leases) {
             const bool carries = lease->use() == Use::carrier && !lease->abandoned();
             state.carriers += carries ? 1 : 0;
@@ -74,13 +81,32 @@ RouteState Route::state_for(Waiter& waiter) const {
                                  : 0;
         }
     }
+    // One caller's short timeout can mark a connection silent. If only a person could replace it, each
+    // later caller waits out its own.
+    if (std::ranges::none_of(state.connections, &Candidate::fits) && !waiter.demand.avoids_silent) {
+        for (std::size_t at = 0; at < held_.size(); ++at) {
+            const auto& held = held_[at];
+            state.connections[at].fits = held->connection().silent() && !held->rebuildable() &&
+                                         !held->connection().closed() && !held->tenure.retired &&
+                                         waiter.fit(held, services_.known_hosts).may_use;
+        }
+    }
     waiter.has_candidate = std::ranges::any_of(state.connections, &Candidate::fits);
     return state;
 }
 
-std::shared_ptr<Lease> Route::lend(const std::shared_ptr<Held>& held, Use use, Held::Fit fit) {
+std::shared_ptr<Lease> Route::lend(const std::shared_ptr<Held>& held, const Demand& demand, Fit fit) {
+    const Use use = demand.use;
     auto lease = std::make_shared<Lease>(held, use, changed_.waker());
-    lease->may_forward = fit != Held::Fit::without_forwarding;
+    lease->may_forward = fit.may_forward;
+    lease->keepalive = demand.target.host.keepalive;
+    try {
+        if (fit.host_key_is_new) {
+            held->record_host_key(demand.target.host, services_.known_hosts);
+        }
+    } catch (const proto::Failure& failure) {
+        demand.attendant->debug("Cannot add the host to known_hosts: ", failure.what());
+    }
     // A server that hangs up after one session would cut the next one short.
     held->tenure.retired = held->tenure.retired || (hangs_up_ && use != Use::tunnel);
     changed_.notify();
@@ -101,8 +127,8 @@ bool Route::serve(Waiter& waiter) {
     const Decision decision = decide(state_for(waiter), waiter.demand.use);
     switch (decision.action) {
     case Action::use:
-        waiter.lease =
-            lend(held_[decision.connection], waiter.demand.use, waiter.fit(held_[decision.connection]));
+        waiter.lease = lend(held_[decision.connection], waiter.demand,
+                            waiter.fit(held_[decision.connection], services_.known_hosts));
         return true;
     case Action::replace: held_[decision.connection]->tenure.retired = true; [[fallthrough]];
     case Action::log_in: waiter.turn = take_turn(); return true;
@@ -123,80 +149,100 @@ bool Route::serve(Waiter& waiter) {
     return false;
 }
 
-void Route::dispatch() {
-    waiters_.remove_if([this](Waiter* waiter) {
-        const bool served = waiter->failure || serve(*waiter);
-        if (served) {
-            waiter->served.notify();
+Time Route::dispatch() {
+    Time next_deadline = never;
+    waiters_.serve_each([&](Waiter* waiter) {
+        if (!waiter->failure && !serve(*waiter)) {
+            const Time deadline = connect_deadline(*waiter);
+            if (Clock::now() < deadline) {
+                next_deadline = std::min(next_deadline, deadline);
+                return false;
+            }
+            waiter->failure.emplace(proto::Cause::unreachable,
+                                    proto::cat("connect to host ", address.host, " port ", address.port,
+                                               ": Connection timed out"));
         }
-        return served;
+        waiter->served.notify();
+        return true;
     });
+    return next_deadline;
 }
 
 /// Queueing and prompts take as long as they take. Only a wait for the server itself counts as connecting.
-Task<> Route::await_service(Waiter& waiter) {
-    const Duration timeout = waiter.demand.target.host.connect_timeout;
+Time Route::connect_deadline(const Waiter& waiter) const {
+    const auto turn = turn_.lock();
+    if (!turn || turn->reaching_since == never || waiter.has_candidate) {
+        return never;
+    }
+    return std::max(waiter.since, turn->reaching_since) + waiter.demand.target.host.connect_timeout;
+}
+
+Task<std::shared_ptr<Lease>> Route::acquire(const Demand& demand) {
+    co_await preload_known_hosts(demand.target.host, services_.known_hosts);
+    start_upkeep();
+    Waiter waiter{demand};
+    const std::string group = proto::cat(static_cast<int>(demand.use), demand.avoids_silent ? 'y' : 'n',
+                                         proto::encode(demand.target.host));
+    const auto ticket = waiters_.push(group, demand.returning || demand.use == Use::transfer, &waiter);
+    const AtExit leave([&] {
+        waiters_.remove(ticket);
+        changed_.notify();
+    });
+    dispatch();
+    changed_.notify();
     while (!waiter.lease && !waiter.turn && !waiter.failure) {
-        Time deadline = never;
-        if (const auto turn = turn_.lock(); turn && turn->reaching_since != never && !waiter.has_candidate) {
-            deadline = std::max(waiter.since, turn->reaching_since) + timeout;
-        }
-        if (Clock::now() >= deadline) {
-            proto::fail(proto::Cause::unreachable, "connect to host ", address.host, " port ", address.port,
-                        ": Connection timed out");
-        }
-        co_await waiter.served.wait(deadline);
+        co_await waiter.served.wait();
     }
     if (waiter.failure) {
         throw proto::Failure(*waiter.failure);
     }
-}
-
-Task<std::shared_ptr<Lease>> Route::acquire(const Demand& demand) {
-    start_upkeep();
-    Waiter waiter{demand};
-    waiters_.insert(demand.returning || demand.use == Use::transfer ? waiters_.begin() : waiters_.end(),
-                    &waiter);
-    const AtExit leave([&] {
-        waiters_.remove(&waiter);
-        changed_.notify();
-    });
-    dispatch();
-    co_await await_service(waiter);
     if (waiter.lease) {
         demand.attendant->debug("Using the broker's connection to ", address.text());
     } else {
         const auto held = co_await log_in_as(demand, waiter.turn);
-        waiter.lease = lend(held, demand.use, held->fit(demand.target.host));
+        waiter.lease = lend(held, demand, {.may_use = true, .may_forward = held->login.host_key_trusted});
     }
     waiter.lease->held().callers += demand.returning || demand.use == Use::transfer ? 0 : 1;
     waiter.lease->activity.pid = demand.pid;
     co_return waiter.lease;
 }
 
-std::shared_ptr<Lease> Route::borrow(const proto::Host& caller) {
+std::shared_ptr<Lease> Route::borrow(const proto::Target& caller) {
     for (const auto& held : held_) {
-        if (const auto fit = held->fit(caller);
-            fit != Held::Fit::no && !held->tenure.retired && !held->connection().closed()) {
-            return lend(held, Use::tunnel, fit);
+        const Fit fit = held->fit(caller.host, services_.known_hosts);
+        if (fit.may_use && !held->tenure.retired && !held->connection().closed()) {
+            return lend(held, {.target = caller, .use = Use::tunnel}, fit);
         }
     }
     return nullptr;
+}
+
+Task<Established> Route::log_in_unless_cancelled(const LoginRequest& request, Turn& turn) {
+    std::optional<Established> established;
+    try {
+        if (turn.cancelled_because.empty()) {
+            co_await run_as(turn.login, lane(),
+                            detail::store(log_in(request, *server_, services_), established));
+        }
+    } catch (...) {
+        if (turn.cancelled_because.empty()) {
+            throw;
+        }
+    }
+    if (!turn.cancelled_because.empty()) {
+        proto::fail("login to ", address.text(), " ended: ", turn.cancelled_because);
+    }
+    co_return std::move(*established);
 }
 
 Task<std::shared_ptr<Held>> Route::log_in_as(const Demand& demand, std::shared_ptr<Turn> turn) {
     LoginRequest request{demand.target, settings(), demand.attendant, vault_, demand.trusted_host_key};
     request.on_reaching = [&](bool reaching) {
         turn->reaching_since = reaching ? std::min(turn->reaching_since, Clock::now()) : never;
-        for (const Waiter* waiter : waiters_) {
-            waiter->served.notify();
-        }
+        changed_.notify();
     };
     try {
-        Established established = co_await log_in(request, *server_, services_);
-        if (request.vault != vault_ && !demand.trusted_host_key.empty()) {
-            proto::fail("logged out meanwhile");
-        }
+        Established established = co_await log_in_unless_cancelled(request, *turn);
         const auto held = std::make_shared<Held>(std::move(established), demand.target);
         held->connection().on_change(changed_.waker());
         held_.push_back(held);
@@ -211,12 +257,20 @@ Task<std::shared_ptr<Held>> Route::log_in_as(const Demand& demand, std::shared_p
 
 /// A host that is down is down for all, and fifty callers must not each wait out a timeout in turn.
 void Route::share_failure(const proto::Failure& failure, const Demand& failed) {
-    for (Waiter* waiter : waiters_) {
-        const auto& host = waiter->demand.target.host;
-        if (failure.cause() == proto::Cause::unreachable && !waiter->has_candidate &&
-            host.family == failed.target.host.family &&
-            host.connect_timeout <= failed.target.host.connect_timeout) {
-            waiter->failure = failure;
+    if (failure.cause() != proto::Cause::unreachable) {
+        return;
+    }
+    const proto::Host& tried = failed.target.host;
+    for (const auto& [name, group] : waiters_.groups()) {
+        const Waiter& first = *group.begin()->second;
+        const proto::Host& host = first.demand.target.host;
+        const bool would_try_harder = host.family != tried.family ||
+                                      host.connect_timeout > tried.connect_timeout ||
+                                      host.connection_attempts > tried.connection_attempts;
+        if (!first.has_candidate && !would_try_harder) {
+            for (const auto& [rank, waiter] : group) {
+                waiter->failure = failure;
+            }
         }
     }
 }

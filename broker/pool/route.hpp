@@ -2,6 +2,7 @@
 
 #include "broker/async/job.hpp"
 #include "broker/pool/held.hpp"
+#include "broker/pool/wait_queue.hpp"
 
 namespace broker {
 
@@ -13,6 +14,8 @@ struct Demand {
     std::uint32_t pid = 0;
     /// It was served before and must try again, so it goes to the front of the queue.
     bool returning = false;
+    /// It has waited for a silent connection in vain, and wants no more of those.
+    bool avoids_silent = false;
     /// For an unattended login beside a connection that is held: that one's key.
     std::string trusted_host_key;
 };
@@ -29,8 +32,8 @@ public:
     const bool shared;
 
     /// Notes the name that a caller typed, and what broker.toml says about it. Usable from any thread.
-    void introduce(const proto::Host& host, const Settings& settings);
-    void apply(const Settings& settings);
+    void introduce(const proto::Host& host, const std::shared_ptr<const Settings>& settings);
+    void apply(const std::shared_ptr<const Settings>& settings);
     /// The HostName and the names that callers typed.
     [[nodiscard]] proto::Strings names() const;
     [[nodiscard]] HostSettings settings() const;
@@ -39,12 +42,16 @@ public:
     Task<std::shared_ptr<Lease>> acquire(const Demand& demand);
 
     /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
-    std::shared_ptr<Lease> borrow(const proto::Host& caller);
+    std::shared_ptr<Lease> borrow(const proto::Target& caller);
 
     /// Learns from a refused session. False if the server will never allow one.
     bool refused(Held& held);
 
-    [[nodiscard]] bool knows_session_limit() const { return limit_.value(Clock::now()) != unlimited; }
+    /// The limit, or else that it is no lower than usual.
+    [[nodiscard]] bool knows_session_limit(const Held& held) const {
+        return limit_of(held) != unlimited ||
+               held.connection().channels().peak_sessions() >= usual_max_sessions;
+    }
     void learn_session_limit(std::size_t sessions) { limit_.refused(sessions, sessions, 0, Clock::now()); }
 
     /// Replaces the idle timeout until logout.
@@ -54,8 +61,14 @@ public:
     std::size_t retire();
     /// Forgets every secret, and keeps a connection only while it is in use.
     void wind_down();
-    /// Closes every connection and forgets every secret. False if there was neither.
+    /// Closes every connection, fails the login under way and the callers behind it, and forgets every
+    /// secret. False if there was nothing to end.
     bool close(const std::string& reason);
+
+    /// When each connection was last used that nobody uses or waits for, and that needs no person to rebuild.
+    [[nodiscard]] std::vector<Time> dispensable_since() const;
+    /// Closes those of them that were last used by then. The secrets stay.
+    void evict(Time last_used_by);
 
     [[nodiscard]] const std::vector<std::shared_ptr<Held>>& connections() const { return held_; }
     void describe(proto::Status& status, bool whole_commands) const;
@@ -65,30 +78,34 @@ private:
     struct Turn {
         Time since = Clock::now();
         Time reaching_since = never;
+        Job login;
+        std::string cancelled_because;
     };
 
     struct Waiter {
         const Demand& demand;
         Time since = Clock::now();
-        std::vector<std::pair<std::weak_ptr<Held>, Held::Fit>> fits;
+        std::vector<std::pair<std::weak_ptr<Held>, Fit>> fits;
         bool has_candidate = false;
         std::shared_ptr<Lease> lease;
         std::shared_ptr<Turn> turn;
         std::optional<proto::Failure> failure;
         Signal served;
 
-        Held::Fit fit(const std::shared_ptr<Held>& held);
+        Fit fit(const std::shared_ptr<Held>& held, KnownHostsCache& known_hosts);
     };
 
-    Task<> await_service(Waiter& waiter);
+    [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
+    Task<Established> log_in_unless_cancelled(const LoginRequest& request, Turn& turn);
     Task<std::shared_ptr<Held>> log_in_as(const Demand& demand, std::shared_ptr<Turn> turn);
     Task<> grow(std::shared_ptr<Route> self, Demand demand, std::shared_ptr<Turn> turn);
     void share_failure(const proto::Failure& failure, const Demand& failed);
     std::shared_ptr<Turn> take_turn();
-    std::shared_ptr<Lease> lend(const std::shared_ptr<Held>& held, Use use, Held::Fit fit);
+    std::shared_ptr<Lease> lend(const std::shared_ptr<Held>& held, const Demand& demand, Fit fit);
     RouteState state_for(Waiter& waiter) const;
     bool serve(Waiter& waiter);
-    void dispatch();
+    /// Says when a caller will next run out of time.
+    Time dispatch();
 
     void start_upkeep();
     Task<> upkeep(std::shared_ptr<Route> self);
@@ -96,6 +113,7 @@ private:
     void forget_secrets();
     void bury(Held& held);
     [[nodiscard]] std::size_t limit_of(const Held& held) const;
+    [[nodiscard]] bool is_dispensable(const Held& held) const;
     [[nodiscard]] bool is_clogged(const Held& held) const;
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
 
@@ -104,10 +122,11 @@ private:
 
     mutable std::mutex introductions_;
     proto::Strings names_;
+    std::shared_ptr<const Settings> source_of_settings_;
     HostSettings settings_;
 
     std::vector<std::shared_ptr<Held>> held_;
-    std::list<Waiter*> waiters_;
+    WaitQueue<Waiter*> waiters_;
     std::weak_ptr<Turn> turn_;
     std::shared_ptr<Vault> vault_ = std::make_shared<Vault>();
     SessionLimit limit_;

@@ -1,6 +1,8 @@
 #include "broker/log/log.hpp"
 #include "broker/pool/route.hpp"
 
+#include <ranges>
+
 /// What a route does between callers: keepalives, spares, expiry and retirement.
 namespace broker {
 
@@ -27,11 +29,12 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
         }
         std::erase_if(held_, [](const auto& held) { return held->connection().closed(); });
         // The queue first, so that nothing expires under a caller who is already here.
-        dispatch();
+        const Time deadline = dispatch();
 
         // Timers stand still while a laptop sleeps, so look at the clock now and then.
         Time next =
             std::min(now + (waiters_.empty() ? 60s : 1s), no_growth_until_ > now ? no_growth_until_ : never);
+        next = std::min(next, deadline);
         for (const auto& held : held_) {
             next = std::min(next, tend(*held, current, now));
         }
@@ -65,7 +68,7 @@ Time Route::tend(Held& held, const HostSettings& settings, Time now) {
         connection.close(held.tenure.retired ? "retired" : "idle");
         return never;
     }
-    Time next = std::min(fate.review, connection.tend(held.origin.host.keepalive));
+    Time next = std::min(fate.review, held.keep_alive());
     if (shared && held.available() && connection.is_openssh() && waiters_.empty()) {
         const std::size_t slots = std::min(limit_of(held), usual_max_sessions);
         next =
@@ -111,10 +114,21 @@ void Route::wind_down() {
 }
 
 bool Route::close(const std::string& reason) {
-    const bool held_any = !vault_->empty() || std::ranges::any_of(held_, [](const auto& held) {
-        return !held->connection().closed();
-    });
+    const auto turn = turn_.lock();
+    const bool held_any = turn || !vault_->empty() || std::ranges::any_of(held_, [](const auto& held) {
+                              return !held->connection().closed();
+                          });
     forget_secrets();
+    if (turn) {
+        turn->cancelled_because = reason;
+        turn->login.cancel();
+    }
+    waiters_.serve_each([&](Waiter* waiter) {
+        waiter->failure.emplace(proto::Cause::other,
+                                proto::cat("the wait for ", address.text(), " ended: ", reason));
+        waiter->served.notify();
+        return true;
+    });
     growth_.cancel();
     for (const auto& held : held_) {
         held->tenure.retired = true;
@@ -122,6 +136,29 @@ bool Route::close(const std::string& reason) {
     }
     changed_.notify();
     return held_any;
+}
+
+bool Route::is_dispensable(const Held& held) const {
+    return waiters_.empty() && held.leases.empty() && held.rebuildable() && !held.connection().closed();
+}
+
+std::vector<Time> Route::dispensable_since() const {
+    std::vector<Time> times;
+    for (const auto& held : held_) {
+        if (is_dispensable(*held)) {
+            times.push_back(held->tenure.last_used);
+        }
+    }
+    return times;
+}
+
+void Route::evict(Time last_used_by) {
+    for (const auto& held : held_) {
+        if (is_dispensable(*held) && held->tenure.last_used <= last_used_by) {
+            held->tenure.retired = true;
+            held->connection().close("idle, and the daemon is short of descriptors; raise ulimit -Hn");
+        }
+    }
 }
 
 void Route::describe(proto::Status& status, bool whole_commands) const {
@@ -145,12 +182,16 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
         add({.state = turn->reaching_since != never ? "connecting" : "logging in",
              .age = age_of(turn->since)});
     }
-    for (const Waiter* waiter : waiters_) {
-        status.queued.push_back(
-            {address.text(), waiter->demand.pid, age_of(waiter->since),
-             turn && !waiter->has_candidate ? "waits for the login" : "waits for a free slot",
-             waiter->demand.target.host.name});
+    std::map<WaitQueue<Waiter*>::Rank, proto::Event> queued;
+    for (const auto& [name, group] : waiters_.groups()) {
+        const bool needs_login = turn && !group.begin()->second->has_candidate;
+        for (const auto& [rank, waiter] : group) {
+            queued[rank] = {address.text(), waiter->demand.pid, age_of(waiter->since),
+                            needs_login ? "waits for the login" : "waits for a free slot",
+                            waiter->demand.target.host.name};
+        }
     }
+    std::ranges::move(std::views::values(queued), std::back_inserter(status.queued));
 }
 
 } // namespace broker

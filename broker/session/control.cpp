@@ -44,7 +44,7 @@ std::string stop(Route& route, std::string_view confirmation) {
 }
 
 Task<std::string> add_forwards(Route& route, const proto::Control& request) {
-    const auto lease = route.borrow(request.target.host);
+    const auto lease = route.borrow(request.target);
     if (!lease) {
         fail_unheld(route);
     }

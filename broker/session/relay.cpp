@@ -20,7 +20,7 @@ public:
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
         while (true) {
-            const Time keepalive = connection_.tend(host_.keepalive);
+            const Time keepalive = connection_.keep_alive(host_.keepalive, channel_);
             const Time start_deadline = check_start();
             pass_controls();
             pass_input();
@@ -160,8 +160,7 @@ private:
             caller_.debug(channel_.exited() ? "The command was killed by " + channel_.exit_signal()
                                             : "No exit status arrived");
         }
-        return std::min<std::uint32_t>(channel_.exit_status().value_or(proto::failure_status),
-                                       proto::failure_status);
+        return channel_.exit_code();
     }
 
     Caller& caller_;

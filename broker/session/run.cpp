@@ -9,8 +9,7 @@ namespace {
 using Kind = proto::Run::Kind;
 using Level = proto::Notice::Level;
 
-/// Room for the request around it, and for what delegation puts in front.
-constexpr std::size_t max_command_bytes = Transport::max_message_bytes - 4096;
+constexpr std::size_t max_terminal_bytes = 64 << 10;
 
 std::string kind_name(Kind kind) {
     return kind == Kind::command     ? "command"
@@ -19,32 +18,35 @@ std::string kind_name(Kind kind) {
                                      : "tunnel";
 }
 
-/// An oversized message would end the connection for everyone on it.
-void check_sizes(const proto::Run& request) {
-    const auto check = [](std::string_view what, std::size_t size) {
-        if (size > max_command_bytes) {
-            proto::fail(what, " has ", size, " bytes; the limit is ", max_command_bytes);
-        }
-    };
-    check("the command", request.command.size());
-    check("the terminal's description", proto::encode(request.terminal.value_or(proto::Terminal())).size());
-    check("the list of forwards",
-          proto::encode(request.forwards).size() + proto::encode(request.tunnel).size());
-    for (const auto& variable : request.variables) {
-        check("a variable", variable.size());
+void check_request(const proto::Run& request) {
+    if (request.kind > Kind::nothing) {
+        proto::fail("this daemon does not know that kind of session");
     }
+    check_sendable("the command", request.command);
+    check_sendable("the tunnel's destination", request.tunnel.text());
+    for (const auto& variable : request.variables) {
+        check_sendable("a variable", variable);
+    }
+    if (request.terminal) {
+        check_sendable("the terminal's name", request.terminal->name);
+        if (proto::encode(*request.terminal).size() > max_terminal_bytes) {
+            proto::fail("the terminal's description is over the limit of ", max_terminal_bytes, " bytes");
+        }
+    }
+}
+
+std::shared_ptr<void> forward_agent(const Caller& caller, const Lease& lease, const proto::Run& request) {
+    const std::string& agent = request.target.host.forwarded_agent;
+    return !agent.empty() && lease.may_forward ? Forwarder::share_agent(caller.lane(), lease, agent)
+                                               : nullptr;
 }
 
 Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, const Lease& lease,
                                                 const proto::Run& request) {
-    const std::string& agent = request.target.host.forwarded_agent;
-    if (request.forwards.list.empty() && agent.empty()) {
+    if (request.forwards.list.empty()) {
         co_return nullptr;
     }
     auto forwarder = std::make_unique<Forwarder>(caller->lane(), lease, caller);
-    if (!agent.empty() && lease.may_forward) {
-        forwarder->add_agent(agent);
-    }
     for (const auto& forward : request.forwards.list) {
         try {
             const std::uint16_t port = co_await forwarder->add(forward, request.forwards);
@@ -95,28 +97,18 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const Demand& demand, 
     caller->send(proto::Started());
     Connection& connection = lease->connection();
     while (!connection.closed()) {
-        co_await connection.await_change(connection.tend(request.target.host.keepalive));
+        const auto next = connection.keep_alive(request.target.host.keepalive);
+        if (!next) {
+            proto::fail("connection to ", route.address.host, " lost: ", connection.timeout_text());
+        }
+        co_await connection.await_change(*next);
     }
     proto::fail("connection to ", route.address.host, " lost: ", connection.why_closed());
 }
 
-Task<Opened> open_channel(Route& route, Demand demand, const proto::Run& request,
-                          std::unique_ptr<Grant>& grant) {
+Task<Opened> open_channel(Route& route, Demand demand, const proto::Run& request) {
     if (request.kind == Kind::tunnel) {
         co_return co_await open_tunnel(route, demand, request.tunnel);
-    }
-    try {
-        if (grant) {
-            Demand carrier = demand;
-            carrier.use = Use::carrier;
-            co_return co_await open_session(route, carrier);
-        }
-    } catch (const proto::Failure& failure) {
-        if (failure.cause() != proto::Cause::no_slot || request.delivery) {
-            throw;
-        }
-        grant->forgo(failure.what());
-        grant.reset();
     }
     const bool plain_sftp = request.kind == Kind::subsystem && request.command == "sftp" &&
                             !request.terminal && request.target.host.forwarded_agent.empty();
@@ -127,17 +119,28 @@ Task<Opened> open_channel(Route& route, Demand demand, const proto::Run& request
 
 Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
                       const proto::Run& request) {
-    check_sizes(request);
+    check_request(request);
     const Demand demand{.target = request.target, .attendant = caller, .pid = caller->pid()};
-    if (request.kind >= Kind::nothing) {
+    if (request.kind == Kind::nothing) {
         co_await idle(caller, route, demand, request);
     }
-    auto grant = co_await delegator.grant(caller, route, request);
+    proto::Done done;
+    if (request.delivery) {
+        done.status = co_await delegator.deliver(caller, route, request);
+        co_return done;
+    }
     RelayPlan plan{.request = request, .exit_grace = route.settings().exit_grace};
     std::unique_ptr<Forwarder> forwarder;
-    proto::Done done;
     {
-        Opened opened = co_await open_channel(route, demand, request, grant);
+        GrantedSession granted;
+        if (delegator.has_rules_for(request)) {
+            granted = co_await delegator.open_session(caller, route, request);
+        } else {
+            granted.session = co_await open_channel(route, demand, request);
+        }
+        Opened& opened = granted.session;
+        const auto& grant = granted.grant;
+        const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);
         opened.lease->activity.kind = kind_name(request.kind);
         opened.lease->activity.command = request.command;
@@ -150,7 +153,6 @@ Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& d
         caller->send(proto::Started{opened.lease->connection().negotiated().server_version});
         done.status = co_await relay(*caller, opened, plan);
     }
-    grant.reset();
     if (forwarder) {
         co_await forwarder->finish();
     }

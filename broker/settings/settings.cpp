@@ -11,6 +11,7 @@ namespace broker {
 namespace {
 
 constexpr std::size_t max_file_bytes = 1 << 20;
+constexpr std::size_t max_key_dots = 256;
 
 /// One value in the file, which knows where it stands.
 class Value {
@@ -128,11 +129,43 @@ private:
     const std::string& path_;
 };
 
+/// The length of the comment or string that starts `text`, or else 1.
+std::size_t token_length(std::string_view text) {
+    if (text.starts_with('#')) {
+        return std::min(text.find('\n'), text.size());
+    }
+    if (!text.starts_with('"') && !text.starts_with('\'')) {
+        return 1;
+    }
+    const char quote = text[0];
+    const std::string triple(3, quote);
+    const std::string_view delimiter = text.substr(0, text.starts_with(triple) ? 3 : 1);
+    std::size_t end = delimiter.size();
+    while (end < text.size() && !text.substr(end).starts_with(delimiter)) {
+        end += quote == '"' && text[end] == '\\' ? 2 : 1;
+    }
+    // A multi-line string may end in quotes of its own.
+    return std::min(delimiter == triple ? text.find_first_not_of(quote, end) : end + 1, text.size());
+}
+
+/// toml++ recurses once for each part of a dotted key, and would overflow the stack on a long one.
+void check_key_depth(std::string_view text, const std::string& path) {
+    std::size_t dots = 0;
+    for (std::size_t at = 0; at < text.size(); at += token_length(text.substr(at))) {
+        if (text[at] == '.' && ++dots > max_key_dots) {
+            proto::fail(proto::Cause::malformed, path, " line ",
+                        std::ranges::count(text.substr(0, at), '\n') + 1, ": over the limit of ",
+                        max_key_dots, " dots outside quotes");
+        }
+    }
+}
+
 toml::table parse_toml(std::string_view text, const std::string& path) {
     std::string clean;
-    for (const auto line : proto::lines_of(text, path)) {
-        clean += proto::cat(line, '\n');
+    for (proto::Lines lines(text, path); const auto line = lines.next();) {
+        clean += proto::cat(*line, '\n');
     }
+    check_key_depth(clean, path);
     try {
         return toml::parse(clean);
     } catch (const toml::parse_error& error) {

@@ -91,7 +91,28 @@ void Channel::consumed(std::size_t size) {
     }
 }
 
+std::uint32_t Channel::exit_code() const {
+    // Windows has statuses past 255. OpenSSH keeps their low byte, but a failure must not become a 0.
+    const std::uint32_t status = exit_status_.value_or(proto::failure_status);
+    const std::uint32_t low_byte = status & 0xff;
+    return low_byte == 0 && status != 0 ? proto::failure_status : low_byte;
+}
+
 void Channel::close() {
+    send_close();
+    output_.clear();
+    errors_.clear();
+}
+
+void Channel::abort(const std::string& reason) {
+    if (!gone()) {
+        send_close();
+        trouble_ = reason;
+        changed();
+    }
+}
+
+void Channel::send_close() {
     if (state_ == State::offered) {
         wire_->send(header(Message::channel_open_failure).u32(connect_failed).string("").string("").bytes(),
                     {});
@@ -100,8 +121,6 @@ void Channel::close() {
         wire_->send(header(Message::channel_close).bytes(), {});
     }
     closing_ = true;
-    output_.clear();
-    errors_.clear();
 }
 
 void Channel::learn_peer(proto::Reader& message) {
@@ -117,6 +136,12 @@ void Channel::receive(Message number, proto::Reader& message) {
     if (state_ != State::open) {
         receive_open_reply(number, message);
         changed();
+        return;
+    }
+    if (gone()) {
+        if (number == Message::channel_close) {
+            end(State::closed, {});
+        }
         return;
     }
     switch (number) {
@@ -163,11 +188,11 @@ void Channel::receive_open_reply(Message number, proto::Reader& message) {
 }
 
 void Channel::receive_data(proto::ByteQueue& queue, std::string_view data) {
-    // Dropping the excess, as OpenSSH does, would corrupt the stream without a word.
+    // Dropping only the excess would corrupt the stream without a word.
     if (!window_.received(data.size())) {
-        proto::fail(proto::Cause::malformed, "more data than the window allows");
-    }
-    if (!closing_) {
+        eof_ = false;
+        abort("the server sent more data than the window allows");
+    } else if (!closing_) {
         queue.append(data);
     }
 }
@@ -189,7 +214,9 @@ void Channel::receive_request(proto::Reader& message) {
 
 void Channel::end(State state, std::string trouble) {
     state_ = state;
-    trouble_ = std::move(trouble);
+    if (trouble_.empty()) {
+        trouble_ = std::move(trouble);
+    }
     wire_ = nullptr;
     window_.close();
     kept_.reset();

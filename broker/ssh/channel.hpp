@@ -33,8 +33,9 @@ public:
     void keep(std::shared_ptr<void> object) { kept_ = wire_ != nullptr ? std::move(object) : nullptr; }
 
     [[nodiscard]] State state() const { return state_; }
-    [[nodiscard]] bool gone() const { return state_ == State::refused || state_ == State::closed; }
-    /// Why the server refused it, or why the connection was lost. Empty after an orderly close.
+    /// Nothing more will come.
+    [[nodiscard]] bool gone() const { return released() || !trouble_.empty(); }
+    /// Why it was refused, aborted or lost with its connection. Empty after an orderly close.
     [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
     /// Confirms a channel that the server offered.
@@ -53,14 +54,28 @@ public:
     proto::ByteQueue& errors() { return errors_; }
     /// Reports that bytes from output() or errors() have reached their final reader.
     void consumed(std::size_t size);
+    /// Takes bytes off output(), and reports them as consumed.
+    void drop_output(std::size_t size) {
+        output_.consume(size);
+        consumed(size);
+    }
 
     [[nodiscard]] bool eof() const { return eof_; }
+    /// All of its output has come, and been taken.
+    [[nodiscard]] bool drained() const { return (eof_ || gone()) && output_.empty(); }
     [[nodiscard]] std::optional<std::uint32_t> exit_status() const { return exit_status_; }
     [[nodiscard]] const std::string& exit_signal() const { return exit_signal_; }
     [[nodiscard]] bool exited() const { return exit_status_ || !exit_signal_.empty(); }
 
+    /// The status as a local process would exit with it, or 255 if none came.
+    [[nodiscard]] std::uint32_t exit_code() const;
+
     /// Closes, refuses or abandons the channel, as its state requires.
     void close();
+
+    /// Ends it as if its connection were lost, and leaves the connection to the other channels. What has
+    /// arrived can still be read.
+    void abort(const std::string& reason);
 
 private:
     friend class Multiplexer;
@@ -71,10 +86,13 @@ private:
     void receive_open_reply(Message number, proto::Reader& message);
     void receive_data(proto::ByteQueue& queue, std::string_view data);
     void receive_request(proto::Reader& message);
+    void send_close();
     void give_turn();
     void end(State state, std::string trouble);
     void changed() const;
 
+    /// The server has let go of it too.
+    [[nodiscard]] bool released() const { return state_ == State::refused || state_ == State::closed; }
     [[nodiscard]] bool may_send() const { return state_ == State::open && !closing_; }
     [[nodiscard]] proto::Writer header(Message number) const { return begin(number).u32(peer_id_); }
 

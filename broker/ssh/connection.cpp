@@ -8,9 +8,20 @@ using proto::Cause;
 constexpr std::size_t congested_bytes = 128 << 10;
 constexpr std::size_t max_backlog_bytes = 128 << 20;
 constexpr std::size_t max_inbox_messages = 64;
+/// Room for the request around it, and for what delegation puts in front of a command.
+constexpr std::size_t max_text_bytes = Transport::max_message_bytes - 4096;
 constexpr std::uint32_t by_application = 11;
 
 } // namespace
+
+void check_sendable(std::string_view what, std::string_view text) {
+    if (text.size() > max_text_bytes) {
+        proto::fail(what, " has ", text.size(), " bytes; the limit is ", max_text_bytes);
+    }
+    if (proto::has(text, '\0')) {
+        proto::fail(what, " has a NUL byte");
+    }
+}
 
 std::shared_ptr<Connection> Connection::start(const Lane& lane, Ends ends, const proto::Algorithms& offer) {
     auto connection = std::make_shared<Connection>(lane, std::move(ends), offer);
@@ -120,6 +131,10 @@ void Connection::send(std::string_view head, std::string_view body) {
             }
         });
     }
+    const bool is_data = static_cast<Message>(head.front()) == Message::channel_data;
+    if (is_data && probes_uploads_ && upload_probes_.after(body.size(), Clock::now())) {
+        channels_.probe(false);
+    }
 }
 
 bool Connection::congested() const {
@@ -152,18 +167,32 @@ Task<std::string> Connection::next_message(Duration patience) {
 
 void Connection::probe() {
     liveness_.probed(Clock::now());
-    channels_.request("keepalive@openssh.com", {}, [](auto) {});
+    channels_.probe(true);
 }
 
-Time Connection::tend(const proto::Keepalive& policy) {
-    const auto advice = liveness_.advise(policy, Clock::now());
+std::optional<Time> Connection::keep_alive(const proto::Keepalive& policy) {
+    const Time now = Clock::now();
+    auto advice = liveness_.advise(policy, now);
+    if (advice.action != Liveness::Action::wait) {
+        liveness_.sending(bytes_sent_, stream_.undelivered(), now);
+        advice = liveness_.advise(policy, now);
+    }
     if (advice.action == Liveness::Action::probe) {
         probe();
-    } else if (advice.action == Liveness::Action::give_up) {
-        close(
-            proto::cat("Timeout, server not responding for ", proto::format_duration(age_of(last_heard()))));
     }
-    return advice.next;
+    return advice.action == Liveness::Action::give_up ? std::nullopt : std::optional(advice.next);
+}
+
+Time Connection::keep_alive(const proto::Keepalive& policy, Channel& channel) {
+    const auto next = keep_alive(policy);
+    if (!next) {
+        channel.abort(timeout_text());
+    }
+    return next.value_or(never);
+}
+
+std::string Connection::timeout_text() const {
+    return "Timeout, server not responding for " + proto::format_duration(age_of(last_heard()));
 }
 
 Task<bool> Connection::prove_alive(Duration patience) {

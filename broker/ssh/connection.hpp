@@ -7,6 +7,10 @@
 
 namespace broker {
 
+/// Fails, naming `what`, if a caller's text would end the connection for everyone on it: sshd hangs up on a
+/// NUL in a string, and on an oversized message.
+void check_sendable(std::string_view what, std::string_view text);
+
 /// One SSH connection over any byte stream: TCP, a ProxyCommand, or a tunnel through a jump host.
 /// It lives on one lane. Until authentication succeeds messages wait for next_message(), and after that
 /// they go to channels().
@@ -36,8 +40,16 @@ public:
 
     Multiplexer& channels() { return channels_; }
 
-    /// Applies a keepalive policy now, and says when to do so again.
-    Time tend(const proto::Keepalive& policy);
+    /// Applies one caller's keepalive policy now, and says when to do so again. Nothing if that caller should
+    /// give up; the connection stays, as others may be more patient.
+    std::optional<Time> keep_alive(const proto::Keepalive& policy);
+    /// The same, for a caller with a channel, which is aborted on giving up.
+    Time keep_alive(const proto::Keepalive& policy, Channel& channel);
+    /// The reason to give for that.
+    [[nodiscard]] std::string timeout_text() const;
+
+    /// Lets keepalives be sent among bulk data; see UploadProbes.
+    void set_upload_probes(bool allowed) { probes_uploads_ = allowed; }
 
     /// Asks for a sign of life and waits for any. False if none came, or the connection is lost.
     Task<bool> prove_alive(Duration patience);
@@ -79,6 +91,8 @@ private:
     Transport transport_;
     Negotiated negotiated_;
     Liveness liveness_{Clock::now()};
+    UploadProbes upload_probes_;
+    bool probes_uploads_ = false;
     std::list<std::string> inbox_;
     std::list<std::string> held_back_; ///< during a rekey
     std::size_t held_back_bytes_ = 0;

@@ -27,17 +27,34 @@ public:
         last_probe_ = now;
     }
 
+    /// Notes how much has been sent in all, and how much of that is still queued on our side. A probe waits
+    /// behind the queue, so a queue that moves is as good as an answer. One that is empty says nothing: the
+    /// kernel of a frozen server acknowledges our probes too.
+    void sending(std::uint64_t total_bytes, std::size_t queued_bytes, Time now) {
+        const bool backlogged = queued_bytes > more_than_probes_bytes;
+        const std::uint64_t delivered = total_bytes - std::min<std::uint64_t>(total_bytes, queued_bytes);
+        if (backlogged && was_backlogged_ && delivered > delivered_bytes_) {
+            last_progress_ = now;
+            first_probe_ = never;
+        }
+        was_backlogged_ = backlogged;
+        delivered_bytes_ = delivered;
+    }
+
     [[nodiscard]] Time last_heard() const { return heard_; }
 
-    /// The clock runs from the first unanswered probe, so a long sleep alone kills nothing.
+    /// The clock runs from the first unanswered probe, so a long sleep alone kills nothing. A probe that a
+    /// more eager caller sent does not start it early.
     [[nodiscard]] Advice advise(const proto::Keepalive& policy, Time now) const {
         if (policy.interval == 0s) {
             return {Action::wait, never};
         }
-        const std::int64_t patience = std::min<std::int64_t>(
-            policy.interval.count() * std::clamp(policy.count_max, 1U, 1U << 20), INT32_MAX);
-        const Time end = first_probe_ == never ? never : first_probe_ + std::chrono::seconds(patience);
-        const Time due = std::max(heard_, last_probe_) + policy.interval;
+        const std::chrono::seconds timeout(std::min<std::int64_t>(
+            policy.interval.count() * std::clamp(policy.count_max, 1U, 1U << 20), INT32_MAX));
+        const Time last_sign = std::max(heard_, last_progress_);
+        const Time end =
+            first_probe_ == never ? never : std::max(first_probe_, last_sign + policy.interval) + timeout;
+        const Time due = std::max(last_sign, last_probe_) + policy.interval;
         if (now >= end) {
             return {Action::give_up, never};
         }
@@ -46,9 +63,42 @@ public:
     }
 
 private:
+    static constexpr std::size_t more_than_probes_bytes = 2048;
+
     Time heard_;
+    Time last_progress_;
+    std::uint64_t delivered_bytes_ = 0;
+    bool was_backlogged_ = false;
     Time first_probe_ = never;
     Time last_probe_;
+};
+
+/// Decides when to put a probe among bulk data. A server says nothing until it has taken about 100 kB, which
+/// on a slow link is longer than a keepalive waits, and a proxy's buffers hide the progress from us.
+/// Answers to probes on the way show it. A fast link needs few.
+class UploadProbes {
+public:
+    /// Whether a probe should follow these bytes.
+    bool after(std::size_t bytes, Time now) {
+        if (now >= second_began_ + 1s) {
+            second_began_ = now;
+            this_second_bytes_ = 0;
+        }
+        this_second_bytes_ += bytes;
+        unprobed_bytes_ += bytes;
+        const bool due = unprobed_bytes_ >= spacing_bytes && this_second_bytes_ <= fast_bytes_per_second;
+        unprobed_bytes_ = due ? 0 : unprobed_bytes_;
+        return due;
+    }
+
+private:
+    static constexpr std::size_t spacing_bytes = 16 << 10;
+    /// Twice sshd's window, so the server must have taken much of it.
+    static constexpr std::size_t fast_bytes_per_second = 4 << 20;
+
+    Time second_began_;
+    std::size_t this_second_bytes_ = 0;
+    std::size_t unprobed_bytes_ = 0;
 };
 
 } // namespace broker

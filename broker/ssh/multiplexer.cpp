@@ -20,7 +20,7 @@ proto::Socket place_of(std::string_view type, proto::Reader& arguments) {
 } // namespace
 
 std::shared_ptr<Channel> Multiplexer::add_channel() {
-    std::erase_if(channels_, [](const auto& entry) { return entry.second->gone(); });
+    std::erase_if(channels_, [](const auto& entry) { return entry.second->released(); });
     while (channels_.contains(next_id_)) {
         ++next_id_;
     }
@@ -60,6 +60,13 @@ void Multiplexer::request(std::string_view name, std::string_view arguments, Rep
     wire_.send(begin(Message::global_request).string(name).boolean(true).bytes(), arguments);
 }
 
+void Multiplexer::probe(bool timed) {
+    request("keepalive@openssh.com", {}, [](auto) {});
+    if (!timed && !pending_.empty()) {
+        pending_.back().sent.reset();
+    }
+}
+
 void Multiplexer::listen(const std::shared_ptr<Acceptor>& acceptor) {
     std::erase_if(acceptors_, [](const auto& weak) { return weak.expired(); });
     acceptors_.push_back(acceptor);
@@ -88,7 +95,9 @@ void Multiplexer::receive_reply(std::optional<std::string_view> data) {
     if (!pending_.empty()) {
         const PendingRequest answered = std::move(pending_.front());
         pending_.pop_front();
-        measure(answered.sent);
+        if (answered.sent) {
+            measure(*answered.sent);
+        }
         answered.handler(data);
     }
 }
@@ -120,7 +129,7 @@ void Multiplexer::receive_open(proto::Reader& message) {
 void Multiplexer::receive_for_channel(Message number, proto::Reader& message) {
     const std::uint32_t id = message.u32();
     const auto found = channels_.find(id);
-    if (found == channels_.end() || found->second->gone()) {
+    if (found == channels_.end() || found->second->released()) {
         return; // some servers answer a request after they have closed the channel
     }
     const auto channel = found->second;
@@ -129,7 +138,7 @@ void Multiplexer::receive_for_channel(Message number, proto::Reader& message) {
         measure(channel->opened_);
         peak_sessions_ = std::max(peak_sessions_, open_sessions());
     }
-    if (channel->gone()) {
+    if (channel->released()) {
         closed_sessions_ += channel->is_session_ && number == Message::channel_close ? 1 : 0;
         channels_.erase(id);
     }
@@ -150,7 +159,7 @@ void Multiplexer::resume() {
 void Multiplexer::abort(const std::string& reason) {
     aborted_ = aborted_.value_or(reason);
     for (const auto& [id, channel] : std::exchange(channels_, {})) {
-        if (!channel->gone()) {
+        if (!channel->released()) {
             channel->end(Channel::State::closed, reason);
             channel->changed();
         }

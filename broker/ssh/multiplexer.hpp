@@ -33,6 +33,9 @@ public:
 
     void request(std::string_view name, std::string_view arguments, ReplyHandler handler);
 
+    /// Sends a request whose only purpose is to be answered. With `timed`, it measures the round trip.
+    void probe(bool timed);
+
     /// The acceptor serves for as long as it lives. Other channels from the server are refused.
     void listen(const std::shared_ptr<Acceptor>& acceptor);
 
@@ -53,7 +56,7 @@ public:
 private:
     struct PendingRequest {
         ReplyHandler handler;
-        Time sent;
+        std::optional<Time> sent;
     };
 
     std::shared_ptr<Channel> add_channel();

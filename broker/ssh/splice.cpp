@@ -17,34 +17,31 @@ void collect_errors(Channel& channel, std::string* errors) {
     channel.errors().clear();
 }
 
-Task<> splice(Channel& channel, Stream& socket, const SpliceMeter* meter, std::string* errors) {
+void move_bytes(Channel& channel, Stream& socket, const SpliceMeter& meter) {
+    const std::size_t sent = channel.write(socket.input());
+    socket.consume(sent);
+    const auto received = channel.output().view().substr(0, socket.backlog() < batch_bytes ? batch_bytes : 0);
+    socket.write(received);
+    channel.drop_output(received.size());
+    if (channel.drained()) {
+        socket.end_output();
+    }
+    meter(sent, received.size());
+}
+
+Task<> splice(Channel& channel, Stream& socket, const SpliceMeter& meter) {
     Signal changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
     while (true) {
-        const std::size_t sent = channel.write(socket.input());
-        socket.consume(sent);
-        const bool socket_done = socket.ended() && socket.input().empty();
-        if (socket_done) {
+        move_bytes(channel, socket, meter);
+        collect_errors(channel, nullptr);
+        if (socket.drained()) {
             channel.write_eof();
         }
-
-        const auto received =
-            channel.output().view().substr(0, socket.backlog() < batch_bytes ? batch_bytes : 0);
-        socket.write(received);
-        channel.consumed(received.size());
-        channel.output().consume(received.size());
-        collect_errors(channel, errors);
-        const bool channel_done = (channel.eof() || channel.gone()) && channel.output().empty();
-        if (channel_done) {
-            socket.end_output();
-        }
-
-        if (meter != nullptr) {
-            (*meter)(sent, received.size());
-        }
-        if ((socket.hung_up() && (socket_done || channel.gone())) ||
-            (channel_done && socket.backlog() == 0 && (socket_done || channel.gone()))) {
+        const bool sent_all = socket.drained() || channel.gone();
+        const bool received_all = socket.hung_up() || (channel.drained() && socket.backlog() == 0);
+        if (sent_all && received_all) {
             co_return;
         }
         co_await changed.wait();

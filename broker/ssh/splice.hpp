@@ -9,9 +9,11 @@ namespace broker {
 using SpliceMeter = std::function<void(std::size_t, std::size_t)>;
 
 /// Carries bytes both ways between an open channel and a socket, half-closes included, until neither has
-/// more to say. Adds the start of the channel's stderr to `errors`.
-Task<> splice(Channel& channel, Stream& socket, const SpliceMeter* meter = nullptr,
-              std::string* errors = nullptr);
+/// more to say.
+Task<> splice(Channel& channel, Stream& socket, const SpliceMeter& meter);
+
+/// One step of that: moves what can be moved now, and passes on the channel's end but not the socket's.
+void move_bytes(Channel& channel, Stream& socket, const SpliceMeter& meter);
 
 /// Moves a channel's stderr into `errors`, if given, up to a limit, and reopens the window for it.
 void collect_errors(Channel& channel, std::string* errors);

@@ -24,10 +24,11 @@ public:
 
     [[nodiscard]] std::size_t size() const { return size_; }
 
-    /// False if the server had no right to send that much.
+    /// False if the server is far past what it was granted. Some miscount a little, so like OpenSSH we take
+    /// a tenth more.
     [[nodiscard]] bool received(std::size_t bytes) {
-        const bool allowed = bytes <= open_;
-        open_ -= allowed ? bytes : 0;
+        const bool allowed = received_ + bytes <= granted_ + size_ / 10;
+        received_ += allowed ? bytes : 0;
         return allowed;
     }
 
@@ -41,7 +42,7 @@ public:
             lap_bytes_ = 0;
         }
         const std::size_t grant = owed_ >= size_ / 8 ? std::exchange(owed_, 0) : 0;
-        open_ += grant;
+        granted_ += grant;
         return grant;
     }
 
@@ -61,7 +62,8 @@ private:
 
     WindowBudget* budget_;
     std::size_t size_ = initial_bytes;
-    std::size_t open_ = initial_bytes;
+    std::uint64_t granted_ = initial_bytes;
+    std::uint64_t received_ = 0;
     std::size_t owed_ = 0;
     std::size_t lap_bytes_ = 0;
     Time lap_start_;

@@ -2,18 +2,14 @@
 
 #include "proto/failure.hpp"
 
-#include <bit>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
-#include <sys/resource.h>
 
 namespace broker {
 namespace {
-
-constexpr std::size_t locked_bytes = 1 << 20;
 
 const unsigned char* bytes_of(std::string_view text) {
     return reinterpret_cast<const unsigned char*>(text.data());
@@ -25,27 +21,9 @@ unsigned char* bytes_of(std::string& text) {
 
 } // namespace
 
-bool start_crypto() {
+void start_crypto() {
     // Threads that wait for a name lookup may outlive main(), so OpenSSL must not tidy up under them.
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-#ifdef __SANITIZE_ADDRESS__
-    // ASan sees neither overruns in the locked arena nor pointers from it, so secrets go on its own heap.
-    return true;
-#endif
-    // As much as `ulimit -l` allows: the arena's size must be a power of two.
-    rlimit limit{};
-    ::getrlimit(RLIMIT_MEMLOCK, &limit);
-    return CRYPTO_secure_malloc_init(
-               std::bit_floor(std::clamp<std::size_t>(limit.rlim_cur, 64 << 10, locked_bytes)), 32) == 1;
-}
-
-Secret::Secret(std::string_view text) : size_(text.size()) {
-    auto* bytes = static_cast<char*>(OPENSSL_secure_zalloc(size_ + 1));
-    if (bytes == nullptr) {
-        proto::fail("the locked memory for secrets is full");
-    }
-    bytes_.reset(bytes, [size = size_](char* held) { OPENSSL_secure_clear_free(held, size + 1); });
-    text.copy(bytes, size_);
 }
 
 std::string random_bytes(std::size_t count) {

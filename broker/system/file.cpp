@@ -34,13 +34,18 @@ std::optional<File> read_file(const std::string& path, std::size_t max_bytes) {
     return file;
 }
 
-std::string file_stamp(const std::string& path) {
+FileStamp FileStamp::of(const std::string& path) {
     struct stat info{};
     if (::stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
-        return "-";
+        return {};
     }
-    return proto::cat(info.st_ino, ' ', info.st_size, ' ', info.st_ctim.tv_sec, '.', info.st_ctim.tv_nsec,
-                      ';');
+    return {info.st_ino, static_cast<std::uint64_t>(info.st_size),
+            std::chrono::seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec)};
+}
+
+bool FileStamp::is_settled() const {
+    return std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - changed) >
+           std::chrono::milliseconds(20);
 }
 
 } // namespace broker

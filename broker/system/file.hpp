@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -15,7 +16,18 @@ struct File {
 /// nothing blocks. Fails if it cannot be read or is over `max_bytes`.
 std::optional<File> read_file(const std::string& path, std::size_t max_bytes);
 
-/// Text that changes whenever the file does.
-std::string file_stamp(const std::string& path);
+/// What changes whenever a regular file does. All zero for anything else.
+struct FileStamp {
+    std::uint64_t inode = 0;
+    std::uint64_t size = 0;
+    std::chrono::nanoseconds changed{0};
+
+    static FileStamp of(const std::string& path);
+
+    /// False just after a change, when the clock is too coarse to show a second one.
+    [[nodiscard]] bool is_settled() const;
+
+    bool operator==(const FileStamp&) const = default;
+};
 
 } // namespace broker

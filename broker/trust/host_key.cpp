@@ -1,18 +1,13 @@
 #include "broker/trust/host_key.hpp"
 
-#include "broker/system/file.hpp"
 #include "broker/trust/public_key.hpp"
-#include "proto/codec.hpp"
-
-#include <unistd.h>
+#include "proto/failure.hpp"
 
 namespace broker {
 namespace {
 
 using proto::cat;
 using proto::Strictness;
-
-constexpr std::size_t max_file_bytes = 64 << 20;
 
 std::string with_port(const std::string& host, std::uint16_t port) {
     return port == 22 ? host : cat('[', host, "]:", port);
@@ -22,23 +17,44 @@ bool is_loopback(std::string_view address) {
     return address.starts_with("127.") || address == "::1";
 }
 
+std::string name_in_files(const proto::Endpoint& endpoint) {
+    return endpoint.host_key_alias.empty() ? with_port(endpoint.host, endpoint.port)
+                                           : endpoint.host_key_alias;
+}
+
+/// A value that we do not know, as from a newer client, trusts nothing.
+HostKeyCheck::Ruling ruling_for_unknown_key(Strictness strictness) {
+    switch (strictness) {
+    case Strictness::ask: return HostKeyCheck::Ruling::ask;
+    case Strictness::accept_new:
+    case Strictness::no: return HostKeyCheck::Ruling::accept_and_record;
+    default: return HostKeyCheck::Ruling::refuse;
+    }
+}
+
 } // namespace
 
-HostKeyCheck::HostKeyCheck(const proto::Host& host)
-    : host_(host),
-      name_(host.endpoint.host_key_alias.empty() ? with_port(host.endpoint.host, host.endpoint.port)
-                                                 : host.endpoint.host_key_alias),
-      entries_(find(name_)) {}
+HostKeyCheck::HostKeyCheck(const proto::Host& host, KnownHostsCache& files)
+    : host_(host), files_(files), name_(name_in_files(host.endpoint)), entries_(find(name_)) {
+    const bool has_own_key = std::ranges::count(entries_, KnownHost::Marker::none, &Entry::marker) > 0;
+    if (!has_own_key && host.endpoint.port != 22 && host.endpoint.host_key_alias.empty()) {
+        portless_entries_ = find(host.endpoint.host);
+    }
+}
+
+bool HostKeyCheck::is_quick(const proto::Host& host, KnownHostsCache& files) {
+    const auto is_quick_file = [&](const std::string& path) {
+        return files.is_quick(path, name_in_files(host.endpoint));
+    };
+    return std::ranges::all_of(host.trust.user_files, is_quick_file) &&
+           std::ranges::all_of(host.trust.global_files, is_quick_file);
+}
 
 std::vector<HostKeyCheck::Entry> HostKeyCheck::find(const std::string& name) const {
     std::vector<Entry> entries;
     for (const auto* paths : {&host_.trust.user_files, &host_.trust.global_files}) {
         for (const auto& path : *paths) {
-            if (::access(path.c_str(), R_OK) != 0) {
-                continue; // as OpenSSH does
-            }
-            for (auto& line :
-                 find_known_hosts(read_file(path, max_file_bytes).value_or(File()).contents, path, name)) {
+            for (auto& line : files_.find(path, name)) {
                 entries.push_back({std::move(line), paths == &host_.trust.user_files});
             }
         }
@@ -87,8 +103,8 @@ HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key, const std::s
     const auto& endpoint = host_.endpoint;
     Verdict verdict = compare(entries_, key, name_);
     // Like OpenSSH, let a line without the port vouch for an unknown host, but never against it.
-    if (verdict.standing == Standing::unknown && endpoint.port != 22 && endpoint.host_key_alias.empty()) {
-        const Verdict bare = compare(find(endpoint.host), key, endpoint.host);
+    if (verdict.standing == Standing::unknown) {
+        const Verdict bare = compare(portless_entries_, key, endpoint.host);
         verdict = bare.standing == Standing::known || bare.standing == Standing::revoked ? bare : verdict;
     }
     if (verdict.standing != Standing::revoked && checks(address)) {
@@ -119,8 +135,8 @@ HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::str
         verdict.complaint = cat(has_authority ? "@cert-authority" : "VerifyHostKeyDNS", " covers ", name_);
     } else if (verdict.standing == Standing::changed) {
         verdict.ruling = lax ? Ruling::accept_with_suspicion : Ruling::refuse;
-    } else if (trust.strictness != Strictness::yes) {
-        verdict.ruling = trust.strictness == Strictness::ask ? Ruling::ask : Ruling::accept_and_record;
+    } else {
+        verdict.ruling = ruling_for_unknown_key(trust.strictness);
     }
     return verdict;
 }
@@ -130,21 +146,11 @@ void HostKeyCheck::record(const std::string& key, const std::string& address) co
         proto::fail("UserKnownHostsFile is none");
     }
     const auto style = host_.trust.hash_names ? NameStyle::hashed : NameStyle::plain;
-    add_known_host(host_.trust.user_files.front(), name_, key, style);
+    files_.add(host_.trust.user_files.front(), known_hosts_line(name_, key, style));
     if (const std::string numeric = with_port(address, host_.endpoint.port);
         checks(address) && find(numeric).empty()) {
-        add_known_host(host_.trust.user_files.front(), numeric, key, style);
+        files_.add(host_.trust.user_files.front(), known_hosts_line(numeric, key, style));
     }
-}
-
-std::string HostKeyCheck::stamp(const proto::Host& host) {
-    std::string text = proto::encode(host.trust);
-    for (const auto* paths : {&host.trust.user_files, &host.trust.global_files}) {
-        for (const auto& path : *paths) {
-            text += file_stamp(path);
-        }
-    }
-    return text;
 }
 
 } // namespace broker

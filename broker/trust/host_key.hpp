@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/trust/known_hosts.hpp"
+#include "broker/trust/known_hosts_cache.hpp"
 #include "proto/target.hpp"
 
 namespace broker {
@@ -23,10 +23,17 @@ public:
         Ruling ruling = Ruling::refuse;
         bool in_user_file = false;
         std::string complaint; ///< why it is not simply accepted
+
+        [[nodiscard]] bool trusts_key() const {
+            return ruling == Ruling::accept || ruling == Ruling::accept_and_record;
+        }
     };
 
-    /// Reads the files. `host` must outlive the check.
-    explicit HostKeyCheck(const proto::Host& host);
+    /// Looks the host up in the files. Both must outlive the check.
+    HostKeyCheck(const proto::Host& host, KnownHostsCache& files);
+
+    /// Whether making a check would take no time worth a thread.
+    static bool is_quick(const proto::Host& host, KnownHostsCache& files);
 
     /// The caller's host key algorithms, with those first for which a key is known.
     [[nodiscard]] proto::Strings ordered_algorithms() const;
@@ -46,9 +53,6 @@ public:
     /// The name that the files know the server by.
     [[nodiscard]] const std::string& name() const { return name_; }
 
-    /// Text that changes whenever a verdict for this host could.
-    static std::string stamp(const proto::Host& host);
-
 private:
     struct Entry : KnownHost {
         bool in_user_file = false;
@@ -61,8 +65,10 @@ private:
                            const std::string& name);
 
     const proto::Host& host_;
+    KnownHostsCache& files_;
     std::string name_;
     std::vector<Entry> entries_;
+    std::vector<Entry> portless_entries_;
 };
 
 } // namespace broker

@@ -80,7 +80,7 @@ proto::Algorithms algorithms_of(const Options& options) {
 
 proto::Strictness strictness_of(const std::string& word) {
     using enum proto::Strictness;
-    return word == "yes" ? yes : word == "no" ? no : word == "ask" ? ask : accept_new;
+    return word == "no" ? no : word == "accept-new" ? accept_new : word == "ask" ? ask : yes;
 }
 
 } // namespace
@@ -230,14 +230,13 @@ proto::Host Destination::describe_host() const {
 std::vector<proto::Host> Destination::jumps(int depth) const {
     const std::string chain = options_.unless_none("ProxyJump");
     std::vector<proto::Host> hops;
-    for (const auto& text :
-         proto::split(tokens().command(proto::trim(chain.substr(0, chain.find('#')))), ",")) {
+    for (const auto& text : proto::split(tokens().command(chain), ",")) {
         if (depth == max_jump_depth) {
             fail("jumphost loop via ", text);
         }
         Given given{.config_file = config_file_};
         if (!hops.empty()) {
-            given.options.add("ProxyJump", "none");
+            given.options.add("ProxyCommand", "none"); // which shuts out ProxyJump too
         }
         const Destination hop(given, parse_destination(text.starts_with("ssh://") ? text : "ssh://" + text));
         std::ranges::move(hop.jumps(depth + 1), std::back_inserter(hops));

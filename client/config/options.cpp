@@ -86,6 +86,13 @@ Strings checked(const Keyword& keyword, Strings words) {
     return words;
 }
 
+Strings words_for(const Keyword& keyword, const Directive& directive) {
+    if (keyword.name == "ProxyJump") {
+        return {std::string(proto::trim(directive.rest.substr(0, directive.rest.find('#'))))};
+    }
+    return keyword.syntax == Syntax::command ? Strings{directive.rest} : directive.words();
+}
+
 [[noreturn]] void fail_unknown(const std::string& name) {
     Strings names{"Host", "Match", "Include"};
     std::ranges::transform(keywords(), std::back_inserter(names),
@@ -138,8 +145,7 @@ void Options::add(const Directive& directive, Effect effect) {
             fail_unknown(directive.keyword);
         }
     } else if (keyword->syntax != Syntax::obsolete) {
-        const Strings values = checked(*keyword, keyword->syntax == Syntax::command ? Strings{directive.rest}
-                                                                                    : directive.words());
+        const Strings values = checked(*keyword, words_for(*keyword, directive));
         if (effect == Effect::apply) {
             store(*keyword, values);
         }
@@ -179,10 +185,18 @@ void Options::store(const Keyword& keyword, const Strings& values) {
         if (Strings& list = values_[&keyword]; !proto::has(list, values[0])) {
             list.push_back(values[0]);
         }
-    } else if (const bool is_proxy = keyword.name == "ProxyJump" || keyword.name == "ProxyCommand";
-               !is_proxy || !(is_set("ProxyJump") || is_set("ProxyCommand"))) {
+    } else if (!is_shut_out(keyword)) {
         values_.try_emplace(&keyword, values);
     }
+}
+
+/// Whichever of ProxyCommand and ProxyJump comes first wins, except that `ProxyJump none` turns off only
+/// later jumps.
+bool Options::is_shut_out(const Keyword& keyword) const {
+    if (keyword.name == "ProxyCommand") {
+        return !unless_none("ProxyJump").empty();
+    }
+    return keyword.name == "ProxyJump" && is_set("ProxyCommand");
 }
 
 bool Options::is_set(std::string_view keyword) const {

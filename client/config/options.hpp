@@ -47,6 +47,7 @@ public:
 
 private:
     void store(const Keyword& keyword, const proto::Strings& values);
+    [[nodiscard]] bool is_shut_out(const Keyword& keyword) const;
 
     std::map<const Keyword*, proto::Strings> values_;
 };

@@ -81,9 +81,9 @@ bool ConfigReader::read_file(const std::string& path, Scope scope, bool check_ow
         fail("the configuration is over the limit of ", max_files, " files or ", max_total_bytes, " bytes");
     }
     std::size_t number = 0;
-    for (const auto line : proto::lines_of(*text, path)) {
+    for (proto::Lines lines(*text, path); const auto line = lines.next();) {
         ++number;
-        const auto directive = Directive::parse(line);
+        const auto directive = Directive::parse(*line);
         if (!directive) {
             continue;
         }

@@ -53,6 +53,23 @@ void start_helper(const std::string& path) {
     }
 }
 
+/// Under `broker with`, Ansible's copies are ours too, and need no master. Its `ControlMaster=auto` would
+/// otherwise leave a process for every host.
+bool copies_are_ours() {
+    return proto::environment("ANSIBLE_SFTP_EXECUTABLE").ends_with("/broker-sftp") &&
+           proto::environment("ANSIBLE_SCP_EXECUTABLE").ends_with("/broker-scp");
+}
+
+/// Says whether a helper is there.
+bool tell_helper(const std::string& path, const mux::Claim& claim) {
+    try {
+        proto::Fd socket;
+        return !path.empty() && greet(path, proto::encode(claim), socket) == Occupant::helper;
+    } catch (const proto::Failure&) {
+        return false;
+    }
+}
+
 } // namespace
 
 proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options) {
@@ -72,7 +89,7 @@ proto::Fd claim_control_path(const Options& command_line, const proto::Run& requ
     try {
         proto::Fd socket;
         Occupant occupant = greet(path, claim, socket);
-        if (occupant == Occupant::nobody) {
+        if (occupant == Occupant::nobody && (master == "yes" || !copies_are_ours())) {
             start_helper(path);
             occupant = greet(path, claim, socket);
         }
@@ -83,13 +100,11 @@ proto::Fd claim_control_path(const Options& command_line, const proto::Run& requ
 }
 
 bool contest_control_path(const std::string& path) {
-    try {
-        proto::Fd socket;
-        return !path.empty() && greet(path, proto::encode(mux::Claim{.persist = std::chrono::minutes(1)}),
-                                      socket) == Occupant::helper;
-    } catch (const proto::Failure&) {
-        return false;
-    }
+    return tell_helper(path, {.persist = std::chrono::minutes(1)});
+}
+
+void release_control_path(const std::string& path, const proto::Target& target) {
+    tell_helper(path, {target, std::chrono::seconds(0)});
 }
 
 } // namespace client

@@ -15,4 +15,7 @@ proto::Fd claim_control_path(const Options& command_line, const proto::Run& requ
 /// helper there must refuse sessions from now on. Says whether there is one.
 bool contest_control_path(const std::string& path);
 
+/// For `-O exit`: any helper there leaves as soon as nobody is using it.
+void release_control_path(const std::string& path, const proto::Target& target);
+
 } // namespace client

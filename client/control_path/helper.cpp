@@ -1,7 +1,7 @@
 #include "client/control_path/mux.hpp"
 #include "client/control_path/session.hpp"
 #include "client/entry_points.hpp"
-#include "client/link/link.hpp"
+#include "client/link/daemons.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 #include "proto/locations.hpp"
@@ -16,7 +16,15 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// Answers at one ControlPath until nobody has used it for ControlPersist, or the daemon lets it go.
+constexpr auto daemon_check_interval = 2s;
+
+/// By its socket's name. A connection would take a descriptor from the daemon for each host of a fleet.
+bool daemon_is_there() {
+    return ::access(proto::socket_path().c_str(), F_OK) == 0 ||
+           ::access(side_socket(proto::protocol_version).c_str(), F_OK) == 0;
+}
+
+/// Answers at one ControlPath until nobody has used it for ControlPersist, or the daemon has left.
 class Helper {
 public:
     explicit Helper(std::string path)
@@ -33,16 +41,15 @@ public:
         }
     }
 
-    void run(const Link& daemon) {
+    void run() {
         const SignalReader signals{SIGTERM, SIGINT, SIGHUP};
-        while (true) {
-            std::vector<pollfd> wanted{
-                {listener_.get(), POLLIN, 0}, daemon.interest(), {signals.fd(), POLLIN, 0}};
+        while (daemon_is_there()) {
+            std::vector<pollfd> wanted{{listener_.get(), POLLIN, 0}, {signals.fd(), POLLIN, 0}};
             for (const auto& user : users_) {
                 wanted.push_back({user.get(), POLLIN, 0});
             }
             const int ready = ::poll(wanted.data(), wanted.size(), timeout_ms());
-            if ((ready == 0 && timeout_ms() == 0) || wanted[1].revents != 0 || wanted[2].revents != 0) {
+            if ((ready == 0 && timeout_ms() == 0) || wanted[1].revents != 0) {
                 return;
             }
             std::erase_if(users_, [&](const proto::Fd& user) {
@@ -57,12 +64,12 @@ public:
 
 private:
     [[nodiscard]] int timeout_ms() const {
-        if (!users_.empty() || !claim_.persist) {
-            return -1;
+        std::chrono::milliseconds left = daemon_check_interval;
+        if (users_.empty() && claim_.persist) {
+            left = std::chrono::ceil<std::chrono::milliseconds>(last_used_ + *claim_.persist - Clock::now());
         }
-        const auto left =
-            std::chrono::ceil<std::chrono::milliseconds>(last_used_ + *claim_.persist - Clock::now());
-        return static_cast<int>(std::clamp<std::int64_t>(left.count(), 0, INT32_MAX));
+        return static_cast<int>(
+            std::clamp<std::chrono::milliseconds>(left, 0ms, daemon_check_interval).count());
     }
 
     void admit() {
@@ -120,10 +127,7 @@ int control_path_main(const proto::Strings& arguments) {
         proto::fail("control-path is started by broker-ssh");
     }
     static_cast<void>(std::signal(SIGCHLD, SIG_IGN));
-    Helper helper(arguments[0]);
-    if (const auto daemon = Link::open_if_running(proto::to_frame(proto::Attach{arguments[0]}))) {
-        helper.run(*daemon);
-    }
+    Helper(arguments[0]).run();
     return 0;
 }
 

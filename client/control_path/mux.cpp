@@ -50,6 +50,26 @@ std::optional<std::string> read_hello(std::string_view message) {
     return std::nullopt;
 }
 
+SessionRequest read_session(proto::Reader& in) {
+    using Kind = proto::Run::Kind;
+    in.string(); // reserved
+    const bool wants_terminal = in.u32() != 0;
+    const bool wants_x11 = in.u32() != 0;
+    const bool wants_agent = in.u32() != 0;
+    const bool is_subsystem = in.u32() != 0;
+    in.u32(); // the escape character
+    const std::string terminal_name(in.string());
+    proto::Run run{.command = std::string(in.string())};
+    run.kind = is_subsystem ? Kind::subsystem : run.command.empty() ? Kind::shell : Kind::command;
+    if (wants_terminal) {
+        run.terminal = {.name = terminal_name};
+    }
+    while (!in.done()) {
+        run.variables.emplace_back(in.string());
+    }
+    return {run, wants_x11 || wants_agent};
+}
+
 proto::Fd receive_descriptor(int socket) {
     char byte = 0;
     iovec data{&byte, 1};

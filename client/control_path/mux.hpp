@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proto/fd.hpp"
-#include "proto/target.hpp"
+#include "proto/messages.hpp"
 
 /// The part of OpenSSH's PROTOCOL.mux that stock ssh needs to run a session through us.
 namespace client::mux {
@@ -38,6 +38,14 @@ std::optional<std::string> receive(int socket);
 
 /// Our extension's value in a hello, if it has one. Fails if the message is no hello.
 std::optional<std::string> read_hello(std::string_view message);
+
+struct SessionRequest {
+    proto::Run run; ///< without a target; of its terminal, only the name
+    bool wants_forwarding = false;
+};
+
+/// The rest of a new_session message, after its id.
+SessionRequest read_session(proto::Reader& in);
 
 proto::Fd receive_descriptor(int socket);
 

@@ -1,5 +1,6 @@
 #include "client/control_path/session.hpp"
 
+#include "client/control_path/claim.hpp"
 #include "client/control_path/mux.hpp"
 #include "client/ssh/relay.hpp"
 #include "client/ssh/terminal.hpp"
@@ -9,39 +10,18 @@
 namespace client {
 namespace {
 
-using Kind = proto::Run::Kind;
-
 void refuse(int socket, std::uint32_t id, std::string_view reason) {
     mux::send(socket, proto::Writer().u32(mux::failure).u32(id).string(proto::printable(reason)).bytes());
 }
 
-struct SessionRequest {
-    proto::Run run;
-    bool wants_forwarding = false;
-};
-
 /// Reads the request, and makes the descriptors that follow it our own standard ones.
-SessionRequest read_session(int socket, proto::Reader& in) {
-    SessionRequest request;
-    in.string();
-    const bool wants_terminal = in.u32() != 0;
-    const bool wants_x11 = in.u32() != 0;
-    request.wants_forwarding = in.u32() != 0 || wants_x11;
-    const bool is_subsystem = in.u32() != 0;
-    in.u32();
-    const std::string terminal(in.string());
-    request.run.command = in.string();
-    request.run.kind = is_subsystem                  ? Kind::subsystem
-                       : request.run.command.empty() ? Kind::shell
-                                                     : Kind::command;
-    while (!in.done()) {
-        request.run.variables.emplace_back(in.string());
-    }
+mux::SessionRequest take_session(int socket, proto::Reader& in) {
+    mux::SessionRequest request = mux::read_session(in);
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
         ::dup2(mux::receive_descriptor(socket).get(), fd);
     }
-    if (wants_terminal) {
-        request.run.terminal = describe_terminal(STDIN_FILENO, terminal);
+    if (auto& terminal = request.run.terminal) {
+        terminal = describe_terminal(STDIN_FILENO, terminal->name);
     }
     return request;
 }
@@ -84,10 +64,13 @@ void serve_mux_client(int socket, const std::string& path, const std::optional<p
             const auto verb =
                 type == mux::terminate ? proto::Control::Verb::exit : proto::Control::Verb::stop;
             mux::send(socket, proto::Writer().u32(mux::ok).u32(id).bytes());
+            if (type == mux::terminate) {
+                release_control_path(path, *target);
+            }
             ask_running_daemon<proto::Done>(proto::Control{verb, *target, path});
         } else if (type != mux::new_session) {
             refuse(socket, id, "use broker-ssh for that");
-        } else if (auto request = read_session(socket, in); !target || request.wants_forwarding) {
+        } else if (auto request = take_session(socket, in); !target || request.wants_forwarding) {
             refuse(socket, id,
                    target ? "use broker-ssh to forward an agent or X11"
                           : "two routes share this ControlPath, and a request does not say which it means");

@@ -1,21 +1,61 @@
-#include "client/link/finishing.hpp"
+#include "client/link/daemons.hpp"
 
 #include "proto/locations.hpp"
 #include "proto/text.hpp"
 
 #include <fcntl.h>
+#include <filesystem>
 
 namespace client {
 
-std::optional<pid_t> finishing_daemon() {
+std::string side_socket(std::uint32_t version) {
+    return proto::cat(proto::socket_path(), ".v", version);
+}
+
+proto::Strings daemon_sockets() {
     const std::string socket = proto::socket_path();
     if (!proto::check_socket_folder(socket)) {
-        return std::nullopt;
+        return {};
     }
-    const proto::Fd file(::open(proto::lock_path(socket).c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
-    struct flock lock{.l_type = F_WRLCK};
-    const bool found = ::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0;
-    return found ? std::optional(lock.l_pid) : std::nullopt;
+    const std::string prefix = socket + ".v";
+    proto::Strings sockets{socket};
+    for (const auto& entry : std::filesystem::directory_iterator(socket.substr(0, socket.rfind('/') + 1))) {
+        // A daemon that is finishing has left only its lock.
+        const std::string path = entry.path();
+        const std::string side = path.substr(0, path.find('.', prefix.size()));
+        if (side.starts_with(prefix) && proto::parse_number(side.substr(prefix.size())) &&
+            !proto::has(sockets, side)) {
+            sockets.push_back(side);
+        }
+    }
+    return sockets;
+}
+
+void ask_every_daemon(const std::string& request, const std::function<void(Link&)>& on_reply) {
+    std::exception_ptr first_failure;
+    for (const auto& socket : daemon_sockets()) {
+        try {
+            if (auto link = Link::open_any_version(socket, request)) {
+                on_reply(*link);
+            }
+        } catch (const proto::Failure&) {
+            first_failure = first_failure ? first_failure : std::current_exception();
+        }
+    }
+    if (first_failure) {
+        std::rethrow_exception(first_failure);
+    }
+}
+
+std::optional<pid_t> finishing_daemon() {
+    for (const auto& socket : daemon_sockets()) {
+        const proto::Fd file(::open(proto::lock_path(socket).c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+        struct flock lock{.l_type = F_WRLCK};
+        if (::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0) {
+            return lock.l_pid;
+        }
+    }
+    return std::nullopt;
 }
 
 std::string finishing_note() {

@@ -1,10 +1,23 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include "client/link/link.hpp"
+
+#include <functional>
 #include <sys/types.h>
 
+/// One BROKER_SOCKET can have several daemons: one for each version of the protocol, and those that were
+/// stopped and are finishing their commands.
 namespace client {
+
+/// Where a client of this version goes when an older daemon has the socket itself.
+std::string side_socket(std::uint32_t version);
+
+/// The socket, and each side socket that is or was in use.
+proto::Strings daemon_sockets();
+
+/// Puts a request to every running daemon, and passes each link to `on_reply`. A daemon that fails does not
+/// keep it from the others; the first failure is thrown at the end.
+void ask_every_daemon(const std::string& request, const std::function<void(Link&)>& on_reply);
 
 /// A daemon that was stopped and still has commands running, so that only a signal reaches it.
 std::optional<pid_t> finishing_daemon();

@@ -1,5 +1,6 @@
 #include "client/link/link.hpp"
 
+#include "client/link/daemons.hpp"
 #include "client/link/start.hpp"
 #include "client/system/io.hpp"
 #include "proto/locations.hpp"
@@ -12,7 +13,37 @@ namespace {
 constexpr std::size_t read_bytes = 256 << 10;
 constexpr int max_attempts = 10;
 
+proto::Fd connect_to_daemon(const std::string& path) {
+    return proto::check_socket_folder(path) ? proto::connect_unix(path) : proto::Fd();
+}
+
+[[noreturn]] void fail_hanging_up(const std::string& path) {
+    proto::fail("the daemon at ", path, " keeps hanging up; see ", proto::log_path(path));
+}
+
 } // namespace
+
+std::optional<std::uint32_t> Link::greet(const std::string& path, const proto::Hello& hello,
+                                         const std::string& request, std::chrono::seconds patience) {
+    const unsigned pid = proto::own_peer(socket_.get());
+    send(hello);
+    output_.append(request);
+    flush();
+    if (!await_input(socket_.get(), patience)) {
+        proto::fail("the daemon at ", path, " (pid ", pid, ") has not answered for ",
+                    proto::format_duration(patience), "; it is suspended, or has no descriptors left");
+    }
+    const auto frame = await_frame_or_end();
+    if (!frame) {
+        return std::nullopt;
+    }
+    if (frame->type != proto::FrameType::welcome) {
+        proto::fail("whatever listens at ", path, " is not brokerd");
+    }
+    const auto welcome = proto::decode<proto::Welcome>(frame->payload);
+    daemon_pid_ = welcome.pid;
+    return welcome.version;
+}
 
 std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbosity, Start start,
                                 std::chrono::seconds patience) {
@@ -22,32 +53,35 @@ std::optional<Link> Link::reach(const std::string& request, std::uint32_t verbos
     std::string path = proto::socket_path();
     // Until the welcome the daemon has done nothing, so one that was just leaving costs only another try.
     for (int attempt = 0; attempt < max_attempts; ++attempt) {
-        proto::Fd socket = proto::check_socket_folder(path) ? proto::connect_unix(path) : proto::Fd();
+        proto::Fd socket = connect_to_daemon(path);
         if (!socket && start == Start::never) {
             return std::nullopt;
         }
         Link link(socket ? std::move(socket) : start_daemon(path));
-        const unsigned pid = proto::own_peer(link.socket_.get());
-        link.send(proto::Hello{.verbosity = verbosity});
-        link.output_.append(request);
-        link.flush();
-        if (!await_input(link.socket_.get(), patience)) {
-            proto::fail("the daemon at ", path, " (pid ", pid, ") has not answered for ",
-                        proto::format_duration(patience), "; it is suspended, or has no descriptors left");
-        }
-        const auto frame = link.await_frame_or_end();
-        if (frame && frame->type != proto::FrameType::welcome) {
-            proto::fail("whatever listens at ", path, " is not brokerd");
-        }
-        if (const auto welcome = proto::decode<proto::Welcome>(frame ? frame->payload : "");
-            frame && welcome.version >= proto::protocol_version) {
-            link.daemon_pid_ = welcome.pid;
+        const auto version = link.greet(path, {.verbosity = verbosity}, request, patience);
+        if (version >= proto::protocol_version) {
             return link;
         }
         // An older daemon keeps its socket and its commands. Ours goes beside it.
-        path = frame ? proto::cat(proto::socket_path(), ".v", proto::protocol_version) : path;
+        path = version ? side_socket(proto::protocol_version) : path;
     }
-    proto::fail("the daemon at ", path, " keeps hanging up; see ", proto::log_path(path));
+    fail_hanging_up(path);
+}
+
+std::optional<Link> Link::open_any_version(const std::string& socket, const std::string& request) {
+    proto::Hello hello;
+    for (int attempt = 0; attempt < max_attempts; ++attempt) {
+        Link link(connect_to_daemon(socket));
+        if (!link.socket_) {
+            return std::nullopt;
+        }
+        const auto version = link.greet(socket, hello, request, least_patience);
+        if (version >= hello.version) {
+            return link;
+        }
+        hello.version = version.value_or(hello.version);
+    }
+    fail_hanging_up(socket);
 }
 
 Link Link::open(const std::string& request, std::uint32_t verbosity, std::chrono::seconds patience) {

@@ -21,6 +21,10 @@ public:
     /// The same, but nothing if no daemon is running.
     static std::optional<Link> open_if_running(const std::string& request);
 
+    /// Sends a request to the daemon at one of daemon_sockets(), in that daemon's own version of the
+    /// protocol. Only for requests that every version reads alike. Nothing if none is running there.
+    static std::optional<Link> open_any_version(const std::string& socket, const std::string& request);
+
     template <class Message>
     void send(const Message& message) {
         output_.append(proto::to_frame(message));
@@ -55,6 +59,9 @@ private:
     explicit Link(proto::Fd socket) : socket_(std::move(socket)) {}
     static std::optional<Link> reach(const std::string& request, std::uint32_t verbosity, Start start,
                                      std::chrono::seconds patience);
+    /// Gives the daemon's version, or nothing if it hung up.
+    std::optional<std::uint32_t> greet(const std::string& path, const proto::Hello& hello,
+                                       const std::string& request, std::chrono::seconds patience);
     std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;

@@ -1,6 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
-#include "client/link/finishing.hpp"
+#include "client/link/daemons.hpp"
 #include "client/manage/flags.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
@@ -38,6 +38,20 @@ bool cut_finishing_daemons() {
     return any;
 }
 
+/// Says whether it has exited.
+bool await_stop(Link& link, bool force) {
+    const auto pid = static_cast<pid_t>(link.daemon_pid());
+    const proto::Fd process = watch(pid);
+    const std::uint32_t running = Conversation::expect<proto::Done>(link.await_frame()).status;
+    if (running > 0 && !force) {
+        print("The daemon (pid ", pid, ") will exit once ", running, " running command",
+              running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
+        return false;
+    }
+    await_exit(process, pid);
+    return true;
+}
+
 } // namespace
 
 int stop_main(const proto::Strings& arguments) {
@@ -47,22 +61,15 @@ int stop_main(const proto::Strings& arguments) {
             {{"-f,--force", &force, "cut running commands instead of letting them finish"}}, arguments)) {
         return *status;
     }
-    const bool cut = force && cut_finishing_daemons();
-    auto link = Link::open_if_running(proto::to_frame(proto::Stop{force}));
-    if (!link) {
-        print(cut ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
-        return 0;
+    bool found = force && cut_finishing_daemons();
+    bool all_exited = true;
+    ask_every_daemon(proto::to_frame(proto::Stop{force}), [&](Link& link) {
+        found = true;
+        all_exited = await_stop(link, force) && all_exited;
+    });
+    if (all_exited) {
+        print(found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
     }
-    const auto pid = static_cast<pid_t>(link->daemon_pid());
-    const proto::Fd process = watch(pid);
-    const std::uint32_t running = Conversation::expect<proto::Done>(link->await_frame()).status;
-    if (running > 0 && !force) {
-        print("The daemon (pid ", pid, ") will exit once ", running, " running command",
-              running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
-        return 0;
-    }
-    await_exit(process, pid);
-    print("Stopped.\n");
     return 0;
 }
 
@@ -73,12 +80,17 @@ int reload_main(const proto::Strings& arguments) {
             arguments)) {
         return *status;
     }
-    if (const auto done = ask_running_daemon<proto::Done>(proto::Reload())) {
-        print("Reloaded ", proto::printable(done->text), ".\n");
-    } else if (const Captured check = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
-               check.status != 0) {
-        proto::fail(proto::trim(check.output));
-    } else {
+    bool found = false;
+    ask_every_daemon(proto::to_frame(proto::Reload()), [&](Link& link) {
+        found = true;
+        print("Reloaded ", proto::printable(Conversation::expect<proto::Done>(link.await_frame()).text),
+              ".\n");
+    });
+    if (!found) {
+        if (const Captured check = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
+            check.status != 0) {
+            proto::fail(proto::trim(check.output));
+        }
         print("No daemon is running. The next one will read ", proto::printable(proto::settings_path()),
               ".\n");
     }

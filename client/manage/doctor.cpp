@@ -117,7 +117,7 @@ Finding check_ansible() {
     // Into our pipe, as Ansible refuses to run with a non-blocking stderr.
     const Captured dump =
         capture({"/bin/sh", "-c", R"("$0" dump --only-changed -t connection ssh 2>&1)", *program});
-    for (const auto line : proto::lines_of(dump.output, *program)) {
+    for (const auto& line : proto::split(dump.output, "\n")) {
         if (const auto equals = line.rfind(" = ");
             proto::contains(line, "ssh_executable(") && proto::contains(line.substr(equals), "broker")) {
             return {ok, cat("ssh_executable is ",

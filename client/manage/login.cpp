@@ -1,6 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
-#include "client/link/finishing.hpp"
+#include "client/link/daemons.hpp"
 #include "client/link/prompt.hpp"
 #include "client/manage/flags.hpp"
 #include "client/ssh/command_line.hpp"
@@ -173,8 +173,11 @@ int logout_main(const Strings& arguments) {
         proto::fail("logout takes either hosts or --all");
     }
     const auto log_out = [](const std::string& what, const proto::Logout& request) {
-        const auto done = ask_running_daemon<proto::Done>(request);
-        print(proto::printable(what), done && done->status > 0 ? ": logged out\n" : ": nothing was held\n");
+        std::uint32_t closed = 0;
+        ask_every_daemon(proto::to_frame(request), [&](Link& link) {
+            closed += Conversation::expect<proto::Done>(link.await_frame()).status;
+        });
+        print(proto::printable(what), closed > 0 ? ": logged out\n" : ": nothing was held\n");
     };
     if (all) {
         log_out("all hosts", {});

@@ -64,9 +64,9 @@ Strings inline_pattern_files(const Strings& options) {
             proto::fail_errno("cannot read ", path);
         }
         const std::string text = read_all(file.get(), max_pattern_file_bytes, path);
-        for (const auto line : proto::lines_of(text, path)) {
-            if (!line.empty() && line[0] != '#' && line[0] != ';') {
-                inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', line));
+        for (proto::Lines lines(text, path); const auto line = lines.next();) {
+            if (!line->empty() && !line->starts_with('#') && !line->starts_with(';')) {
+                inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', *line));
             }
         }
     }
@@ -85,8 +85,7 @@ void offer_file_list(const Strings& options) {
 }
 
 std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
-    // The stand-in needs no more than a word for the host, as the broker supplies the host and the path.
-    std::string command = "rsync --rsh=ssh";
+    std::string command(proto::Delivery::command_prefix);
     bool is_value = false;
     for (auto option : inline_pattern_files(arguments.options)) {
         // Paths arrive as they are without -s, and the broker must see what is asked.
@@ -106,9 +105,12 @@ std::string source_command(const RsyncArguments& arguments, const std::vector<Re
     for (const auto& source : sources) {
         const bool looks_remote =
             RemotePath::parse(source.path) || source.path.starts_with(':') || source.path.empty();
-        command += ' ' + proto::shell_quote_glob((looks_remote ? "./" : "") + source.path);
+        const std::string path = (looks_remote ? "./" : "") + source.path;
+        // With --old-args, the user writes for the remote shell.
+        command += ' ' + (proto::has(arguments.options, "--old-args") ? path : proto::shell_quote_glob(path));
     }
-    return command + " target:.";
+    // The broker supplies the real host and path. This name is one that never resolves (RFC 2606).
+    return command + " target.invalid:.";
 }
 
 int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,

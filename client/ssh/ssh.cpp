@@ -24,6 +24,9 @@ int control(const CommandLine& line, const Destination& destination, const Repor
     }
     const proto::Control request{static_cast<proto::Control::Verb>(verb - verbs.begin()),
                                  destination.target(), destination.control_path(), destination.forwards()};
+    if (request.verb == proto::Control::Verb::exit) {
+        release_control_path(request.control_path, request.target);
+    }
     const auto done = ask_running_daemon<proto::Done>(request);
     if (!done) {
         proto::fail("no connection to ", request.target.host.endpoint.address().text(), " is held");

@@ -1,6 +1,6 @@
 #include "client/entry_points.hpp"
 #include "client/link/conversation.hpp"
-#include "client/link/finishing.hpp"
+#include "client/link/daemons.hpp"
 #include "client/manage/flags.hpp"
 #include "client/status/render.hpp"
 #include "client/system/io.hpp"
@@ -39,14 +39,15 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
 std::string as_screen(const std::string& text) {
     winsize size{};
     ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    auto lines = proto::lines_of(text, "");
-    if (size.ws_row > 2 && lines.size() >= size.ws_row) {
-        lines.resize(size.ws_row - 2U);
-        lines.emplace_back("...");
-    }
+    const bool fits = size.ws_row <= 2 || std::ranges::count(text, '\n') < size.ws_row;
     std::string screen = "\x1b[H";
-    for (const auto line : lines) {
-        screen += proto::cat(line, "\x1b[K\n");
+    int row = 0;
+    for (proto::Lines lines(text, ""); const auto line = lines.next(); ++row) {
+        if (!fits && row == size.ws_row - 2) {
+            screen += "...\x1b[K\n";
+            break;
+        }
+        screen += proto::cat(*line, "\x1b[K\n");
     }
     return screen + "\x1b[J";
 }

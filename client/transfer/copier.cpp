@@ -2,6 +2,7 @@
 
 #include "client/transfer/path.hpp"
 #include "client/transfer/stream.hpp"
+#include "proto/at_exit.hpp"
 
 #include <set>
 
@@ -72,7 +73,11 @@ std::vector<Job> Copier::plan(const std::vector<Match>& matches, const std::stri
 }
 
 Future<bool> Copier::copy(std::vector<Job> jobs) {
-    if (jobs.size() > 1 || options_.recursive) {
+    const bool has_tree = options_.recursive && std::ranges::any_of(jobs, [](const Job& job) {
+                              return job.attributes.is_directory();
+                          });
+    if (jobs.size() > 1 || has_tree) {
+        co_await number_jobs(jobs);
         const std::size_t sources = co_await from_.max_handles();
         const std::size_t targets = co_await to_.max_handles();
         // Half, as both ends of a file may be on one server.
@@ -82,13 +87,32 @@ Future<bool> Copier::copy(std::vector<Job> jobs) {
     co_return co_await copy_all(std::move(jobs), 0);
 }
 
+/// Gives each job its rank and its real target. The targets are all in one folder, or there is only one.
+Future<bool> Copier::number_jobs(std::vector<Job>& jobs) {
+    const std::string first = jobs.front().target;
+    const std::string folder = jobs.size() == 1 ? first : path_in(first.substr(0, first.rfind('/') + 1), ".");
+    const Result<std::string> real = co_await to_.real_path(folder);
+    for (std::size_t at = 0; at < jobs.size(); ++at) {
+        const std::string name = jobs.size() == 1 ? "." : name_of(jobs[at].target);
+        const std::string& base = real ? real.value : folder;
+        jobs[at].rank = {at};
+        jobs[at].real_target = name == "." ? base : path_in(base, name);
+    }
+    co_return true;
+}
+
 Future<bool> Copier::copy_all(std::vector<Job> jobs, int depth) {
     bool succeeded = true;
     Running running;
     std::set<std::string> targets;
+    bool after_whole_folder = false;
     for (Job& job : jobs) {
-        // Two copies to one file must not mingle, even where names are equal but for their case.
-        const bool repeated = !targets.insert(proto::lower(job.target)).second;
+        // Trees that overlap go in turn, so that the later one's modes and times win too. `dir/.` fills the
+        // folder that holds all the others.
+        const bool is_whole_folder = name_of(job.target) == ".";
+        const bool is_new_name = targets.insert(proto::lower(job.target)).second;
+        const bool repeated =
+            std::exchange(after_whole_folder, is_whole_folder) || is_whole_folder || !is_new_name;
         const bool is_tree = options_.recursive && job.attributes.is_directory();
         const bool earlier = co_await collect(running, repeated ? 0 : running.size());
         Budget::Share share;
@@ -111,9 +135,9 @@ Future<bool> Copier::copy_all(std::vector<Job> jobs, int depth) {
 Future<bool> Copier::copy_one(Job job, int depth, Budget::Share share) {
     const Budget::Share held = std::move(share);
     open_trees_ += held ? 0 : 1;
-    bool copied = co_await is_safe(job);
+    bool copied = co_await examine_target(job);
     if (copied && held) {
-        copied = co_await copy_file(job);
+        copied = co_await copy_file_in_order(job);
     } else if (copied) {
         copied = co_await copy_tree(job, depth);
     }
@@ -124,13 +148,34 @@ Future<bool> Copier::copy_one(Job job, int depth, Budget::Share share) {
     co_return copied;
 }
 
-/// We create no links, and each directory above was checked in its turn, so the last component is enough.
-Future<bool> Copier::is_safe(const Job& job) {
-    if (!job.guarded) {
+/// Follows a link at the target, or refuses it. We create no links, and each directory above was examined in
+/// its turn, so the last component is enough.
+Future<bool> Copier::examine_target(Job& job) {
+    if (!job.guarded && (job.real_target.empty() || !job.may_exist)) {
         co_return true;
     }
     const Result<Attributes> found = co_await to_.stat(job.target, Links::keep);
-    co_return !found.value.is_link() || complain("\"%t\" is a symbolic link; not writing through it", job);
+    if (!found.value.is_link()) {
+        co_return true;
+    }
+    if (job.guarded) {
+        co_return complain("\"%t\" is a symbolic link; not writing through it", job);
+    }
+    const Result<std::string> real = co_await to_.real_path(job.target);
+    job.real_target = real ? real.value : job.real_target;
+    co_return true;
+}
+
+Future<bool> Copier::copy_file_in_order(Job job) {
+    if (job.real_target.empty()) {
+        co_return co_await copy_file(job);
+    }
+    const bool is_latest = co_await write_order_.begin(job.real_target, job.rank);
+    if (!is_latest) {
+        co_return true;
+    }
+    const proto::AtExit written([&] { write_order_.end(job.real_target); });
+    co_return co_await copy_file(job);
 }
 
 Future<bool> Copier::copy_tree(Job job, int depth) {
@@ -148,12 +193,12 @@ Future<bool> Copier::copy_tree(Job job, int depth) {
     }
     const std::uint32_t mode = job.attributes.mode.value_or(0) & (ACCESSPERMS | S_ISVTX);
     auto listing = list(job.source);
-    const bool made = co_await make_directory(job, mode | S_IRWXU);
+    const Made made = co_await make_directory(job, mode | S_IRWXU);
     const Result<std::vector<Entry>> entries = co_await listing;
-    if (!made || !check(direction_.list, job, entries.refusal)) {
+    if (made == Made::failed || !check(direction_.list, job, entries.refusal)) {
         co_return false;
     }
-    const bool copied = co_await copy_all(jobs_inside(job, entries.value), depth + 1);
+    const bool copied = co_await copy_all(jobs_inside(job, entries.value, made), depth + 1);
     // OpenSSH lets the umask stand for a local directory, unless its owner is to lose a right.
     // Between hosts, it keeps a directory's times even without -p.
     const bool keep_times = options_.preserve || (direction_.from_server && direction_.to_server);
@@ -185,23 +230,30 @@ Future<Result<std::vector<Entry>>> Copier::list(std::string path) {
     co_return co_await from_.list(path);
 }
 
-Future<bool> Copier::make_directory(const Job& job, std::uint32_t mode) {
+Future<Copier::Made> Copier::make_directory(const Job& job, std::uint32_t mode) {
     const Refusal refusal = co_await to_.make_directory(job.target, mode);
     if (refusal.empty()) {
-        co_return true;
+        co_return Made::fresh;
     }
     const Result<Attributes> found = co_await to_.stat(job.target, Links::follow);
-    if (!found) {
-        co_return complain(direction_.make_directory, job, refusal);
+    if (found.value.is_directory()) {
+        co_return Made::existing;
     }
-    co_return found.value.is_directory() || complain("\"%t\" exists but is not a directory", job);
+    complain(found ? "\"%t\" exists but is not a directory" : direction_.make_directory, job, refusal);
+    co_return Made::failed;
 }
 
-std::vector<Job> Copier::jobs_inside(const Job& directory, const std::vector<Entry>& entries) {
+std::vector<Job> Copier::jobs_inside(const Job& directory, const std::vector<Entry>& entries, Made made) {
     std::vector<Job> jobs;
     for (const auto& [name, attributes] : entries) {
-        Job job{path_in(directory.source, name), path_in(directory.target, name), attributes,
-                direction_.from_server};
+        Job job{.source = path_in(directory.source, name),
+                .target = path_in(directory.target, name),
+                .attributes = attributes,
+                .guarded = direction_.from_server,
+                .rank = directory.rank,
+                .real_target = path_in(directory.real_target, name),
+                .may_exist = made == Made::existing};
+        job.rank.push_back(jobs.size());
         if (attributes.is_directory()) {
             jobs.push_back(std::move(job));
         } else if (attributes.is_regular() || attributes.type() == 0 ||

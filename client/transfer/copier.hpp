@@ -5,6 +5,7 @@
 #include "client/transfer/direction.hpp"
 #include "client/transfer/glob.hpp"
 #include "client/transfer/remote_store.hpp"
+#include "client/transfer/write_order.hpp"
 
 namespace client::transfer {
 
@@ -37,6 +38,12 @@ struct Job {
     /// One more line for when it fails.
     std::string epitaph;
     std::optional<EarlyTarget> opened;
+
+    WriteOrder::Rank rank;
+    /// The target, with every link resolved. Empty if no other job could reach it.
+    std::string real_target;
+    /// Its folder was there before, so it may be a link.
+    bool may_exist = true;
 };
 
 /// What a destination turned out to be.
@@ -70,9 +77,11 @@ private:
         Future<Refusal> closed = Future<Refusal>::of("");
     };
 
+    Future<bool> number_jobs(std::vector<Job>& jobs);
     Future<bool> copy_all(std::vector<Job> jobs, int depth);
     Future<bool> copy_one(Job job, int depth, Budget::Share share);
-    Future<bool> is_safe(const Job& job);
+    Future<bool> examine_target(Job& job);
+    Future<bool> copy_file_in_order(Job job);
 
     Future<bool> copy_file(Job job);
     Future<std::optional<std::uint64_t>> find_start(const Job& job);
@@ -84,8 +93,9 @@ private:
     Future<bool> copy_tree(Job job, int depth);
     Future<bool> resolve(Job& job);
     Future<Result<std::vector<Entry>>> list(std::string path);
-    Future<bool> make_directory(const Job& job, std::uint32_t mode);
-    std::vector<Job> jobs_inside(const Job& directory, const std::vector<Entry>& entries);
+    enum class Made : std::uint8_t { fresh, existing, failed };
+    Future<Made> make_directory(const Job& job, std::uint32_t mode);
+    std::vector<Job> jobs_inside(const Job& directory, const std::vector<Entry>& entries, Made made);
 
     /// Always false, for the caller to return.
     bool complain(std::string_view message, const Job& job, const Refusal& refusal = "");
@@ -99,6 +109,7 @@ private:
     Console& console_;
     Budget bytes_in_flight_;
     std::uint64_t min_share_bytes_; ///< for anything that holds a handle, which bounds their number
+    WriteOrder write_order_;
     int open_trees_ = 0;
 };
 

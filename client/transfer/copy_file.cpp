@@ -2,6 +2,8 @@
 #include "client/transfer/path.hpp"
 #include "client/transfer/stream.hpp"
 
+#include <unistd.h>
+
 namespace client::transfer {
 namespace {
 
@@ -19,7 +21,7 @@ std::uint32_t file_mode(const Attributes& attributes) {
 /// nothing. The file is not emptied yet, in case the session turns out to be unusable.
 Future<Probe> Copier::probe(RemoteStore& server, std::string target,
                             const std::vector<Match>& matches) const {
-    const bool open_early = server.subsystem().is_openssh() && options_.existing != Existing::resume &&
+    const bool open_early = server.is_openssh() && options_.existing != Existing::resume &&
                             matches.size() == 1 && matches.front().attributes.is_regular() &&
                             ::access(matches.front().path.c_str(), R_OK) == 0;
     auto examining = server.stat(target, Links::follow);

@@ -53,12 +53,12 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     reporter_.debug("ssh-broker " BROKER_RELEASE ", transferring with its own engine on ", address.text());
     const proto::Run request = request_for(destination);
     // A second session could wait for ever for the slot that the first one holds.
-    const auto [place, is_new] = stores_.try_emplace(key_of(request.target), request, given_, reporter_);
-    RemoteStore& store = place->second;
+    const auto [place, is_new] = servers_.try_emplace(key_of(request.target), request, given_, reporter_);
+    RemoteStore& store = place->second.store;
     if (!is_new) {
         return store;
     }
-    if (store.subsystem().is_openssh()) {
+    if (store.is_openssh()) {
         greetings_.push_back(store.greet());
     } else {
         await(store.greet());
@@ -69,10 +69,10 @@ RemoteStore& Engine::connect(const proto::Address& address) {
 void Engine::run_until(const std::function<bool()>& done) {
     while (!done()) {
         bool busy = false;
-        for (RemoteStore& store : std::views::values(stores_)) {
-            store.subsystem().deliver([&](std::string_view bytes) {
+        for (Server& server : std::views::values(servers_)) {
+            server.subsystem.deliver([&](std::string_view bytes) {
                 busy = true;
-                store.requests().receive(bytes);
+                server.store.requests().receive(bytes);
             });
         }
         greetings_.remove_if([](Future<bool>& greeting) { return greeting.ready() && greeting.take(); });
@@ -84,19 +84,19 @@ void Engine::run_until(const std::function<bool()>& done) {
 
 void Engine::wait() {
     std::vector<pollfd> wanted;
-    for (RemoteStore& store : std::views::values(stores_)) {
-        wanted.push_back(store.subsystem().flush());
+    for (Server& server : std::views::values(servers_)) {
+        wanted.push_back(server.subsystem.flush());
     }
     ::poll(wanted.data(), wanted.size(), console_.meter().refresh());
     auto result = wanted.begin();
-    for (RemoteStore& store : std::views::values(stores_)) {
-        store.subsystem().on_ready(result++->revents);
+    for (Server& server : std::views::values(servers_)) {
+        server.subsystem.on_ready(result++->revents);
     }
 }
 
 void Engine::abandon(const std::exception_ptr& failure) {
-    for (RemoteStore& store : std::views::values(stores_)) {
-        store.requests().abandon(failure);
+    for (Server& server : std::views::values(servers_)) {
+        server.store.requests().abandon(failure);
     }
 }
 

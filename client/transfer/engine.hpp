@@ -2,6 +2,7 @@
 
 #include "client/transfer/console.hpp"
 #include "client/transfer/remote_store.hpp"
+#include "client/transfer/subsystem.hpp"
 
 #include <list>
 
@@ -36,6 +37,14 @@ public:
     std::optional<int> report(const proto::Failure& failure);
 
 private:
+    struct Server {
+        Server(const proto::Run& request, const Given& given, const Reporter& reporter)
+            : subsystem(request, given, reporter) {}
+
+        Subsystem subsystem;
+        RemoteStore store{std::bind_front(&Subsystem::send, &subsystem), subsystem.is_openssh()};
+    };
+
     void run_until(const std::function<bool()>& done);
     void wait();
     void abandon(const std::exception_ptr& failure);
@@ -43,7 +52,7 @@ private:
     Given given_;
     Console& console_;
     Reporter reporter_;
-    std::map<std::string, RemoteStore> stores_;
+    std::map<std::string, Server> servers_;
     std::list<Future<bool>> greetings_;
 };
 

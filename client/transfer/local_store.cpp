@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <filesystem>
 
 namespace client::transfer {
 namespace {
@@ -47,6 +48,19 @@ Future<Result<Attributes>> LocalStore::stat(std::string path, Links links) {
 /// Messages name local files as the user did.
 Future<Result<std::string>> LocalStore::canonical(std::string path) {
     return granted(std::move(path));
+}
+
+Future<Result<std::string>> LocalStore::real_path(std::string path) {
+    namespace fs = std::filesystem;
+    constexpr int max_links = 40;
+    std::error_code error;
+    fs::path real = fs::absolute(path, error);
+    // weakly_canonical() leaves a link alone if what it names does not exist yet.
+    for (int links = 0; links < max_links && fs::is_symlink(real, error); ++links) {
+        real = real.parent_path() / fs::read_symlink(real, error);
+    }
+    real = fs::weakly_canonical(real, error);
+    return Future<Result<std::string>>::of({real, error ? error.message() : ""});
 }
 
 Future<Result<std::vector<Entry>>> LocalStore::list(std::string path) {

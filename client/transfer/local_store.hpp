@@ -12,6 +12,7 @@ class LocalStore final : public Store {
 public:
     Future<Result<Attributes>> stat(std::string path, Links links) override;
     Future<Result<std::string>> canonical(std::string path) override;
+    Future<Result<std::string>> real_path(std::string path) override;
     Future<Result<std::vector<Entry>>> list(std::string path) override;
     Future<Refusal> make_directory(std::string path, std::uint32_t mode) override;
     Future<Refusal> change_path(std::string path, Attributes attributes) override;

@@ -1,5 +1,7 @@
 #include "client/transfer/remote_store.hpp"
 
+#include <deque>
+
 namespace client::transfer {
 namespace {
 
@@ -165,7 +167,7 @@ Future<std::size_t> RemoteStore::max_handles() {
 
 /// sshd can be set up with another maker's subsystem. OpenSSH's own has announced this extension since 8.0.
 bool RemoteStore::keeps_order() const {
-    return subsystem_.is_openssh() && proto::has(extensions_, lsetstat_extension);
+    return is_openssh_ && proto::has(extensions_, lsetstat_extension);
 }
 
 Future<Result<Attributes>> RemoteStore::stat(std::string path, Links links) {

@@ -8,14 +8,16 @@ namespace client::transfer {
 /// A server's files. Each call queues its request before it returns, so requests keep the order of the calls.
 class RemoteStore final : public Store {
 public:
-    RemoteStore(const proto::Run& request, const Given& given, const Reporter& reporter)
-        : subsystem_(request, given, reporter) {}
+    /// `send` queues bytes for the server, whose answers go to requests().
+    RemoteStore(std::function<void(std::string)> send, bool is_openssh)
+        : requests_(std::move(send)), is_openssh_(is_openssh) {}
 
     /// Must come first. OpenSSH's server takes further requests before this is ready; others may not.
     Future<bool> greet();
 
     Future<Result<Attributes>> stat(std::string path, Links links) override;
     Future<Result<std::string>> canonical(std::string path) override;
+    Future<Result<std::string>> real_path(std::string path) override { return canonical(std::move(path)); }
     Future<Result<std::vector<Entry>>> list(std::string path) override;
     Future<Refusal> make_directory(std::string path, std::uint32_t mode) override;
     Future<Refusal> change_path(std::string path, Attributes attributes) override;
@@ -29,15 +31,15 @@ public:
     [[nodiscard]] bool keeps_order() const override;
     Future<std::size_t> max_handles() override;
 
-    Subsystem& subsystem() { return subsystem_; }
+    [[nodiscard]] bool is_openssh() const { return is_openssh_; }
     Requests& requests() { return requests_; }
 
 private:
     Future<bool> learn_limits();
     Future<Result<std::vector<Entry>>> read_entries(Handle directory);
 
-    Subsystem subsystem_;
-    Requests requests_{subsystem_};
+    Requests requests_;
+    bool is_openssh_;
     proto::Strings extensions_;
     std::size_t max_request_bytes_ = 32 << 10; ///< what every server must take
     std::size_t max_handles_ = SIZE_MAX;

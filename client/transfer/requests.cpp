@@ -28,9 +28,9 @@ Future<Reply> Requests::send(Packet type, const proto::Writer& fields, std::stri
     proto::Writer packet;
     packet.u32(type_and_id_bytes + fields.bytes().size() + data.size());
     packet.u8(static_cast<std::uint8_t>(type)).u32(next_id_).raw(fields.bytes());
-    subsystem_.send(packet.bytes());
+    send_(packet.bytes());
     if (!data.empty()) {
-        subsystem_.send(std::move(data));
+        send_(std::move(data));
     }
     waiting_.emplace(next_id_++, promise);
     return promise.future();

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "client/transfer/future.hpp"
-#include "client/transfer/subsystem.hpp"
+#include "proto/bytes.hpp"
 
+#include <functional>
 #include <map>
 
 namespace client::transfer {
@@ -40,7 +41,8 @@ struct Reply {
 /// Frames SFTP requests, and matches replies to them in whatever order they come.
 class Requests {
 public:
-    explicit Requests(Subsystem& subsystem) : subsystem_(subsystem) {}
+    /// `send` queues bytes for the server.
+    explicit Requests(std::function<void(std::string)> send) : send_(std::move(send)) {}
 
     /// The first request. The reply's body is the server's extensions.
     Future<Reply> greet();
@@ -58,7 +60,7 @@ private:
     void begin_reply();
     void finish_reply();
 
-    Subsystem& subsystem_;
+    std::function<void(std::string)> send_;
     std::map<std::uint32_t, Future<Reply>::Promise> waiting_;
     std::uint32_t next_id_ = 0;
     std::exception_ptr failure_;

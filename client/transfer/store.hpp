@@ -55,7 +55,10 @@ public:
     virtual ~Store() = default;
 
     virtual Future<Result<Attributes>> stat(std::string path, Links links) = 0;
+    /// The path as messages should give it.
     virtual Future<Result<std::string>> canonical(std::string path) = 0;
+    /// Absolute, with every link resolved. The last component need not exist.
+    virtual Future<Result<std::string>> real_path(std::string path) = 0;
     /// Each name is one path component, and never `.` or `..`.
     virtual Future<Result<std::vector<Entry>>> list(std::string path) = 0;
     virtual Future<Refusal> make_directory(std::string path, std::uint32_t mode) = 0;

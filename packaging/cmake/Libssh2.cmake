@@ -1,7 +1,7 @@
 # The static library `ssh2`: Debian's source package, our patches, and our added files.
 # Only the transport, key exchange and cryptography are used, so the rest is not built.
 
-set(ours "${PROJECT_SOURCE_DIR}/packaging/libssh2")
+cmake_path(SET ours NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../libssh2")
 set(BROKER_LIBSSH2_SOURCE "$ENV{BROKER_LIBSSH2_SOURCE}" CACHE PATH "Debian's libssh2 source package, unpacked")
 
 set(pristine "${BROKER_LIBSSH2_SOURCE}")

@@ -124,8 +124,8 @@ def test_a_suspended_daemon_is_reported_and_never_runs_the_command_late(lab):
     assert lab.status()["connections"][0]["logins_saved"] == 1 and not (server.home / "late").exists()
 
 
-def test_a_newer_client_works_beside_an_older_daemon(lab):
-    lab.key_host()
+def older_daemon(lab):
+    """Answers as a daemon of version 0 would, and gives the kinds of the requests that it acts on."""
     lab.socket.parent.mkdir(mode=0o700)
     old = socket.socket(socket.AF_UNIX)
     old.bind(str(lab.socket))
@@ -135,13 +135,35 @@ def test_a_newer_client_works_beside_an_older_daemon(lab):
     def serve():
         while old.fileno() >= 0:
             with old.accept()[0] as client:
-                kinds.append(client.recv(65536)[4])
+                opening = client.recv(65536)
                 client.sendall(frame(2, struct.pack(">I", 0)))
+                if opening[5:9] == bytes(4):
+                    kinds.append(opening[len(HELLO) + 4])
+                    client.sendall(frame(70, struct.pack(">I", 0)))
 
     threading.Thread(target=serve, daemon=True).start()
+    return kinds
+
+
+def test_a_newer_client_works_beside_an_older_daemon(lab):
+    lab.key_host()
+    kinds = older_daemon(lab)
     assert output(lab.ssh("host", "echo ok")) == "ok\n"
     assert len(lab.status()["connections"]) == 1
-    assert set(kinds) == {1} and lab.socket.is_socket()
+    assert kinds == [] and lab.socket.is_socket()
+
+
+def test_logout_reload_and_stop_reach_every_daemon_of_the_socket(lab):
+    lab.key_host()
+    kinds = older_daemon(lab)
+    newer = {"BROKER_SOCKET": f"{lab.socket}.v7"}
+    running = [start_held(lab, "host"), start_held(lab, "host", env=newer)]
+    pids = [lab.status()["pid"], json.loads(lab.broker("status", "--json", env=newer).stdout)["pid"]]
+    output(lab.broker("logout", "--all"))
+    assert [process.wait(30) for process in running] == [255, 255]
+    output(lab.broker("reload"))
+    output(lab.broker("stop", "--force"))
+    assert kinds == [13, 16, 15] and not any(map(is_running, pids))
 
 
 def test_a_daemon_acts_on_no_request_of_a_newer_protocol(lab):

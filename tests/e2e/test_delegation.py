@@ -1,72 +1,14 @@
 """Copies from one host to another, through the broker's connections."""
-import filecmp
 import os
 import signal
 import subprocess
 
 import pytest
+from delegation import assert_clean, between, copied, pair, push, rule, synchronize, tools
 from helpers import finish, output
 from lab import PASSWORD, USER, wait_until
 from lab.ansible import fake_sudo, inventory_entry, run_play
 from lab.odd_server import PASSWORD_ROUND, OddServer
-from lab.processes import marked
-
-SYNC_SSH = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -F /dev/null -o IdentityFile=none"
-
-
-def tools(lab, name, *programs, busybox=False):
-    """Variables for a host whose PATH has only the basic utilities and these programs."""
-    folder = lab.folder / f"{name}-bin"
-    folder.mkdir()
-    for basic in "sh cat chmod dd id ls mkdir mkfifo mv rm rmdir sleep".split():
-        (folder / basic).symlink_to("/bin/busybox" if busybox else f"/bin/{basic}")
-    for program in programs:
-        (folder / program).symlink_to(f"/usr/bin/{program}")
-    return {"PATH": str(folder)}
-
-
-def rule(lab, *targets, source="*", more=""):
-    listed = ", ".join(f'"{target}"' for target in targets)
-    lab.settings.write_text(f'[[delegate]]\nfrom = "{source}"\nto = [{listed}]\n{more}\n')
-
-
-def pair(lab, **source_settings):
-    """A ruled source with an artifact, and a target, both logged in."""
-    source = lab.host("source", AllowTcpForwarding="no", AllowAgentForwarding="no", **source_settings)
-    target = lab.host("target")
-    rule(lab, target.address, source=source.address)
-    lab.login("source", "target")
-    (source.home / "artifact").write_bytes(os.urandom(3_000_000))
-    return source, target
-
-
-def push(target, path="copy", options=""):
-    return f"rsync {options} -e '{SYNC_SSH} -p {target.port}' artifact {target.address}:{path}"
-
-
-def copied(source, target, path="copy"):
-    return filecmp.cmp(source.home / "artifact", target.home / path, shallow=False)
-
-
-def between(lab, *words, start=False, **options):
-    return (lab.start if start else lab.run)("broker", "rsync", "-e", f"ssh -F {lab.config}", *words, **options)
-
-
-def assert_clean(source):
-    def running():
-        listed = subprocess.run(
-            ["ps", "-o", "args=", "-p", ",".join(map(str, [1, *marked(f"TMPDIR={source.tmp}")]))],
-            capture_output=True,
-            text=True,
-        ).stdout.splitlines()[1:]
-        return [line for line in listed if "sftp-server" not in line]  # one is kept ready after Ansible's uploads
-
-    wait_until(lambda: not running(), "the source's processes to end")
-    wait_until(lambda: not list(source.tmp.glob(".ssh-broker-*")), "the source's folder to go")
-
-
-def synchronize(source, module="synchronize", **arguments):
-    return {module: {"src": f"{source.home}/artifact", "dest": "copy", **arguments}, "delegate_to": "source"}
 
 
 def test_without_a_rule_the_copy_stalls_at_a_prompt_and_status_says_so(lab):
@@ -231,7 +173,8 @@ def test_the_grant_holds(lab):
 def test_a_grant_ends_with_its_command(lab):
     source, target = pair(lab, variables=tools(lab, "source", "rsync"))
     grant = output(lab.ssh("source", "echo $SSH_BROKER_GRANT")).strip()
-    result = lab.ssh("source", f"SSH_BROKER_GRANT=${{SSH_BROKER_GRANT%.*}}.{grant.split('.')[1]} {push(target)}")
+    assert_clean(source)
+    result = lab.ssh("source", f"SSH_BROKER_GRANT={grant} {push(target)}")
     assert result.returncode != 0 and "has ended" in result.stderr
     late = lab.start_ssh("source", f"(until [ -e go ]; do sleep 0.1; done; {push(target)}) & exit 0")
     wait_until(lambda: "held open" in str(lab.channels()))
@@ -367,20 +310,21 @@ def test_transfers_never_wait_for_their_own_commands(lab, sessions, connections)
     assert results == [(0, "", "")] * 12 and all(copied(source, target, f"copy{n}") for n in range(12))
 
 
-@pytest.mark.parametrize("sessions", [1, 2])
-def test_a_source_with_too_few_sessions_fails_at_once(lab, sessions):
-    lab.settings.write_text('[[host]]\nmatch = "source"\nmax_connections = 1\n')
-    source = lab.host("source", MaxSessions=sessions)
-    lab.host("target")
-    lab.login("source", "target")
-    (source.home / "artifact").touch()
-    result = between(lab, "source:artifact", "target:")
+def test_a_ruled_source_with_too_few_sessions_fails_at_once(lab):
+    source, target = pair(lab, MaxSessions=2)
+    with lab.settings.open("a") as file:
+        file.write('[[host]]\nmatch = "source"\nmax_connections = 1\n')
+    output(lab.broker("reload"))
+    result = lab.ssh("source", push(target))
     assert result.returncode != 0 and "no session is free" in result.stderr
 
 
-def test_a_transfer_never_waits_for_its_own_other_end(lab):
+def test_broker_rsync_takes_one_session_and_never_waits_for_its_own_other_end(lab):
     lab.settings.write_text('[[host]]\nmatch = "source"\nmax_connections = 1\n')
-    (lab.key_host("source", MaxSessions=3).home / "artifact").touch()
+    source, target = lab.key_host("source", MaxSessions=1), lab.key_host("target")
+    (source.home / "artifact").write_text("data")
+    output(between(lab, "source:artifact", "target:copy"))
+    assert copied(source, target)
     result = between(lab, "source:artifact", "source:copy")
     assert result.returncode != 0 and "no session is free" in result.stderr
 
@@ -392,6 +336,8 @@ def test_a_source_that_runs_no_sh_is_tried_once(lab):
         output(lab.ssh("source", "mine"))
     assert (source.home / "seen").read_text() == "exec sh\n" + "mine\n" * 3
     assert "does not run sh" in lab.status()["failures"][0]["text"]
+    result = between(lab, "source:artifact", "source:copy")
+    assert result.returncode == 255 and "does not run sh" in result.stderr
 
 
 def test_broker_rsync_takes_the_shorthand_for_a_second_source(lab):

@@ -325,12 +325,36 @@ def test_a_channel_without_a_usable_exit_status_is_a_failure(lab, status):
     assert call.ends(255).stdout == "output"
 
 
-def test_data_beyond_the_window_ends_the_connection(lab):
+@pytest.mark.parametrize("status, expected", [(3010, 194), (0xC0000005, 5)])
+def test_a_windows_status_keeps_its_low_byte(lab, status, expected):
+    call = reach_packets(lab, "gcm")
+    call.peer.finish("output", status)
+    call.ends(expected)
+
+
+def test_data_far_beyond_the_window_ends_that_command_alone(lab):
     call = reach_packets(lab, "gcm")
     # Nobody reads the client's output yet, so the window stays nearly shut.
     call.peer.send(*[message(ssh.DATA, call.peer.channel, b"x" * 0x8000)] * (2 * call.peer.window // 0x8000))
-    call.peer.remaining()
+    call.peer.finish()
     assert len(call.fails("more data than the window allows").stdout) < 2 * call.peer.window
+    call.client = lab.start_ssh("hostile", "command", text=False)
+    call.peer.start_command()
+    call.peer.finish("output", status=7)
+    call.ends(7)
+
+
+@pytest.mark.parametrize("identities_only", ["yes", "no"])
+def test_nothing_is_forwarded_to_a_changed_host_that_asks_for_no_credential(lab, identities_only):
+    lab.configure(f"Host hostile\n  IdentityAgent {lab.folder}/agent")
+    changed = ["-oStrictHostKeyChecking=no", f"-oUserKnownHostsFile={lab.folder}/changed"]
+    (lab.folder / "changed").write_text("* " + lab.key().with_suffix(".pub").read_text())
+    call = Call(lab, "-A", "-R", "1:localhost:1", f"-oIdentitiesOnly={identities_only}", *changed)
+    call.peer.reach_command()
+    call.peer.send(message(ssh.OPEN, "auth-agent@openssh.com", 5, 9999, 9999))
+    call.peer.expect(ssh.OPEN_FAILURE)
+    call.peer.finish()
+    assert call.peer.requests == [b"exec"] and "forwarding is disabled" in call.ends(0).stderr
 
 
 def test_a_message_that_is_cut_short_ends_the_connection(lab):

@@ -333,3 +333,14 @@ def test_a_missing_code_gets_advice_that_fits_the_caller(lab):
     OddServer(lab, "host", [CODE_ROUND])
     assert_one_line(lab.ssh("host", "true"), "to give a code first, run: broker login")
     assert_one_line(lab.broker("login", "-F", lab.config, "host"), "it wants a code, typed on a terminal")
+
+
+def test_logout_ends_a_login_under_way_and_the_callers_behind_it(lab):
+    server = lab.host()
+    env = lab.askpass(body=f"until [ -e {lab.folder}/go ]; do sleep 0.05; done; echo '{PASSWORD}'")
+    calls = [lab.start_ssh("host", "touch ran", env=env) for _ in range(2)]
+    wait_until(lambda: lab.status()["prompts"] and lab.status()["queued"])
+    assert "logged out" in output(lab.broker("logout", "--all"))
+    (lab.folder / "go").touch()
+    assert all(status == 255 and "logged out" in errors for status, _, errors in finish(calls))
+    assert server.logins() == 0 and lab.status()["connections"] == []

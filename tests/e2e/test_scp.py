@@ -204,3 +204,34 @@ def test_progress_bar_on_a_terminal(site):
     assert len(re.findall(r"\[#{20}\] 100% 2930KB +[\d.]+.?B ?/s +\d\d:\d\d +\r\n", shown)) == 2
     assert "\x1b" not in shown and {len(line) for line in re.findall(r"[^\r\n]+", shown)} == {99}
     assert on_terminal(site, "-q", "big", "host:new") == ""
+
+
+@pytest.mark.parametrize("target", ["host:box", "other:box", "box"])
+@pytest.mark.parametrize("sources", ["base/. prod/conf", "prod/conf base/.", "base/conf/.. prod/conf/", "base/. prod/."])
+def test_of_two_sources_that_reach_one_path_the_later_wins(site, sources, target):
+    for folder in site.here, site.there:
+        for name, content in ("base", BIG), ("prod", b"prod"):
+            (folder / name / "conf").mkdir(parents=True)
+            (folder / name / "conf/app").write_bytes(content)
+    prefix = "" if target == "host:box" else "host:"
+    assert site.ours("scp", "-r", *[prefix + word for word in sources.split()], target).returncode == 0
+    box = {"host:box": site.there, "other:box": site.beyond, "box": site.here}[target] / "box"
+    assert (box / "conf/app").read_bytes() == (b"prod" if "prod" in sources.split()[1] else BIG)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("link", ["file", "folder", "dangling"])
+def test_sources_that_meet_through_a_link_go_in_order(site, link, order):
+    for name, content in ("one", BIG), ("two", b"two"):
+        (site.here / name / "deep").mkdir(parents=True)
+        (site.here / name / "deep/app").write_bytes(content)
+    (site.there / "box/one/deep").mkdir(parents=True)
+    if link == "folder":
+        (site.there / "box/two").symlink_to("one")
+    else:
+        (site.there / "box/two/deep").mkdir(parents=True)
+        (site.there / "box/two/deep/app").symlink_to("../../one/deep/app")
+    if link == "file":
+        (site.there / "box/one/deep/app").touch()
+    assert site.ours("scp", "-r", *["one", "two"][::order], "host:box").returncode == 0
+    assert (site.there / "box/one/deep/app").read_bytes() == (b"two" if order == 1 else BIG)

@@ -28,7 +28,7 @@ VALUES = {
     "SetEnv": ["A=1 B=2", '"C=x y"'],
     "HostKeyAlias": ["Alias"],
     "ProxyCommand": ["nc %h %p # kept", "none"],
-    "ProxyJump": ["u@hop:2200", "one,two"],
+    "ProxyJump": ["u@hop:2200", "one,two", "none"],
     "RemoteCommand": ["echo %n %k %C %%"],
     "LocalCommand": ["echo %d"],
     "PermitLocalCommand": ["yes"],
@@ -176,3 +176,13 @@ def test_the_docs_list_every_keyword_under_its_support():
 def test_match_exec_under_a_caller_that_ignores_sigchld(lab):
     lab.config.write_text("Match exec false\n  Port 7\n")
     assert "port 22\n" in output(lab.ssh("-G", "x", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)))
+
+
+@pytest.mark.parametrize("first", ["ProxyJump none", "ProxyJump NONE", "ProxyJump a", "ProxyCommand none", "ProxyCommand a"])
+@pytest.mark.parametrize("second", ["ProxyJump none", "ProxyJump b", "ProxyCommand none", "ProxyCommand b"])
+def test_which_proxy_wins(lab, first, second):
+    lab.configure(f"Host h\n  {first}\nHost *\n  {second}\n  ProxyCommand last")
+    ours, stock = (
+        re.findall("proxy(?:jump|command) .*", output(ssh("-G", "h"))) for ssh in (lab.ssh, lab.stock_ssh)
+    )
+    assert ours == stock

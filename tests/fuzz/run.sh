@@ -25,7 +25,7 @@ if [ "$(dpkg-query -W -f '${db:Status-Status} ' clang-19 libclang-rt-19-dev 2>/d
     $sudo apt-get install -y --no-install-recommends clang-19 libclang-rt-19-dev
 fi
 
-cmake -S "$here" -B "$folder" -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 >/dev/null
+cmake -S "$here" -B "$folder" -G Ninja -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 >/dev/null
 cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-1}"
 cd "$folder"
 ./fuzzer --seed-corpus=corpus

@@ -1,7 +1,8 @@
 #include "tests/fuzz/targets.hpp"
 
-#include "broker/delegation/petition.hpp"
 #include "broker/delegation/rsync_command.hpp"
+#include "broker/delegation/shim_request.hpp"
+#include "broker/delegation/ssh_call.hpp"
 #include "broker/forward/socks.hpp"
 #include "broker/login/agent_reply.hpp"
 #include "broker/settings/settings.hpp"
@@ -22,22 +23,6 @@ using broker::Message;
 using proto::cat;
 using proto::Strings;
 using proto::Writer;
-
-void expect(bool holds, const char* property) {
-    if (!holds) {
-        throw std::logic_error(property);
-    }
-}
-
-/// For a step that follows an accepted input, and so has no right to refuse.
-template <class Step>
-auto surely(Step step) {
-    try {
-        return step();
-    } catch (const proto::Failure& failure) {
-        throw std::logic_error(failure.what());
-    }
-}
 
 bool is_printable(std::string_view text, std::string_view kept = "") {
     return proto::printable(text, kept) == text && std::ranges::none_of(text, [&](char letter) {
@@ -123,14 +108,27 @@ void ssh_config(std::string_view input) {
     }
     expect(options.on("Compression"), "a file never overrides the command line");
     expect(options.number("Port") >= 1 && options.number("Port") <= UINT16_MAX, "the port is in range");
-    expect(!options.is_set("ProxyJump") || !options.is_set("ProxyCommand"), "only one kind of proxy counts");
+    expect(options.unless_none("ProxyJump").empty() || !options.is_set("ProxyCommand"),
+           "only one kind of proxy counts");
     expect(proto::has(Strings{"yes", "no", "ask", "accept-new"}, options.text("StrictHostKeyChecking")),
            "a choice has its plainest spelling");
 }
 
 void known_hosts(std::string_view input) {
-    const auto lines = proto::lines_of(input, "file");
-    for (const auto& entry : broker::find_known_hosts(input, "file", "db")) {
+    std::vector<std::string_view> lines;
+    for (proto::Lines reader(input, "file"); const auto line = reader.next();) {
+        lines.push_back(*line);
+    }
+    broker::KnownHosts whole("file");
+    whole.update(std::string(input));
+    broker::KnownHosts grown("file");
+    grown.update(std::string(input.substr(0, input.rfind('\n', input.size() / 2) + 1)));
+    grown.find("db");
+    grown.update(std::string(input));
+    expect(std::ranges::equal(whole.find("db"), grown.find("db"), {}, &broker::KnownHost::where,
+                              &broker::KnownHost::where),
+           "a file that grew reads like one that was whole");
+    for (const auto& entry : whole.find("db")) {
         const auto line = lines.at(std::stoul(entry.where.substr("file:"sv.size())) - 1);
         const auto words = proto::split(line, " \t");
         const std::size_t first = entry.marker == broker::KnownHost::Marker::none ? 0 : 1;
@@ -180,18 +178,19 @@ Strings agent_seeds() {
             Writer().u8(14).string("signature").bytes()};
 }
 
-void petition(std::string_view input) {
-    for (std::string_view before = input; const auto taken = broker::Petition::take(input); before = input) {
+void shim_request(std::string_view input) {
+    for (std::string_view before = input; const auto taken = broker::ShimRequest::take(input);
+         before = input) {
         const auto bytes = before.substr(0, before.size() - input.size());
         expect(!taken->id.empty() && taken->id.find_first_not_of("0123456789") == std::string::npos,
                "an id is only digits");
-        expect(bytes.starts_with(cat(taken->id, '\0', taken->token, '\0')) &&
+        expect(bytes.starts_with(cat(taken->id, '\0')) &&
                    bytes.ends_with(cat(proto::join(taken->arguments, "\0"sv), '\0')) &&
                    std::ranges::count(bytes, '\0') == std::ssize(taken->arguments) + 3,
-               "a petition takes its own fields and no more");
+               "a request takes its own fields and no more");
         auto partial = bytes.substr(0, bytes.size() - 1);
-        expect(!surely([&] { return broker::Petition::take(partial); }),
-               "part of a petition waits for the rest");
+        expect(!surely([&] { return broker::ShimRequest::take(partial); }),
+               "part of a request waits for the rest");
     }
 }
 
@@ -205,57 +204,55 @@ void ssh_call(std::string_view input) {
     expect(proto::join(arguments, " ").ends_with(command), "the command is the last of the arguments");
 }
 
-/// The words that sh would find. With `strict`, nothing may stand unquoted but what is inert or a wildcard.
-Strings shell_words(std::string_view command, bool strict) {
-    Strings words(1);
+/// Whether sh would find only words here: every operator is quoted, and `$` begins only a quoted variable.
+bool is_only_words(std::string_view command) {
     for (std::size_t at = 0; at < command.size(); ++at) {
         if (command[at] == '\\') {
-            words.back() += command.at(++at);
+            ++at;
         } else if (command[at] == '\'') {
-            const auto end = command.find('\'', at + 1);
-            expect(end != std::string_view::npos, "every quote is closed");
-            words.back() += command.substr(at + 1, end - at - 1);
-            at = end;
-        } else if (command[at] == ' ' || command[at] == '\t') {
-            words.emplace_back();
-        } else {
-            expect(!strict || proto::is_made_of(command.substr(at, 1), "_-./,:@+=~*?[]"),
-                   "operators are quoted");
-            words.back() += command[at];
+            at = command.find('\'', at + 1);
+        } else if (command.substr(at).starts_with("\"$")) {
+            const auto end = command.find('"', at + 1);
+            at = proto::is_made_of(command.substr(at + 2, end - at - 2), "_") ? end : command.size();
+        } else if (proto::has(";&|<>()`$\"\n\0"sv, command[at]) || command.substr(at).starts_with(" #")) {
+            return false;
+        }
+        if (at >= command.size()) {
+            return false;
         }
     }
-    std::erase(words, "");
-    return words;
+    return true;
 }
 
 void rsync_command(std::string_view input) {
     const auto parsed = broker::RsyncCommand::parse(input);
-    const Strings asked = shell_words(input, false);
-    const Strings rebuilt = shell_words(parsed.rebuild(), true);
-    std::size_t from = !parsed.uses_sudo() ? 2 : asked.at(1) == "-u" ? 5 : 3;
-    expect(rebuilt.size() > from &&
-               std::ranges::equal(std::span(asked).first(from), std::span(rebuilt).first(from)) &&
-               rebuilt[from - 2].ends_with("rsync") && rebuilt[from - 1] == "--server",
+    const std::string command = parsed.rebuild();
+    expect(is_only_words(command), "the command is only words");
+    const auto asked = broker::split_shell_words(input);
+    const auto rebuilt = surely([&] { return broker::split_shell_words(command); });
+    auto word = std::ranges::find(rebuilt, "--server", &broker::ShellWord::text);
+    expect(word != rebuilt.begin() && word != rebuilt.end() && (word - 1)->text.ends_with("rsync"),
            "the program is rsync's server");
-    std::size_t to = from + (parsed.is_sender() ? 1 : 0);
-    for (; asked.at(from) != "."; ++from) {
-        if (asked[from] == "--sender") {
-            continue;
-        }
-        const std::string& option = rebuilt.at(to++);
-        const bool joined = option != asked[from];
-        expect(!joined || option == cat(asked[from], '=', asked.at(from + 1)), "an option keeps its value");
-        from += joined ? 1 : 0;
-        const std::string name = option.substr(0, option.find(option.starts_with("--") ? '=' : 'e'));
+    const Strings takes_path{"--backup-dir", "--compare-dest", "--copy-dest", "--files-from",
+                             "--link-dest",  "--partial-dir",  "--suffix",    "--temp-dir"};
+    bool options_ended = false;
+    for (; word->text != "."; word += proto::has(takes_path, word->text) ? 2 : 1) {
+        const std::string name =
+            word->text.substr(0, word->text.find(word->text.starts_with("--") ? '=' : 'e'));
         expect(name.starts_with("--")
                    ? !proto::has(Strings{"--daemon", "--config", "--log-file", "--rsh"}, name)
                    : name.starts_with('-') && name.find_first_of("sMT") == std::string::npos,
                "no forbidden option passes");
+        options_ended = word->text == "--";
     }
-    expect(asked.size() - from == rebuilt.size() - to, "no path is added, lost or split");
-    for (; from < asked.size(); ++from, ++to) {
-        expect((rebuilt[to] == asked[from] || rebuilt[to] == "./" + asked[from]) && rebuilt[to][0] != '-',
-               "a path keeps its meaning, and is never an option");
+    auto original = asked.end() - (rebuilt.end() - word);
+    for (; word != rebuilt.end(); ++word, ++original) {
+        expect(word->may_multiply == original->may_multiply && word->has_variable == original->has_variable,
+               "a path expands as it did");
+        expect(word->has_variable || word->text == original->text || word->text == "./" + original->text,
+               "a path keeps its meaning");
+        expect(options_ended || (!word->starts_with_expansion && !word->text.starts_with('-')),
+               "a path is never an option");
     }
 }
 
@@ -392,7 +389,7 @@ bool Target::accepts(std::string_view input) const {
 }
 
 std::vector<Target> targets() {
-    return {
+    std::vector<Target> all{
         {"frames", frames, frame_seeds()},
         {"ssh_config",
          ssh_config,
@@ -403,14 +400,17 @@ std::vector<Target> targets() {
           "SetEnv A=b\nConnectTimeout 1m5s\nMatch final all\n DynamicForward 1080 # why\n"}},
         {"known_hosts", known_hosts, known_hosts_seeds()},
         {"agent_reply", agent_reply, agent_seeds()},
-        {"petition", petition, {proto::join({"12", "token", "2", "db", "rsync", "13", "", "0", ""}, "\0"sv)}},
+        {"shim_request",
+         shim_request,
+         {proto::join({"12", "call", "2", "db", "rsync", "13", "ack", "0", ""}, "\0"sv)}},
         {"ssh_call",
          ssh_call,
          {"-l\ndeploy\n-oPort=2222\n-4\n--\nDB\nrsync\n--server", "-p22\nme@[::1]\ntrue"}},
         {"rsync_command",
          rsync_command,
          {R"(rsync --server -logDtpre.iLsfxC --delete --timeout=5 --suffix \~ . /srv/a\ b\;c)",
-          R"(sudo -u deploy /usr/bin/rsync --server --sender -vB700e.s . ~me/*.txt it\'s -x [ab]\!)"}},
+          R"(sudo -u deploy /usr/bin/rsync --server --sender -vB700e.s . ~me/*.txt it\'s -x [ab]\!)",
+          R"(rsync --server -b --backup-dir ~/bak --temp-dir $TMPDIR . "${HOME}/a b" {x,'y z'}{1..3})"}},
         {"settings",
          settings,
          {"idle_timeout = \"1h\"\n[[host]]\nmatch = [\"db*\", \"!web\"]\nmax_connections = 4\ncompression = "
@@ -421,6 +421,8 @@ std::vector<Target> targets() {
          {"\5\1\0\5\1\0\3\2db\0P"s, "\5\2\2\0\5\1\0\1\177\0\0\1\0P"s, "\4\1\0P\0\0\0\1me\0db\0"s}},
         {"multiplexer", multiplexer, multiplexer_seeds()},
     };
+    std::ranges::move(transport_targets(), std::back_inserter(all));
+    return all;
 }
 
 } // namespace fuzz

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/text.hpp"
+#include "proto/failure.hpp"
 
 /// One target for each parser of outside input. libFuzzer runs them, and so does a seeded unit test.
 namespace fuzz {
@@ -16,5 +16,24 @@ struct Target {
 };
 
 std::vector<Target> targets();
+
+/// Those that need libssh2, or a socket.
+std::vector<Target> transport_targets();
+
+inline void expect(bool holds, const char* property) {
+    if (!holds) {
+        throw std::logic_error(property);
+    }
+}
+
+/// For a step that follows an accepted input, and so has no right to refuse.
+template <class Step>
+auto surely(Step step) {
+    try {
+        return step();
+    } catch (const proto::Failure& failure) {
+        throw std::logic_error(failure.what());
+    }
+}
 
 } // namespace fuzz

@@ -175,6 +175,11 @@ class Lab:
         result = self.broker("login", "-F", self.config, "--password-stdin", *hosts, input=password + "\n")
         assert result.returncode == 0, result.stderr
 
+    def start_daemon(self, limits: str) -> int:
+        """Starts the daemon under these `ulimit` commands, and gives its pid."""
+        self.start("sh", "-c", f"{limits}; exec {self.bin}/brokerd", stdout=subprocess.DEVNULL)
+        return int(wait_until(lambda: self.status()["pid"], "the daemon"))
+
     def status(self, *words: Word) -> dict[str, Any]:
         result = self.broker("status", "--json", *words)
         with contextlib.suppress(json.JSONDecodeError):

@@ -33,12 +33,24 @@ def is_running(pid: int) -> bool:
         return False
 
 
-def descendants(pid: int) -> list[int]:
-    children: list[int] = []
+def children(pid: int) -> list[int]:
+    found: list[int] = []
     with contextlib.suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
-            children += map(int, (task / "children").read_text().split())
-    return children + [grandchild for child in children for grandchild in descendants(child)]
+            found += map(int, (task / "children").read_text().split())
+    return found
+
+
+def descendants(pid: int) -> list[int]:
+    direct = children(pid)
+    return direct + [grandchild for child in direct for grandchild in descendants(child)]
+
+
+def command_line(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip()
+    except OSError:
+        return ""
 
 
 def marked(mark: str) -> list[int]:
@@ -65,9 +77,18 @@ def resident_kib(pid: int) -> int:
     return _kib(f"/proc/{pid}/status", "VmRSS:")
 
 
+def peak_resident_kib(pid: int) -> int:
+    return _kib(f"/proc/{pid}/status", "VmHWM:")
+
+
 def proportional_kib(pid: int) -> int:
     """Resident memory, with each shared page split among its users."""
     return _kib(f"/proc/{pid}/smaps_rollup", "Pss:")
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, those that have ended too."""
+    return time.clock_gettime((~pid << 3) | 2)  # the id that clock_getcpuclockid(3) makes
 
 
 def descriptor_count(pid: int) -> int:

@@ -1,4 +1,4 @@
-"""A TCP relay that can delay, freeze and cut the connections through it."""
+"""A TCP relay that can delay, throttle, freeze and cut the connections through it."""
 import contextlib
 import queue
 import socket
@@ -6,6 +6,7 @@ import threading
 import time
 
 CHUNK_BYTES = 1 << 20
+TRICKLE_BYTES = 1024
 
 
 class Relay:
@@ -17,6 +18,7 @@ class Relay:
         self.accepted = 0
         self.drop_next = 0  # how many new connections to hang up on before a word
         self.frozen_for_all = False
+        self.upload_bytes_per_second = 0  # 0 for no limit; the relay itself takes everything at once
         threading.Thread(target=self._accept, daemon=True).start()
 
     def freeze(self, new_ones_too: bool = False) -> None:
@@ -67,7 +69,7 @@ class Relay:
                 source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 line: queue.Queue[tuple[float, bytes]] = queue.Queue(4096)
                 threading.Thread(target=self._read, args=(source, line), daemon=True).start()
-                threading.Thread(target=self._write, args=(sink, line, flowing), daemon=True).start()
+                threading.Thread(target=self._write, args=(sink, line, flowing, sink is far), daemon=True).start()
 
     def _read(self, source: socket.socket, line: "queue.Queue[tuple[float, bytes]]") -> None:
         with contextlib.suppress(OSError):
@@ -75,14 +77,26 @@ class Relay:
                 line.put((time.monotonic() + self.delay, data))
         line.put((time.monotonic() + self.delay, b""))
 
-    @staticmethod
-    def _write(sink: socket.socket, line: "queue.Queue[tuple[float, bytes]]", flowing: threading.Event) -> None:
+    def _write(
+        self, sink: socket.socket, line: "queue.Queue[tuple[float, bytes]]", flowing: threading.Event, upload: bool
+    ) -> None:
         while True:
             due, data = line.get()
             if (early := due - time.monotonic()) > 0:
                 time.sleep(early)
             flowing.wait()
             with contextlib.suppress(OSError):
-                sink.sendall(data) if data else sink.shutdown(socket.SHUT_WR)
+                if not data:
+                    sink.shutdown(socket.SHUT_WR)
+                elif upload and self.upload_bytes_per_second:
+                    self._trickle(sink, data)
+                else:
+                    sink.sendall(data)
             if not data:
                 return
+
+    def _trickle(self, sink: socket.socket, data: bytes) -> None:
+        for start in range(0, len(data), TRICKLE_BYTES):
+            piece = data[start : start + TRICKLE_BYTES]
+            time.sleep(len(piece) / self.upload_bytes_per_second)
+            sink.sendall(piece)

@@ -139,6 +139,7 @@ class Peer:
         self.outgoing, self.incoming = Direction(), Direction()
         self.sent = self.received = self.channel = self.window = 0
         self.session_id = self.transcript = b""
+        self.requests: list[bytes] = []  # that started the command
         link.settimeout(PATIENCE_SECONDS)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.write(VERSION + b"\r\n")
@@ -232,6 +233,9 @@ class Peer:
     def admit(self, after_keepalives: int = 0) -> None:
         """Lets the client in, and starts its command on `channel`."""
         self.send(message(AUTH_SUCCESS))
+        self.start_command(after_keepalives)
+
+    def start_command(self, after_keepalives: int = 0) -> None:
         request = self.expect(OPEN)
         request.string()
         self.channel, self.window = request.number(), request.number()
@@ -239,8 +243,9 @@ class Peer:
             self.expect(GLOBAL_REQUEST)
             self.send(message(REQUEST_FAILURE))
         self.send(message(OPEN_CONFIRMATION, self.channel, 0, 1 << 21, 1 << 15))
-        while not self.expect(REQUEST).rest.startswith(pack(0, "exec")):
-            pass
+        self.requests = []
+        while b"exec" not in self.requests:
+            self.requests.append(Fields(self.expect(REQUEST).rest[4:]).string())
         self.send(message(SUCCESS, self.channel))
 
     def reach_command(self) -> None:

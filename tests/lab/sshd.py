@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Optional
 
-from .processes import descendants, free_port, send_signal, wait_until
+from .processes import children, descendants, free_port, send_signal, wait_until
 
 USER = pwd.getpwuid(os.getuid()).pw_name
 PASSWORD = "correct horse 7"
@@ -102,6 +102,11 @@ class Sshd:
             send_signal([self.process.pid, *descendants(self.process.pid)])
             self.process.wait()
             self.process = None
+
+    def connection_pids(self) -> list[int]:
+        """The process that serves each connection, oldest first."""
+        assert self.process
+        return children(self.process.pid)
 
     def authorize(self, key: Path) -> None:
         with self.authorized_keys.open("a") as file:

@@ -50,7 +50,8 @@ TEST_CASE_FIXTURE(Config, "values are split by OpenSSH's quoting, but a command 
 }
 
 TEST_CASE_FIXTURE(Config, "the first of ProxyJump and ProxyCommand shuts out the other") {
-    CHECK_FALSE(read("ProxyJump none\nProxyCommand nc").is_set("ProxyCommand"));
+    CHECK_FALSE(read("ProxyJump hop\nProxyCommand nc").is_set("ProxyCommand"));
+    CHECK(read("ProxyJump none # why\nProxyCommand nc").text("ProxyCommand") == "nc");
     CHECK_FALSE(read("ProxyCommand nc\nProxyJump jump").is_set("ProxyJump"));
 }
 

@@ -1,5 +1,6 @@
-#include "broker/delegation/petition.hpp"
 #include "broker/delegation/rsync_command.hpp"
+#include "broker/delegation/shim_request.hpp"
+#include "broker/delegation/ssh_call.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace broker;
@@ -12,15 +13,15 @@ std::string rebuilt(std::string_view command) {
 
 std::string delivered(std::string_view options, const Strings& users_own = {}) {
     return RsyncCommand::parse(cat("rsync --server ", options, " . /etc"))
-        .rebuild_for_delivery("rsync", "/srv/a b", users_own);
+        .rebuild({"rsync", "/srv/a b", users_own});
 }
 
 std::string fields(const Strings& all) {
     return proto::join(all, "\0"sv) + '\0';
 }
 
-std::optional<Petition> take(std::string_view input) {
-    return Petition::take(input);
+std::optional<ShimRequest> take(std::string_view input) {
+    return ShimRequest::take(input);
 }
 
 } // namespace
@@ -48,7 +49,7 @@ TEST_CASE("nothing but rsync's server may be run") {
 }
 
 TEST_CASE("an unprotected shell operator is refused") {
-    for (const char letter : ";&|<>()`$'\"\n\0"sv) {
+    for (const char letter : ";&|<>()`'\"\n\0"sv) {
         CHECK_FAILS(rebuilt(cat("rsync --server . a", letter, 'b')), "shell character");
     }
     CHECK_FAILS(rebuilt("rsync --server . a\\\nb"), "shell character");
@@ -83,31 +84,49 @@ TEST_CASE("options outside the allow-list are refused") {
     }
 }
 
-TEST_CASE("escaped characters are quoted afresh") {
-    CHECK(rebuilt(R"(rsync --server . a\ b\;\$\(id\) it\'s {a,b} #c)") ==
-          R"(rsync --server . 'a b;$(id)' 'it'\''s' '{a,b}' '#c')");
-    CHECK(rebuilt(R"(rsync --server --suffix --daemon --log-format=\`id\` . x)") ==
-          "rsync --server --suffix=--daemon '--log-format=`id`' . x");
+TEST_CASE("no expansion can run a command") {
+    for (const std::string word : {"$(id)", "\"$(id)\"", "\"`id`\"", "${x:-y}", "${x[y]}", "$[1]", "$'x'",
+                                   "$1", "$", "{Z..a}id{Z..a}", "#comment"}) {
+        CAPTURE(word);
+        CHECK_FAILS(rebuilt("rsync --server . " + word), "shell character");
+    }
+}
+
+TEST_CASE("quoted characters stay literal") {
+    CHECK(rebuilt(R"(rsync --server . a\ b\;\$\(id\) "it's" '{a,b}' \#c \~ '')") ==
+          R"(rsync --server . a\ b\;\$\(id\) it\'s \{a\,b\} \#c \~ '')");
+    CHECK(rebuilt(R"(rsync --server --timeout --daemon --log-format=\`id\` . x)") ==
+          R"(rsync --server --timeout=--daemon --log-format=\`id\` . x)");
     CHECK(rebuilt(R"(sudo -u a\;b rsync --server . x)") == "sudo -u 'a;b' rsync --server . x");
+    CHECK(rebuilt("rsync --server . \x81\\;") == "rsync --server . \x81';'");
 }
 
-TEST_CASE("only a sender's wildcards stay live") {
-    CHECK(rebuilt("rsync --server . ~/a*") == "rsync --server . ~/'a*'");
-    CHECK(rebuilt(R"(rsync --server --sender . ~/a\ * b\*)") == "rsync --server --sender . ~/'a '* 'b*'");
+TEST_CASE("what rsync leaves for the shell still expands") {
+    for (const std::string words :
+         {"--backup-dir ~/bak . ~me/a*", "--link-dest /old/2* . x{a,b}", ". x{1..9} [!a-c]"}) {
+        CHECK(rebuilt("rsync --server " + words)
+                  .ends_with(words.ends_with(']') ? ". x{1..9} ./[!a-c]" : words));
+    }
+    CHECK(rebuilt("rsync --server --temp-dir $TMPDIR . a${HOME}b") ==
+          R"(rsync --server --temp-dir "$TMPDIR" . a"$HOME"b)");
 }
 
-TEST_CASE("a path can never become an option") {
-    CHECK(rebuilt("rsync --server . --daemon") == "rsync --server . ./--daemon");
+TEST_CASE("no word can expand into an option") {
     CHECK(rebuilt("rsync --server --sender . --daemon * [-]x") ==
           "rsync --server --sender . ./--daemon ./* ./[-]x");
+    CHECK(rebuilt("rsync --server . {--daemon,x}") == "rsync --server -- . {--daemon,x}");
+    CHECK(rebuilt("rsync --server . $X--daemon") == R"(rsync --server -- . "$X"--daemon)");
+    for (const std::string value : {"{x,--daemon}", "*", "$X*", "-{,-daemon}"}) {
+        CHECK_FAILS(rebuilt("rsync --server --backup-dir " + value + " . x"), "cannot take the value");
+    }
+    CHECK_FAILS(rebuilt("rsync --server --timeout=$SECRET . x"), "cannot take the value");
 }
 
 TEST_CASE("a delivery goes to the user's path, whatever the source names") {
     CHECK(delivered("-r --partial-dir=.part", {"--partial-dir=.part"}) ==
-          "rsync --server -r --partial-dir=.part . '/srv/a b'");
+          R"(rsync --server -r --partial-dir=.part . /srv/a\ b)");
     CHECK_FAILS(delivered("--sender"), "only for sending");
-    CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").rebuild_for_delivery("rsync", "x", {}),
-                "only for sending");
+    CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").rebuild({"rsync", "x"}), "only for sending");
 }
 
 TEST_CASE("a delivery reaches outside its path only where the user said so") {
@@ -115,6 +134,11 @@ TEST_CASE("a delivery reaches outside its path only where the user said so") {
     CHECK_FAILS(delivered("--link-dest=a/../../b", {"--link-dest=../old"}), "reaches outside");
     CHECK_FAILS(delivered("-rKe.i", {"-a"}), "-K reaches outside");
     CHECK_NOTHROW(delivered("--link-dest ../old", {"--link-dest=../old"}));
+    CHECK_FAILS(delivered("--link-dest link/../old", {"--link-dest=old"}), "reaches outside");
+    CHECK_FAILS(delivered("--files-from list", {"--files-from=list"}), "reaches outside");
+    CHECK_FAILS(delivered("--log-file=x", {"--log-file=x"}), "is not allowed");
+    CHECK_NOTHROW(delivered("--log-file=x", {"-M", "--log-file=x"}));
+    CHECK_NOTHROW(delivered("--temp-dir a/b", {"-aT", "./a//b/"}));
     CHECK_NOTHROW(delivered("-rKe.i", {"-aK"}));
 }
 
@@ -134,19 +158,19 @@ TEST_CASE("a call must name a plain host, user and port") {
     CHECK_FAILS(SshCall::parse({"-p", "70000", "db"}), "impossible user or port");
 }
 
-TEST_CASE("petitions are taken one at a time, once whole") {
-    const std::string bytes = fields({"12", "token", "2", "a\nb", ""}) + fields({"13", "token", "1"});
+TEST_CASE("requests are taken one at a time, once whole") {
+    const std::string bytes = fields({"12", "call", "2", "a\nb", ""}) + fields({"13", "call", "1"});
     std::string_view input = bytes;
-    const auto first = Petition::take(input).value();
+    const auto first = ShimRequest::take(input).value();
     CHECK(first.id == "12");
-    CHECK(first.token == "token");
+    CHECK(first.kind == ShimRequest::Kind::call);
     CHECK(first.arguments == Strings{"a\nb", ""});
-    CHECK_FALSE(Petition::take(input));
-    CHECK(input == fields({"13", "token", "1"}));
+    CHECK_FALSE(ShimRequest::take(input));
+    CHECK(input == fields({"13", "call", "1"}));
 }
 
-TEST_CASE("a garbled or endless petition is refused") {
-    CHECK_FAILS(take(fields({"../12", "token", "0"})), "garbled");
-    CHECK_FAILS(take(fields({"12", "token", "18446744073709551615"})), "garbled");
-    CHECK_FAILS(take(std::string(Petition::max_bytes, '1')), "over the limit");
+TEST_CASE("a garbled or endless request is refused") {
+    CHECK_FAILS(take(fields({"../12", "call", "0"})), "garbled");
+    CHECK_FAILS(take(fields({"12", "call", "18446744073709551615"})), "garbled");
+    CHECK_FAILS(take(std::string(ShimRequest::max_bytes, '1')), "over the limit");
 }

@@ -34,16 +34,26 @@ std::string line(std::string_view names, const std::string& blob = key) {
     return cat(names, ' ', key_type(blob), ' ', to_base64(blob), '\n');
 }
 
+std::vector<KnownHost> find_known_hosts(const std::string& contents, const std::string& path,
+                                        const std::string& name) {
+    KnownHosts hosts(path);
+    hosts.update(contents);
+    return hosts.find(name);
+}
+
 struct Files {
     Files() { std::filesystem::create_directory(folder); }
     ~Files() { std::filesystem::remove_all(folder); }
 
+    HostKeyCheck check() { return {host, cache}; }
+
     Ruling ruling(const std::string& contents, Strictness strictness = Strictness::yes) {
         std::ofstream(user_file) << contents;
         host.trust.strictness = strictness;
-        return HostKeyCheck(host).judge(key, "192.0.2.7").ruling;
+        return check().judge(key, "192.0.2.7").ruling;
     }
 
+    KnownHostsCache cache;
     const std::string folder =
         std::filesystem::temp_directory_path() / ("known-" + proto::hex(random_bytes(8)));
     const std::string user_file = folder + "/user";
@@ -70,12 +80,28 @@ TEST_CASE("a name that ssh-keygen has hashed is found") {
     CHECK(find_known_hosts(contents, "file", "web").empty());
 }
 
+TEST_CASE("the index follows a file that grows, and one that is rewritten") {
+    KnownHosts hosts("file");
+    const std::string hashed = known_hosts_line("db", key, NameStyle::hashed);
+    hosts.update(line("web") + hashed);
+    CHECK(hosts.find("db").size() == 1);
+    hosts.update(line("web") + hashed + hashed + line("@revoked d*") + line("a,b,c,db"));
+    REQUIRE(hosts.find("db").size() == 4);
+    CHECK(hosts.find("db").back().where == "file:5");
+    const std::string unfinished = line("db").substr(0, 40);
+    hosts.update(unfinished);
+    CHECK(hosts.find("db").empty());
+    hosts.append(line("db").substr(unfinished.size()));
+    CHECK(hosts.find("db").size() == 1);
+}
+
 TEST_CASE_FIXTURE(Files, "each level of strictness has its answer to a known, unknown or changed key") {
     for (const auto& [strictness, unknown, changed] :
          {std::tuple(Strictness::yes, Ruling::refuse, Ruling::refuse),
           std::tuple(Strictness::ask, Ruling::ask, Ruling::refuse),
           std::tuple(Strictness::accept_new, Ruling::accept_and_record, Ruling::refuse),
-          std::tuple(Strictness::no, Ruling::accept_and_record, Ruling::accept_with_suspicion)}) {
+          std::tuple(Strictness::no, Ruling::accept_and_record, Ruling::accept_with_suspicion),
+          std::tuple(static_cast<Strictness>(9), Ruling::refuse, Ruling::refuse)}) {
         CHECK(ruling(line("db", other_key) + line("db") + line("db", other_key), strictness) ==
               Ruling::accept);
         CHECK(ruling(line("web"), strictness) == unknown);
@@ -111,42 +137,40 @@ TEST_CASE_FIXTURE(Files, "a certificate authority leaves an unknown key to OpenS
 TEST_CASE_FIXTURE(Files, "a key from the global file is known, but not as the user's own") {
     std::ofstream(folder + "/global") << line("db");
     CHECK(ruling("") == Ruling::accept);
-    CHECK_FALSE(HostKeyCheck(host).judge(key, "").in_user_file);
+    CHECK_FALSE(check().judge(key, "").in_user_file);
 }
 
 TEST_CASE_FIXTURE(Files, "a small RSA key is refused, even if known") {
     std::ofstream(user_file) << line("db", rsa(1016)) << line("db", rsa(1024));
-    CHECK(HostKeyCheck(host).judge(rsa(1016), "").ruling == Ruling::refuse);
-    CHECK(HostKeyCheck(host).judge(rsa(1024), "").ruling == Ruling::accept);
+    CHECK(check().judge(rsa(1016), "").ruling == Ruling::refuse);
+    CHECK(check().judge(rsa(1024), "").ruling == Ruling::accept);
 }
 
 TEST_CASE_FIXTURE(Files, "known types of key go first, unless the user chose the order") {
     std::ofstream(user_file) << line("db", rsa(2048));
     host.algorithms.host_keys = {"ssh-ed25519", "rsa-sha2-512"};
-    CHECK(HostKeyCheck(host).ordered_algorithms() == Strings{"rsa-sha2-512", "ssh-ed25519"});
+    CHECK(check().ordered_algorithms() == Strings{"rsa-sha2-512", "ssh-ed25519"});
     host.algorithms.host_key_order_is_chosen = true;
-    CHECK(HostKeyCheck(host).ordered_algorithms() == host.algorithms.host_keys);
+    CHECK(check().ordered_algorithms() == host.algorithms.host_keys);
 }
 
 TEST_CASE_FIXTURE(Files, "a recorded key gets a line of its own, and is known from then on") {
     std::ofstream(user_file) << "# no line end";
-    const std::string before = HostKeyCheck::stamp(host);
     SUBCASE("plain") {
         host.trust.hash_names = false;
     }
     SUBCASE("hashed") {
         host.trust.hash_names = true;
     }
-    HostKeyCheck(host).record(key, "");
+    check().record(key, "");
     CHECK(read_file(user_file, 999)
               .value()
               .contents.starts_with(host.trust.hash_names ? "# no line end\n|1|" : "# no line end\ndb "));
-    CHECK(HostKeyCheck(host).judge(key, "").in_user_file);
-    CHECK(HostKeyCheck::stamp(host) != before);
+    CHECK(check().judge(key, "").in_user_file);
 }
 
 TEST_CASE_FIXTURE(Files, "a name that would vouch for other hosts is never recorded") {
     for (const std::string name : {"*", "db,web", "db\nweb", "@revoked"}) {
-        CHECK_FAILS(add_known_host(user_file, name, key, NameStyle::plain), "cannot stand in known_hosts");
+        CHECK_FAILS(known_hosts_line(name, key, NameStyle::plain), "cannot stand in known_hosts");
     }
 }

@@ -149,8 +149,17 @@ TEST_CASE_FIXTURE(Server, "a slow reader stalls only its own channel") {
         slow->consumed(1 << 20);
         CHECK(heard() == Strings{begin(Message::channel_window_adjust).u32(100).u32(1 << 20).bytes()});
     }
-    SUBCASE("and the server may not overrun it") {
-        CHECK_FAILS(says(begin(Message::channel_data).u32(0).string("x")), "than the window allows");
+    SUBCASE("and a server that overruns it by a byte loses nothing") {
+        says(begin(Message::channel_data).u32(0).string("x"));
+        CHECK((!slow->gone() && slow->output().view().ends_with('x')));
+    }
+    SUBCASE("and one that overruns it far loses that channel alone") {
+        says(begin(Message::channel_data).u32(0).string(std::string(1 << 20, 'x')));
+        CHECK(heard() == Strings{close_message});
+        says(begin(Message::channel_request).u32(0).string("exit-status").boolean(false).u32(0));
+        says(begin(Message::channel_close).u32(0));
+        CHECK(slow->trouble() == "the server sent more data than the window allows");
+        CHECK((!slow->eof() && !slow->exited() && !other->gone()));
     }
 }
 

@@ -44,6 +44,43 @@ TEST_CASE("any byte from the server answers the probes") {
     CHECK(liveness.advise(policy, start + 60s).next == start + 74s);
 }
 
+TEST_CASE("an eager caller's probes do not shorten a patient one's wait") {
+    Liveness liveness(start);
+    liveness.probed(start + 1s);
+    CHECK(liveness.advise({1s, 1}, start + 2s).action == Liveness::Action::give_up);
+    CHECK(liveness.advise(policy, start + 59s).action != Liveness::Action::give_up);
+    CHECK(liveness.advise(policy, start + 60s).action == Liveness::Action::give_up);
+}
+
+TEST_CASE("a queue of data that moves counts as life, but acknowledged probes do not") {
+    Liveness liveness(start);
+    liveness.sending(90'000, 50'000, start + 15s);
+    liveness.probed(start + 15s);
+    auto expected = Liveness::Action::give_up;
+    SUBCASE("moving") {
+        liveness.sending(90'000, 20'000, start + 59s);
+        expected = Liveness::Action::wait;
+    }
+    SUBCASE("stuck") {
+        liveness.sending(90'100, 50'100, start + 59s);
+    }
+    SUBCASE("only probes") {
+        liveness.sending(90'100, 60, start + 59s);
+    }
+    CHECK(liveness.advise(policy, start + 60s).action == expected);
+}
+
+TEST_CASE("probes go among slow data, and seldom among fast") {
+    UploadProbes probes;
+    CHECK_FALSE(probes.after(100, start));
+    int count = 0;
+    for (int packet = 0; packet < 10'000; ++packet) {
+        count += probes.after(32 << 10, start) ? 1 : 0;
+    }
+    CHECK(count == 127);
+    CHECK(probes.after(32 << 10, start + 1s));
+}
+
 TEST_CASE("a long sleep leads to a probe, not to giving up") {
     CHECK(Liveness(start).advise(policy, start + 9h).action == Liveness::Action::probe);
 }
@@ -60,7 +97,7 @@ TEST_CASE("extreme keepalive settings neither overflow nor give up at once") {
 TEST_CASE("the window reopens only for what was consumed, in large steps") {
     WindowBudget budget;
     ReceiveWindow window(budget);
-    CHECK(window.received(initial));
+    CHECK(window.received(initial + initial / 10));
     CHECK(window.consumed(initial / 8 - 1, start) == 0);
     CHECK_FALSE(window.received(1));
     CHECK(window.consumed(1, start) == initial / 8);

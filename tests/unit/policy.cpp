@@ -63,9 +63,12 @@ TEST_CASE("at max_connections, a caller whom nothing fits") {
 
 TEST_CASE("carriers leave slots for their transfers") {
     RouteState route{{{.fits = true, .rebuildable = false, .limit = 10}}};
-    route.carriers = 3;
+    route.carriers = 1;
+    CHECK(decide(route, Use::carrier).action == Action::wait);
+    route.knows_session_limit = true;
+    route.carriers = 2;
     CHECK(decide(route, Use::carrier).action == Action::use);
-    route.carriers = 4;
+    route.carriers = 3;
     CHECK(decide(route, Use::carrier).action == Action::wait);
     CHECK(decide(route, Use::transfer).action == Action::use);
     route.connections[0].rebuildable = true;

@@ -61,3 +61,18 @@ TEST_CASE("an error in the settings names its line and what was expected") {
     CHECK_FAILS(settings_from("[[delegate]]\nfrom = 'db'"), "needs both from and to");
     CHECK_FAILS(settings_from("[[delegate]]\nto = '-oProxyCommand=x'"), "takes [user@]host[:port]");
 }
+
+TEST_CASE("a key too deep to parse is refused, and dots in text are not counted") {
+    std::string deep = "a";
+    while (deep.size() < 200'000) {
+        deep += ".a";
+    }
+    for (const std::string& text : {deep + " = 1", cat('[', deep, ']'), cat("x = {", deep, " = 1}"),
+                                    cat("x = {a = '''q'''', b = \"\\\"\", ", deep, " = 1}")}) {
+        CHECK_FAILS(settings_from("# it's\n" + text), "line 2: over the limit of 256 dots");
+    }
+    CHECK(
+        settings_from(cat("# ", deep, "\nhost.match = 'db'\nhost.password_command = \"\"\"", deep, "\"\"\""))
+            .for_host(db)
+            .password_command == deep);
+}

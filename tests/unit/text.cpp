@@ -20,9 +20,12 @@ TEST_CASE("printable escapes invalid UTF-8") {
 }
 
 TEST_CASE("lines end in any way, and a byte order mark is dropped") {
-    CHECK(lines_of("\xef\xbb\xbfone\r\n\ntwo\rthree", "file") ==
-          std::vector{"one"sv, ""sv, "two"sv, "three"sv});
-    CHECK_FAILS(lines_of("\xff\xfeH", "file"), "file is saved as UTF-16");
+    Lines lines("\xef\xbb\xbfone\r\n\ntwo\rthree", "file");
+    for (const auto expected : {"one"sv, ""sv, "two"sv, "three"sv}) {
+        CHECK(lines.next() == expected);
+    }
+    CHECK_FALSE(lines.next());
+    CHECK_FAILS(Lines("\xff\xfeH", "file"), "file is saved as UTF-16");
 }
 
 TEST_CASE("a quoted word means the same to sh, csh and fish") {
@@ -35,6 +38,7 @@ TEST_CASE("a quoted word means the same to sh, csh and fish") {
 
 TEST_CASE("a quoted glob keeps only its home and its wildcards live") {
     CHECK(shell_quote_glob("~me/a b/*.txt") == "~me/'a b/'*.txt");
+    CHECK(shell_quote_glob(R"(a\*[^b]\c)") == R"('a*'[^b]''\\'c')");
     CHECK(shell_quote_glob("~$(id)/x") == "'~$(id)/x'");
 }
 

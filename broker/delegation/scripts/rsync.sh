@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for rsync on a source host. rsync gives its transport a non-blocking stdout unless told
+# The rsync shim on a source host. rsync gives its transport a non-blocking stdout unless told
 # otherwise, and cat dies on that.
 
 IFS=:

@@ -1,0 +1,61 @@
+"""What the tests of copies between two hosts share."""
+import filecmp
+import os
+
+from lab import wait_until
+from lab.processes import command_line, marked
+
+SYNC_SSH = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -F /dev/null -o IdentityFile=none"
+
+
+def tools(lab, name, *programs, busybox=False):
+    """Variables for a host whose PATH has only the basic utilities and these programs."""
+    folder = lab.folder / f"{name}-bin"
+    folder.mkdir()
+    for basic in "sh cat chmod dd id ls mkdir mkfifo mv rm rmdir sleep".split():
+        (folder / basic).symlink_to("/bin/busybox" if busybox else f"/bin/{basic}")
+    for program in programs:
+        (folder / program).symlink_to(f"/usr/bin/{program}")
+    return {"PATH": str(folder)}
+
+
+def rule(lab, *targets, source="*", more=""):
+    listed = ", ".join(f'"{target}"' for target in targets)
+    lab.settings.write_text(f'[[delegate]]\nfrom = "{source}"\nto = [{listed}]\n{more}\n')
+
+
+def pair(lab, **source_settings):
+    """A ruled source with an artifact, and a target, both logged in."""
+    source = lab.host("source", AllowTcpForwarding="no", AllowAgentForwarding="no", **source_settings)
+    target = lab.host("target")
+    rule(lab, target.address, source=source.address)
+    lab.login("source", "target")
+    (source.home / "artifact").write_bytes(os.urandom(3_000_000))
+    return source, target
+
+
+def push(target, path="copy", options=""):
+    return f"rsync {options} -e '{SYNC_SSH} -p {target.port}' artifact {target.address}:{path}"
+
+
+def copied(source, target, path="copy"):
+    return filecmp.cmp(source.home / "artifact", target.home / path, shallow=False)
+
+
+def between(lab, *words, start=False, **options):
+    return (lab.start if start else lab.run)("broker", "rsync", "-e", f"ssh -F {lab.config}", *words, **options)
+
+
+def processes_on(server):
+    # An SFTP server is kept ready after Ansible's uploads.
+    running = {pid: command_line(pid) for pid in marked(f"TMPDIR={server.tmp}")}
+    return {pid: line for pid, line in running.items() if line and "sftp-server" not in line}
+
+
+def assert_clean(source):
+    wait_until(lambda: not processes_on(source), "the source's processes to end")
+    wait_until(lambda: not list(source.tmp.glob(".ssh-broker-*")), "the source's folder to go")
+
+
+def synchronize(source, module="synchronize", **arguments):
+    return {module: {"src": f"{source.home}/artifact", "dest": "copy", **arguments}, "delegate_to": "source"}
