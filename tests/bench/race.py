@@ -8,19 +8,21 @@ from typing import Callable, Optional
 from lab import Lab
 
 Action = Callable[[], object]
+BESIDE_OPENSSH = ("OpenSSH", "Broker")
 
 
 @dataclasses.dataclass
 class Row:
     work: str
     unit: str
-    openssh: float
+    baseline: float
     ours: float
     goal: Optional[float] = None
+    headings: tuple[str, str] = BESIDE_OPENSSH
 
     @property
     def ratio(self) -> float:
-        return self.ours / self.openssh
+        return self.ours / self.baseline
 
 
 def seconds(action: Action) -> float:

@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator, Optional
 from lab import Lab, Sshd
 from lab.ansible import inventory_entry, run_play
 from lab.lab import Word
-from lab.processes import masters_under, proportional_kib, resident_kib
+from lab.processes import command_line, marked, masters_under, proportional_kib, resident_kib
 
 from .race import Contestant, Row, contestants, race, seconds
 
@@ -176,12 +176,12 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
     server = lab.key_host("many", MaxStartups=100)
     lab.known_hosts.write_text(lab.known_hosts.read_text() + server.known_hosts_line("r*"))
 
-    def route(number: int) -> list[str]:
-        return [f"-oHostKeyAlias=r{number}", "-S", f"{lab.folder}/many-{number}", "many", "true"]
+    def route(number: int, path: str = "many") -> list[str]:
+        return [f"-oHostKeyAlias=r{number}", "-S", f"{lab.folder}/{path}-{number}", "many", "true"]
 
-    def connect(one: Contestant, numbers: range) -> None:
+    def connect(one: Contestant, numbers: range, path: str = "many") -> None:
         for start in numbers[::10]:
-            one.at_once(10, lambda offset: route(start + offset))
+            one.at_once(10, lambda offset: route(start + offset, path))
 
     def latency(one: Contestant) -> float:
         return 1000 * statistics.median(seconds(lambda: one.run("ssh", *route(0))) for _ in range(100))
@@ -202,5 +202,10 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
         )
         yield Row(f"true, loopback, at {numbers.stop} connections", "ms", stock_ms, latency(ours))
 
-
-GROUPS = {function.__name__: function for function in (commands, files, bulk, delegation, plays, scale)}
+    # With only ssh_executable set, each host also has a helper at Ansible's ControlPath.
+    helped = Contestant(lab, ours.prefix, "-oControlMaster=auto", "-oControlPersist=600")
+    connect(helped, range(500), "helper")
+    helpers = [pid for pid in marked(lab.mark) if " control-path " in command_line(pid)]
+    assert len(helpers) == 500
+    total_kib = resident_kib(status["pid"]) + sum(map(proportional_kib, helpers))
+    yield Row("memory per idle connection, at 500, with helpers", "KiB", stock_kib, total_kib / 500)
