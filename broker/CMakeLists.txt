@@ -1,6 +1,6 @@
 # The shell scripts that run on a delegation source, as string constants.
 set(scripts "")
-foreach(name deliver deliver_shim relay rsync shim_host ssh sshpass)
+foreach(name relay remote_copy remote_copy_shim rsync shim_host ssh sshpass)
     set(path "${CMAKE_CURRENT_SOURCE_DIR}/delegation/scripts/${name}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(READ "${path}" text)
@@ -10,33 +10,36 @@ file(CONFIGURE OUTPUT generated/delegation_scripts.hpp CONTENT "#pragma once\nna
 
 # Parsers, policy and the connection protocol. Nothing here includes Asio.
 add_library(broker_core STATIC
+    async/child.cpp
+    auth/agent_reply.cpp auth/key_file.cpp
+    crypto/crypto.cpp crypto/secret.cpp
+    daemon/listener.cpp
     delegation/rsync_command.cpp delegation/shell_words.cpp delegation/shim_request.cpp delegation/ssh_call.cpp
     forward/socks.cpp
+    hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp
+    hostkeys/public_key.cpp
     libssh2/private_key.cpp libssh2/transport.cpp
-    log/journal.cpp log/log.cpp
-    login/agent_reply.cpp login/key_file.cpp
-    pool/activity.cpp pool/policy.cpp pool/spares.cpp
+    log/event_log.cpp log/log.cpp
+    pool/activity.cpp pool/descriptors.cpp pool/policy.cpp pool/spares.cpp
     settings/settings.cpp
-    ssh/channel.cpp ssh/multiplexer.cpp
-    system/child.cpp system/crypto.cpp system/descriptors.cpp system/file.cpp system/secret.cpp
-    trust/hashed_name.cpp trust/host_key.cpp trust/known_hosts.cpp trust/known_hosts_cache.cpp trust/public_key.cpp)
+    ssh/channel.cpp ssh/multiplexer.cpp)
 target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC
-    async/job.cpp async/lanes.cpp async/network.cpp async/stream.cpp async/task.cpp
+    async/executor_pool.cpp async/job.cpp async/network.cpp async/stream.cpp async/task.cpp
+    auth/agent.cpp auth/authenticate.cpp auth/key_login.cpp auth/password_command.cpp auth/password_login.cpp
+    auth/userauth.cpp
     caller/caller.cpp
-    daemon/daemon.cpp daemon/front_desk.cpp daemon/listener.cpp
-    delegation/delegator.cpp delegation/delivery.cpp delegation/destination.cpp
-    delegation/remote_shell.cpp delegation/shim_host.cpp delegation/transfer.cpp
+    connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
+    daemon/daemon.cpp daemon/dispatcher.cpp
+    delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp delegation/shim_host.cpp
+    delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp
-    login/agent.cpp login/authenticate.cpp login/key_login.cpp login/login.cpp
-    login/login_slots.cpp
-    login/password_command.cpp login/password_login.cpp login/proxy_command.cpp login/userauth.cpp
-    pool/held.cpp pool/opening.cpp pool/pool.cpp pool/route.cpp pool/route_upkeep.cpp
+    hostkeys/preload.cpp
+    pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp pool/route_upkeep.cpp
     session/control.cpp session/relay.cpp session/run.cpp
-    ssh/connection.cpp ssh/splice.cpp
-    trust/preload.cpp)
+    ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core Boost::headers)
 target_include_directories(broker_async SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_compile_definitions(broker_async PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_NO_TS_EXECUTORS)

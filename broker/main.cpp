@@ -1,7 +1,7 @@
 #include "broker/daemon/daemon.hpp"
 #include "broker/log/log.hpp"
-#include "broker/system/descriptors.hpp"
-#include "proto/locations.hpp"
+#include "broker/pool/descriptors.hpp"
+#include "proto/base/locations.hpp"
 
 #include <csignal>
 #include <fcntl.h>
@@ -61,7 +61,7 @@ void let_go_of_starter() {
         let_go_of_starter();
     }
     daemon.run();
-    // Without unwinding: a thread that waits for a name lookup may still report to a lane.
+    // Without unwinding: a thread that waits for a name lookup may still report to an executor.
     std::exit(0);
 }
 

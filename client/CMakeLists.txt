@@ -1,20 +1,20 @@
 find_library(MD_LIBRARY libmd.a REQUIRED)
 
 add_library(client_core STATIC
-    config/algorithms.cpp config/canonical.cpp config/destination.cpp config/dump.cpp config/forward_spec.cpp
-    config/keywords.cpp config/options.cpp config/reader.cpp config/tokens.cpp
-    control_path/claim.cpp control_path/helper.cpp control_path/mux.cpp control_path/session.cpp
-    link/conversation.cpp link/daemons.cpp link/link.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
-    manage/daemon.cpp manage/doctor.cpp manage/environment.cpp manage/flags.cpp manage/login.cpp
-    rsync/arguments.cpp rsync/rsync.cpp
-    scp/scp.cpp
-    sftp/batch.cpp sftp/command.cpp sftp/sftp.cpp sftp/transfers.cpp
-    ssh/command_line.cpp ssh/hand_over.cpp ssh/relay.cpp ssh/request.cpp ssh/sink.cpp ssh/ssh.cpp ssh/terminal.cpp
-    status/json.cpp status/status.cpp status/text.cpp
+    commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
+    commands/login.cpp commands/rsync.cpp commands/scp.cpp commands/sftp.cpp commands/ssh.cpp commands/status.cpp
+    config/algorithms.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp config/dump.cpp
+    config/forward_spec.cpp config/keywords.cpp config/options.cpp config/reader.cpp config/rsync_arguments.cpp
+    config/tokens.cpp
+    link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
+    mux/claim.cpp mux/helper.cpp mux/protocol.cpp mux/session.cpp
+    session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
+    status/json.cpp status/text.cpp
     system/io.cpp system/process.cpp system/user.cpp
-    transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/glob.cpp
-    transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp transfer/stream.cpp
-    transfer/subsystem.cpp transfer/write_order.cpp)
+    transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/file_stream.cpp
+    transfer/glob.cpp transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp
+    transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/subsystem.cpp
+    transfer/write_order.cpp)
 target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}")
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
 unite_folders(client_core)

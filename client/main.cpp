@@ -1,4 +1,4 @@
-#include "client/entry_points.hpp"
+#include "client/commands/entry_points.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/bytes.hpp"
+#include "proto/base/bytes.hpp"
 
 #include <tuple>
 

@@ -23,7 +23,7 @@ enum class FrameType : std::uint8_t {
     status_query = 14,
     stop = 15,
     reload = 16,
-    hand_over = 17,
+    fallback = 17,
     attach = 18,
     relay_prompt = 19,
     // From the client, during a request
@@ -43,7 +43,7 @@ enum class FrameType : std::uint8_t {
     error_output = 55,
     output_end = 56,
     credit = 57,
-    // The daemon's last word
+    // The daemon's final frame
     done = 70,
     failed = 71,
     status = 72,

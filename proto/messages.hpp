@@ -72,7 +72,7 @@ struct Forwards {
 };
 
 /// What `broker rsync` lets the source do: send once, to this path on this host.
-struct Delivery {
+struct RemoteCopy {
     /// How the Run's command begins. The daemon puts its own remote shell in the place of this one.
     static constexpr std::string_view command_prefix = "rsync --rsh=ssh";
 
@@ -96,10 +96,10 @@ struct Run {
     Socket tunnel; ///< `-W`
     Forwards forwards;
     std::string control_path;
-    std::optional<Delivery> delivery;
+    std::optional<RemoteCopy> remote_copy;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
-                        self.forwards, self.control_path, self.delivery);
+                        self.forwards, self.control_path, self.remote_copy);
     }
 };
 
@@ -140,8 +140,8 @@ struct Reload {
 };
 
 /// Tells the daemon, for `broker status`, that a call went to OpenSSH.
-struct HandOver {
-    static constexpr FrameType type = FrameType::hand_over;
+struct Fallback {
+    static constexpr FrameType type = FrameType::fallback;
     std::string destination;
     std::string reason;
     static auto fields(auto& self) { return std::tie(self.destination, self.reason); }

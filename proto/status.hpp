@@ -1,7 +1,7 @@
 #pragma once
 
+#include "proto/base/pattern.hpp"
 #include "proto/frame.hpp"
-#include "proto/pattern.hpp"
 
 /// What `broker status` shows. docs/status.md describes each field.
 namespace proto {
@@ -49,7 +49,7 @@ struct ConnectionStatus {
     }
 };
 
-/// A queued caller, a pending prompt, a hand-over or a failure.
+/// A queued caller, a pending prompt, a fallback or a failure.
 struct Event {
     std::string destination;
     std::uint32_t pid = 0;
@@ -80,11 +80,11 @@ struct Status {
     std::vector<TransferStatus> transfers;
     std::vector<Event> queued;
     std::vector<Event> prompts;
-    std::vector<Event> hand_overs;
+    std::vector<Event> fallbacks;
     std::vector<Event> failures;
     static auto fields(auto& self) {
         return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
-                        self.queued, self.prompts, self.hand_overs, self.failures);
+                        self.queued, self.prompts, self.fallbacks, self.failures);
     }
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/pattern.hpp"
+#include "proto/base/pattern.hpp"
 
 /// Everything about reaching a host that depends on the caller. The client resolves it from flags and
 /// ssh_config, with absolute paths, so the daemon never consults its own environment.

@@ -1,7 +1,7 @@
 #include "broker/async/job.hpp"
 
 #include "broker/log/log.hpp"
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -37,16 +37,16 @@ std::function<void()> thrower_of(const std::exception_ptr& error) {
     return [] {};
 }
 
-/// How work elsewhere ended, delivered to the lane that waits for it.
+/// How work elsewhere ended, delivered to the executor that waits for it.
 struct Outcome {
     bool done = false;
     std::function<void()> throw_if_failed = [] {};
-    Signal changed;
+    Condition changed;
 };
 
-Job::Completion deliver_to(const Lane& lane, const std::shared_ptr<Outcome>& outcome) {
-    return [lane, outcome](const std::exception_ptr& error) {
-        post(lane, [outcome, thrower = thrower_of(error)] {
+Job::Completion deliver_to(const Executor& executor, const std::shared_ptr<Outcome>& outcome) {
+    return [executor, outcome](const std::exception_ptr& error) {
+        post(executor, [outcome, thrower = thrower_of(error)] {
             outcome->done = true;
             outcome->throw_if_failed = thrower;
             outcome->changed.notify();
@@ -57,20 +57,20 @@ Job::Completion deliver_to(const Lane& lane, const std::shared_ptr<Outcome>& out
 } // namespace
 
 struct Job::State {
-    Lane lane;
+    Executor executor;
     asio::cancellation_signal cancellation;
     bool finished = false;
 };
 
-Job::Job(const Lane& lane, Task<> task, Completion completion) : state_(std::make_shared<State>()) {
-    state_->lane = lane;
+Job::Job(const Executor& executor, Task<> task, Completion completion) : state_(std::make_shared<State>()) {
+    state_->executor = executor;
     auto finish = [state = state_, report = completion ? std::move(completion)
                                                        : log_failure](const std::exception_ptr& error) {
         state->finished = true;
         report(error);
     };
-    asio::post(lane, [state = state_, task = std::move(task), finish = std::move(finish)]() mutable {
-        asio::co_spawn(state->lane, std::move(task),
+    asio::post(executor, [state = state_, task = std::move(task), finish = std::move(finish)]() mutable {
+        asio::co_spawn(state->executor, std::move(task),
                        asio::bind_cancellation_slot(state->cancellation.slot(), std::move(finish)));
     });
 }
@@ -87,7 +87,7 @@ Job::~Job() {
 
 void Job::cancel() const {
     if (state_) {
-        post(state_->lane, [state = state_] {
+        post(state_->executor, [state = state_] {
             if (!std::exchange(state->finished, true)) {
                 state->cancellation.emit(asio::cancellation_type::terminal);
             }
@@ -95,12 +95,13 @@ void Job::cancel() const {
     }
 }
 
-JobSet::JobSet(Lane lane) : lane_(std::move(lane)), jobs_(std::make_shared<std::list<Job>>()) {}
+JobSet::JobSet(Executor executor)
+    : executor_(std::move(executor)), jobs_(std::make_shared<std::list<Job>>()) {}
 
 void JobSet::add(Task<> task) {
     const auto place = jobs_->emplace(jobs_->end());
     *place =
-        Job(lane_, std::move(task),
+        Job(executor_, std::move(task),
             [weak = std::weak_ptr(jobs_), place, wake = changed_.waker()](const std::exception_ptr& error) {
                 log_failure(error);
                 if (const auto jobs = weak.lock()) {
@@ -135,15 +136,15 @@ std::optional<std::string> failure_text(const std::exception_ptr& error) {
     return std::nullopt;
 }
 
-Task<> run_on(Lane lane, Task<> task) {
+Task<> run_on(Executor executor, Task<> task) {
     Job job;
-    co_await run_as(job, std::move(lane), std::move(task));
+    co_await run_as(job, std::move(executor), std::move(task));
 }
 
-Task<> run_as(Job& job, Lane lane, Task<> task) {
+Task<> run_as(Job& job, Executor executor, Task<> task) {
     const auto outcome = std::make_shared<Outcome>();
-    const Lane here = co_await asio::this_coro::executor;
-    job = Job(lane, std::move(task), deliver_to(here, outcome));
+    const Executor here = co_await asio::this_coro::executor;
+    job = Job(executor, std::move(task), deliver_to(here, outcome));
     std::exception_ptr cancellation;
     try {
         co_await outcome->changed.wait();
@@ -164,7 +165,7 @@ Task<> run_as(Job& job, Lane lane, Task<> task) {
 
 Task<bool> detail::run_thread(std::function<void()> work, Time deadline) {
     const auto outcome = std::make_shared<Outcome>();
-    const Lane here = co_await asio::this_coro::executor;
+    const Executor here = co_await asio::this_coro::executor;
     std::thread([work = std::move(work), deliver = deliver_to(here, outcome)] {
         std::exception_ptr error;
         try {

@@ -8,14 +8,14 @@
 namespace broker {
 
 /// The owner of a running coroutine. Destroying it cancels the coroutine, which unwinds a moment later on
-/// its own lane, so the coroutine must share ownership of what it uses. Usable from any thread.
+/// its own executor, so the coroutine must share ownership of what it uses. Usable from any thread.
 class Job {
 public:
     using Completion = std::function<void(std::exception_ptr)>;
 
     Job() = default;
-    /// `completion` runs on `lane`. Without one, a failure is logged.
-    Job(const Lane& lane, Task<> task, Completion completion = {});
+    /// `completion` runs on `executor`. Without one, a failure is logged.
+    Job(const Executor& executor, Task<> task, Completion completion = {});
     Job(Job&&) noexcept = default;
     Job& operator=(Job&& other) noexcept;
     ~Job();
@@ -31,10 +31,10 @@ private:
     std::shared_ptr<State> state_;
 };
 
-/// Any number of jobs on one lane, which leave the set as they end.
+/// Any number of jobs on one executor, which leave the set as they end.
 class JobSet {
 public:
-    explicit JobSet(Lane lane);
+    explicit JobSet(Executor executor);
     JobSet(const JobSet&) = delete;
     JobSet& operator=(const JobSet&) = delete;
     ~JobSet() = default;
@@ -45,21 +45,21 @@ public:
     Task<bool> finished(Time deadline = never);
 
 private:
-    Lane lane_;
+    Executor executor_;
     std::shared_ptr<std::list<Job>> jobs_;
-    Signal changed_;
+    Condition changed_;
 };
 
 /// An exception's one-line message, or nothing for a cancellation.
 std::optional<std::string> failure_text(const std::exception_ptr& error);
 
-/// Runs `task` on another lane and waits for it. On cancellation it cancels the task and still waits for
+/// Runs `task` on another executor and waits for it. On cancellation it cancels the task and still waits for
 /// it, so the task may borrow from the caller.
-Task<> run_on(Lane lane, Task<> task);
+Task<> run_on(Executor executor, Task<> task);
 
 /// The same, as `job`, by which a third party can cancel it. The caller then gets the cancellation's
 /// exception, but is not itself cancelled.
-Task<> run_as(Job& job, Lane lane, Task<> task);
+Task<> run_as(Job& job, Executor executor, Task<> task);
 
 namespace detail {
 template <class T>
@@ -70,16 +70,16 @@ Task<bool> run_thread(std::function<void()> work, Time deadline);
 } // namespace detail
 
 template <class T>
-Task<T> run_on(Lane lane, Task<T> task) {
+Task<T> run_on(Executor executor, Task<T> task) {
     std::optional<T> result;
-    co_await run_on(lane, detail::store(std::move(task), result));
+    co_await run_on(executor, detail::store(std::move(task), result));
     co_return std::move(result).value();
 }
 
 /// Runs blocking work on a thread of its own, so that it delays nobody else. Gives nothing if the deadline
 /// comes first. The work cannot be stopped and may outlive the caller: it must own what it uses.
 template <class T>
-Task<std::optional<T>> off_lane(const std::function<T()>& work, Time deadline = never) {
+Task<std::optional<T>> run_blocking(const std::function<T()>& work, Time deadline = never) {
     auto result = std::make_shared<std::optional<T>>();
     const std::function<void()> storing = [work, result] { result->emplace(work()); };
     if (co_await detail::run_thread(storing, deadline)) {

@@ -2,7 +2,7 @@
 
 #include "broker/async/job.hpp"
 #include "broker/async/stream.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/locations.hpp"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -39,7 +39,7 @@ Task<Addresses> resolve(std::string host, std::uint16_t port, int family, Durati
         }
         return found;
     };
-    const auto found = co_await off_lane(by_name, Clock::now() + timeout);
+    const auto found = co_await run_blocking(by_name, Clock::now() + timeout);
     if (!found) {
         proto::fail(Cause::unreachable, "Could not resolve hostname ", host, ": the lookup timed out");
     }
@@ -80,7 +80,7 @@ Task<int> connect_socket(const Fd& socket, const addrinfo& address, Duration tim
 
 } // namespace
 
-Task<Fd> connect_to(proto::Socket destination, Dialling dialling) {
+Task<Fd> connect_to(proto::Socket destination, DialOptions options) {
     if (!destination.path.empty()) {
         Fd socket = proto::connect_unix(destination.path, SOCK_NONBLOCK);
         if (!socket) {
@@ -88,14 +88,13 @@ Task<Fd> connect_to(proto::Socket destination, Dialling dialling) {
         }
         co_return socket;
     }
-    const int family = dialling.family == proto::Family::ipv4   ? AF_INET
-                       : dialling.family == proto::Family::ipv6 ? AF_INET6
-                                                                : AF_UNSPEC;
-    const Addresses addresses =
-        co_await resolve(destination.host, destination.port, family, dialling.timeout);
+    const int family = options.family == proto::Family::ipv4   ? AF_INET
+                       : options.family == proto::Family::ipv6 ? AF_INET6
+                                                               : AF_UNSPEC;
+    const Addresses addresses = co_await resolve(destination.host, destination.port, family, options.timeout);
     Addresses sources;
-    if (!dialling.bind_address.empty()) {
-        sources = co_await resolve(dialling.bind_address, 0, family, dialling.timeout);
+    if (!options.bind_address.empty()) {
+        sources = co_await resolve(options.bind_address, 0, family, options.timeout);
     }
     int error = 0;
     for (const addrinfo* address = addresses.get(); address != nullptr; address = address->ai_next) {
@@ -104,13 +103,13 @@ Task<Fd> connect_to(proto::Socket destination, Dialling dialling) {
             error = errno;
             continue;
         }
-        error = co_await connect_socket(socket, *address, dialling.timeout);
+        error = co_await connect_socket(socket, *address, options.timeout);
         if (error == 0) {
             co_return socket;
         }
     }
     proto::fail(Cause::unreachable, "connect to host ", destination.text(), sources ? " from " : "",
-                dialling.bind_address, ": ", proto::error_text(error));
+                options.bind_address, ": ", proto::error_text(error));
 }
 
 Task<std::vector<Fd>> listen_tcp(proto::Socket place) {

@@ -17,7 +17,8 @@ constexpr std::size_t read_bytes = 256 << 10;
 /// Outlives its Stream for as long as a wait is pending.
 class Stream::Core : public std::enable_shared_from_this<Core> {
 public:
-    Core(const Lane& lane, proto::Fd fd, std::size_t limit) : descriptor(lane), input_limit(limit) {
+    Core(const Executor& executor, proto::Fd fd, std::size_t limit)
+        : descriptor(executor), input_limit(limit) {
         ::fcntl(fd.get(), F_SETFL, O_NONBLOCK);
         descriptor.assign(fd.get());
         static_cast<void>(fd.release());
@@ -112,14 +113,15 @@ private:
     }
 };
 
-Stream::Stream(const Lane& lane, proto::Fd fd, std::size_t input_limit)
-    : core_(std::make_shared<Core>(lane, std::move(fd), input_limit)) {
+Stream::Stream(const Executor& executor, proto::Fd fd, std::size_t input_limit)
+    : core_(std::make_shared<Core>(executor, std::move(fd), input_limit)) {
     core_->await_input();
 }
 
-Stream::Stream(const Lane& lane, proto::Fd input, proto::Fd output) : Stream(lane, std::move(input)) {
+Stream::Stream(const Executor& executor, proto::Fd input, proto::Fd output)
+    : Stream(executor, std::move(input)) {
     if (output) {
-        writer_ = std::make_shared<Core>(lane, std::move(output), 0);
+        writer_ = std::make_shared<Core>(executor, std::move(output), 0);
     }
 }
 
@@ -211,7 +213,7 @@ std::pair<proto::Fd, proto::Fd> socket_pair() {
 }
 
 Task<bool> await_ready(int fd, Readiness readiness, Time deadline) {
-    Signal ready;
+    Condition ready;
     Descriptor borrowed(co_await boost::asio::this_coro::executor, fd);
     const AtExit give_back([&] { borrowed.release(); });
     borrowed.async_wait(readiness == Readiness::readable ? Descriptor::wait_read : Descriptor::wait_write,

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "broker/async/task.hpp"
-#include "proto/bytes.hpp"
-#include "proto/fd.hpp"
+#include "proto/base/bytes.hpp"
+#include "proto/base/fd.hpp"
 
 namespace broker {
 
@@ -11,9 +11,9 @@ namespace broker {
 class Stream {
 public:
     /// Reading pauses while `input_limit` bytes are unconsumed.
-    Stream(const Lane& lane, proto::Fd fd, std::size_t input_limit = 256 << 10);
+    Stream(const Executor& executor, proto::Fd fd, std::size_t input_limit = 256 << 10);
     /// Reads one pipe and writes another. With no `output`, `input` is a socket that does both.
-    Stream(const Lane& lane, proto::Fd input, proto::Fd output);
+    Stream(const Executor& executor, proto::Fd input, proto::Fd output);
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;
     ~Stream();
@@ -35,7 +35,7 @@ public:
     /// The errno that ended input, or 0.
     [[nodiscard]] int error() const;
 
-    /// Queues bytes. All that is written in one turn of the lane leaves in one system call.
+    /// Queues bytes. All that is written in one turn of the executor leaves in one system call.
     /// The writer watches backlog(), which drops to 0 for good if the peer stops reading.
     void write(std::string_view bytes);
     [[nodiscard]] std::size_t backlog() const;
@@ -46,7 +46,7 @@ public:
     /// Half-closes after the backlog.
     void end_output();
 
-    /// Gives the descriptor back, to move it to another lane.
+    /// Gives the descriptor back, to move it to another executor.
     proto::Fd release();
     void close();
 

@@ -10,11 +10,11 @@ namespace broker {
 
 namespace asio = boost::asio;
 
-void post(const Lane& lane, std::function<void()> function) {
-    asio::post(lane, std::move(function));
+void post(const Executor& executor, std::function<void()> function) {
+    asio::post(executor, std::move(function));
 }
 
-struct Signal::Waiters {
+struct Condition::Waiters {
     std::vector<asio::steady_timer*> timers;
 
     void wake() {
@@ -25,9 +25,9 @@ struct Signal::Waiters {
     }
 };
 
-Signal::Signal() : waiters_(std::make_shared<Waiters>()) {}
+Condition::Condition() : waiters_(std::make_shared<Waiters>()) {}
 
-Task<bool> Signal::wait(Time deadline) {
+Task<bool> Condition::wait(Time deadline) {
     const auto waiters = waiters_;
     asio::steady_timer timer(co_await asio::this_coro::executor, asio::steady_timer::time_point::max());
     if (deadline != never) {
@@ -44,7 +44,7 @@ Task<bool> Signal::wait(Time deadline) {
     co_return std::ranges::find(waiters->timers, &timer) == waiters->timers.end();
 }
 
-Task<> Signal::wait_uncancelled() {
+Task<> Condition::wait_uncancelled() {
     co_await asio::this_coro::throw_if_cancelled(false);
     asio::steady_timer timer(co_await asio::this_coro::executor, asio::steady_timer::time_point::max());
     waiters_->timers.push_back(&timer);
@@ -54,16 +54,16 @@ Task<> Signal::wait_uncancelled() {
     co_await timer.async_wait(token);
 }
 
-void Signal::notify() const {
+void Condition::notify() const {
     waiters_->wake();
 }
 
-std::function<void()> Signal::waker() const {
+std::function<void()> Condition::waker() const {
     return [waiters = waiters_] { waiters->wake(); };
 }
 
 Task<> sleep_for(Duration duration) {
-    Signal silence;
+    Condition silence;
     co_await silence.wait(Clock::now() + duration);
 }
 

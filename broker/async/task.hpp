@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/async/clock.hpp"
-#include "proto/at_exit.hpp"
+#include "proto/base/at_exit.hpp"
 
 // Boost 1.81's awaitable.hpp needs <utility> but does not include it.
 #include <utility>
@@ -15,8 +15,8 @@ namespace broker {
 
 using proto::AtExit;
 
-/// A lane is one thread's event loop. Whatever lives on a lane is touched from that lane only.
-using Lane = boost::asio::any_io_executor;
+/// An executor is one thread's event loop. Whatever lives on an executor is touched from that executor only.
+using Executor = boost::asio::any_io_executor;
 
 /// A coroutine. When its Job is cancelled, the wait that it is in, and every later one, throws.
 ///
@@ -25,12 +25,12 @@ using Lane = boost::asio::any_io_executor;
 template <class T = void>
 using Task = boost::asio::awaitable<T>;
 
-void post(const Lane& lane, std::function<void()> function);
+void post(const Executor& executor, std::function<void()> function);
 
-/// Wakes coroutines on one lane. A wake-up carries no data and is not stored: check the state, then wait.
-class Signal {
+/// Wakes coroutines on one executor. A wake-up carries no data and is not stored: check the state, then wait.
+class Condition {
 public:
-    Signal();
+    Condition();
 
     /// False if the deadline came first.
     Task<bool> wait(Time deadline = never);
@@ -40,7 +40,7 @@ public:
 
     void notify() const;
 
-    /// notify() as a callback, which may outlive the Signal.
+    /// notify() as a callback, which may outlive the Condition.
     [[nodiscard]] std::function<void()> waker() const;
 
 private:

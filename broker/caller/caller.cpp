@@ -10,13 +10,13 @@ using proto::FrameType;
 
 constexpr std::size_t max_answer_bytes = 8 << 10;
 constexpr std::size_t max_notice_backlog_bytes = 4 << 20;
-constexpr Duration answer_patience = 10min;
+constexpr Duration answer_timeout = 10min;
 
 } // namespace
 
-Caller::Caller(const Lane& lane, proto::Fd socket, Identity identity, Journal& journal)
-    : lane_(lane), identity_(std::move(identity)), journal_(journal),
-      stream_(lane, std::move(socket), proto::frame_header_bytes + proto::max_frame_bytes) {
+Caller::Caller(const Executor& executor, proto::Fd socket, Identity identity, EventLog& events)
+    : executor_(executor), identity_(std::move(identity)), events_(events),
+      stream_(executor, std::move(socket), proto::frame_header_bytes + proto::max_frame_bytes) {
     stream_.on_change([this] { read_frames(); });
 }
 
@@ -101,7 +101,7 @@ void Caller::tell(proto::Notice::Level level, std::string text) {
         return;
     }
     ++notices_under_way_;
-    post(lane_, [self = shared_from_this(), notice = proto::Notice{level, std::move(text)}] {
+    post(executor_, [self = shared_from_this(), notice = proto::Notice{level, std::move(text)}] {
         --self->notices_under_way_;
         self->changed_.notify();
         if (self->backlog() < max_notice_backlog_bytes) {
@@ -121,7 +121,7 @@ Task<> Caller::question(std::string frame) {
     });
     stream_.write(frame);
     ++questions_;
-    for (const Time deadline = Clock::now() + answer_patience; answers_ < questions_;) {
+    for (const Time deadline = Clock::now() + answer_timeout; answers_ < questions_;) {
         if (stream_.ended() || Clock::now() >= deadline) {
             proto::fail("nobody answered the prompt");
         }
@@ -132,13 +132,13 @@ Task<> Caller::question(std::string frame) {
 Task<std::optional<Secret>> Caller::ask_here(proto::Prompt prompt) {
     const auto lines = proto::split(prompt.text, "\n");
     const auto listed =
-        journal_.prompt({identity_.destination, pid(), lines.empty() ? "" : lines.back(), identity_.name});
+        events_.prompt({identity_.destination, pid(), lines.empty() ? "" : lines.back(), identity_.name});
     co_await question(proto::to_frame(prompt));
     co_return std::exchange(answer_, std::nullopt);
 }
 
 Task<std::optional<Secret>> Caller::ask(proto::Prompt prompt) {
-    return run_on(lane_, ask_here(std::move(prompt)));
+    return run_on(executor_, ask_here(std::move(prompt)));
 }
 
 Task<proto::Resolved> Caller::resolve_here(proto::Address address) {
@@ -148,7 +148,7 @@ Task<proto::Resolved> Caller::resolve_here(proto::Address address) {
 }
 
 Task<proto::Resolved> Caller::resolve(proto::Address address) {
-    return run_on(lane_, resolve_here(std::move(address)));
+    return run_on(executor_, resolve_here(std::move(address)));
 }
 
 } // namespace broker

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "broker/async/stream.hpp"
-#include "broker/log/journal.hpp"
-#include "broker/login/attendant.hpp"
+#include "broker/auth/prompter.hpp"
+#include "broker/log/event_log.hpp"
 
 namespace broker {
 
-/// A client, from its request to the last word. It reads all the time, so a control message never waits
-/// behind input. It lives on one lane; ask(), tell() and resolve() may come from any.
-class Caller : public Attendant, public std::enable_shared_from_this<Caller> {
+/// A client, from its request to the final frame. It reads all the time, so a control message never waits
+/// behind input. It lives on one executor; ask(), tell() and resolve() may come from any.
+class Caller : public Prompter, public std::enable_shared_from_this<Caller> {
 public:
     struct Identity {
         std::uint32_t pid = 0;
@@ -26,7 +26,7 @@ public:
         std::optional<proto::WindowSize> resize;
     };
 
-    Caller(const Lane& lane, proto::Fd socket, Identity identity, Journal& journal);
+    Caller(const Executor& executor, proto::Fd socket, Identity identity, EventLog& events);
 
     /// Called once, when the client goes away or breaks the protocol.
     void on_hang_up(std::function<void()> callback) { hang_up_ = std::move(callback); }
@@ -53,9 +53,9 @@ public:
     void take_input(std::size_t size);
 
     /// Notified whenever the inbox or the backlog changes.
-    Signal& changed() { return changed_; }
+    Condition& changed() { return changed_; }
 
-    [[nodiscard]] const Lane& lane() const { return lane_; }
+    [[nodiscard]] const Executor& executor() const { return executor_; }
     [[nodiscard]] std::uint32_t pid() const { return identity_.pid; }
 
 private:
@@ -65,9 +65,9 @@ private:
     Task<std::optional<Secret>> ask_here(proto::Prompt prompt);
     Task<proto::Resolved> resolve_here(proto::Address address);
 
-    Lane lane_;
+    Executor executor_;
     Identity identity_;
-    Journal& journal_;
+    EventLog& events_;
     Stream stream_;
     Inbox inbox_;
     std::size_t credit_owed_ = 0;
@@ -77,7 +77,7 @@ private:
     bool asking_ = false;
     std::optional<Secret> answer_;
     proto::Resolved resolved_;
-    Signal changed_;
+    Condition changed_;
     std::atomic<std::size_t> notices_under_way_ = 0;
     std::function<void()> hang_up_;
 };

@@ -2,7 +2,7 @@
 
 #include "broker/async/network.hpp"
 #include "broker/log/log.hpp"
-#include "broker/system/descriptors.hpp"
+#include "broker/pool/descriptors.hpp"
 
 #include <csignal>
 #include <thread>
@@ -10,44 +10,44 @@
 namespace broker {
 namespace {
 
-constexpr unsigned max_lanes = 8;
+constexpr unsigned max_executors = 8;
 
 } // namespace
 
 Daemon::Daemon(Settings settings, Listener listener)
-    : lanes_(std::clamp(std::thread::hardware_concurrency(), 2U, max_lanes)),
-      pool_(lanes_, std::move(settings)), listener_(std::move(listener)),
-      desk_(lanes_.first(), pool_, [this](bool force) { stop("asked to", force); }),
+    : executors_(std::clamp(std::thread::hardware_concurrency(), 2U, max_executors)),
+      pool_(executors_, std::move(settings)), listener_(std::move(listener)),
+      dispatcher_(executors_.first(), pool_, [this](bool force) { stop("asked to", force); }),
       // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
       max_clients_(std::max<std::size_t>(descriptor_limit() / 2, 16) - 12) {}
 
 void Daemon::run() {
-    lanes_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) {
+    executors_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) {
         if (number != SIGHUP) {
             stop("signalled", true);
             return;
         }
         try {
-            desk_.reload();
+            dispatcher_.reload();
         } catch (const proto::Failure& failure) {
             log::warning("kept the old settings: ", failure.what());
         }
     });
-    acceptor_ = Job(lanes_.first(), accept_clients(), [this](const std::exception_ptr& error) {
+    acceptor_ = Job(executors_.first(), accept_clients(), [this](const std::exception_ptr& error) {
         listener_.close();
         stop(failure_text(error).value_or(""), false);
     });
-    const Job life(lanes_.first(), watch(), [this](const std::exception_ptr&) { lanes_.stop(); });
-    lanes_.run();
+    const Job life(executors_.first(), watch(), [this](const std::exception_ptr&) { executors_.stop(); });
+    executors_.run();
 }
 
 Task<> Daemon::accept_clients() {
     while (true) {
-        while (desk_.clients() >= max_clients_) {
+        while (dispatcher_.clients() >= max_clients_) {
             co_await sleep_for(10ms);
         }
         co_await pool_.make_room();
-        desk_.admit(co_await accept_from(listener_.fd()));
+        dispatcher_.admit(co_await accept_from(listener_.fd()));
         last_needed_ = Clock::now();
     }
 }
@@ -67,7 +67,7 @@ Task<> Daemon::watch() {
     while (!stopping_) {
         co_await stop_requested_.wait(Clock::now() + 1s);
         co_await pool_.make_room(); // for forwarded connections, which pass no other check
-        if (desk_.clients() > 0 || !pool_.routes().empty()) {
+        if (dispatcher_.clients() > 0 || !pool_.routes().empty()) {
             last_needed_ = Clock::now();
         }
         if (listener_.vanished()) {
@@ -82,13 +82,13 @@ Task<> Daemon::watch() {
 Task<> Daemon::wind_down() {
     const std::function<void(Route&)> forget = &Route::wind_down;
     const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
-    while (desk_.clients() > 0 && !forced_) {
+    while (dispatcher_.clients() > 0 && !forced_) {
         co_await visit_routes(pool_.routes(), forget);
         co_await sleep_for(20ms);
     }
     co_await visit_routes(pool_.routes(), close);
     // Long enough for the last words to reach their clients.
-    for (const Time deadline = Clock::now() + 500ms; desk_.clients() > 0 && Clock::now() < deadline;) {
+    for (const Time deadline = Clock::now() + 500ms; dispatcher_.clients() > 0 && Clock::now() < deadline;) {
         co_await sleep_for(5ms);
     }
     log::info("stopped");

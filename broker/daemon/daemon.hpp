@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/daemon/front_desk.hpp"
+#include "broker/daemon/dispatcher.hpp"
 #include "broker/daemon/listener.hpp"
 
 namespace broker {
@@ -20,15 +20,15 @@ private:
     Task<> wind_down();
     void stop(const std::string& reason, bool force);
 
-    Lanes lanes_;
+    ExecutorPool executors_;
     Pool pool_;
     Listener listener_;
-    FrontDesk desk_;
+    Dispatcher dispatcher_;
     std::size_t max_clients_;
     Time last_needed_ = Clock::now();
     bool stopping_ = false;
     bool forced_ = false;
-    Signal stop_requested_;
+    Condition stop_requested_;
     Job acceptor_;
 };
 

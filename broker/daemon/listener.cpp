@@ -1,7 +1,7 @@
 #include "broker/daemon/listener.hpp"
 
-#include "proto/failure.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/failure.hpp"
+#include "proto/base/locations.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -6,7 +6,7 @@
 namespace broker {
 
 /// What one command on a source may have the broker carry. Destroying it ends its transfers.
-/// It lives on the source's lane.
+/// It lives on the source's executor.
 class Grant {
 public:
     struct Terms;
@@ -29,15 +29,15 @@ private:
 
 /// The session for a command, and its grant if it has one.
 struct GrantedSession {
-    Opened session;
+    LeasedChannel session;
     std::unique_ptr<Grant> grant;
 };
 
-/// Carries rsync between two hosts, by broker.toml's rules and for `broker rsync`. Usable from any lane; each
-/// call runs on its source's.
+/// Carries rsync between two hosts, by broker.toml's rules and for `broker rsync`. Usable from any executor;
+/// each call runs on its source's.
 class Delegator {
 public:
-    Delegator(Pool& pool, Journal& journal) : pool_(pool), journal_(journal) {}
+    Delegator(Pool& pool, EventLog& events) : pool_(pool), events_(events) {}
 
     /// Whether it is a command on a host that some rule names as a source.
     [[nodiscard]] bool has_rules_for(const proto::Run& request) const;
@@ -47,13 +47,14 @@ public:
                                       const proto::Run& request);
 
     /// Serves `broker rsync`, and gives its exit status.
-    Task<std::uint32_t> deliver(std::shared_ptr<Caller> caller, Route& source, const proto::Run& request);
+    Task<std::uint32_t> run_remote_copy(std::shared_ptr<Caller> caller, Route& source,
+                                        const proto::Run& request);
 
 private:
     Task<GrantedSession> open_with_shims(std::shared_ptr<Grant::Terms> terms);
 
     Pool& pool_;
-    Journal& journal_;
+    EventLog& events_;
 };
 
 } // namespace broker

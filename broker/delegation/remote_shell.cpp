@@ -8,7 +8,7 @@ constexpr std::size_t max_greeting_bytes = 8 << 10;
 
 } // namespace
 
-RemoteShell::RemoteShell(Opened session, Duration greeting_timeout)
+RemoteShell::RemoteShell(LeasedChannel session, Duration greeting_timeout)
     : session_(std::move(session)),
       exec_request_(channel().request("exec", proto::Writer().string("exec sh").bytes())),
       greeting_deadline_(Clock::now() + greeting_timeout) {}

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/delegation/shim_request.hpp"
-#include "broker/pool/opening.hpp"
+#include "broker/pool/leased_channel.hpp"
 
 namespace broker {
 
@@ -12,7 +12,7 @@ public:
     /// Why a host gave no greeting.
     static constexpr std::string_view no_shell = "it does not run sh, perhaps because of a forced command";
 
-    RemoteShell(Opened session, Duration greeting_timeout);
+    RemoteShell(LeasedChannel session, Duration greeting_timeout);
 
     void send(std::string_view text) { unsent_.append(text); }
     void flush() { unsent_.consume(channel().write(unsent_.view())); }
@@ -28,11 +28,11 @@ public:
     /// The next report from stdout, if it is complete. Fails if it is garbled.
     std::optional<ShimRequest> take_request();
 
-    [[nodiscard]] Opened& session() { return session_; }
+    [[nodiscard]] LeasedChannel& session() { return session_; }
     [[nodiscard]] Channel& channel() const { return *session_.channel; }
 
 private:
-    Opened session_;
+    LeasedChannel session_;
     std::size_t exec_request_;
     Time greeting_deadline_;
     proto::ByteQueue unsent_;

@@ -1,6 +1,6 @@
 #include "broker/delegation/rsync_command.hpp"
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <array>
 

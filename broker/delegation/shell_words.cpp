@@ -1,6 +1,6 @@
 #include "broker/delegation/shell_words.hpp"
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 namespace broker {
 namespace {

@@ -40,10 +40,10 @@ std::string repeat_inside_become(std::string command, const std::string& assignm
 
 } // namespace
 
-ShimHost::ShimHost(std::shared_ptr<Route> route, Demand demand)
-    : route_(std::move(route)), demand_(std::move(demand)),
+ShimHost::ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition)
+    : route_(std::move(route)), acquisition_(std::move(acquisition)),
       grant_name_("grant-" + proto::hex(random_bytes(12))) {
-    demand_.use = Use::transfer;
+    acquisition_.use = Use::transfer;
 }
 
 std::string ShimHost::setup_script() const {
@@ -55,9 +55,9 @@ std::string ShimHost::setup_script() const {
 }
 
 Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
-    Opened session = co_await open_session(*route_, demand_);
+    LeasedChannel session = co_await open_session(*route_, acquisition_);
     Lease& lease = *session.lease;
-    lease.standing = true;
+    lease.persistent = true;
     lease.activity.kind = "delegation";
     lease.activity.command = "stand-ins";
     RemoteShell& shell = shell_.emplace(std::move(session), setup_timeout);
@@ -65,9 +65,9 @@ Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
     shell.send(setup_script());
     std::optional<proto::Strings> greeting;
     while (!(greeting = shell.take_greeting())) {
-        if (!shell.channel().trouble().empty()) {
+        if (!shell.channel().error().empty()) {
             proto::fail(proto::Cause::unreachable, "connection to ", route_->address.host,
-                        " lost: ", shell.channel().trouble());
+                        " lost: ", shell.channel().error());
         }
         if (Clock::now() >= shell.greeting_deadline() || !shell.channel().exit_signal().empty()) {
             proto::fail("setting up delegation on ", route_->address.text(), " timed out, or was killed");
@@ -137,7 +137,7 @@ Task<> ShimHost::serve_shell(const std::function<void(ShimRequest)>& on_call) {
         }
         const bool woken = co_await changed_.wait(std::min(keepalive, check));
         // The transfer itself may be on another connection, and must not wait for a frozen one.
-        if (!woken && Clock::now() >= check && lease.held().rebuildable()) {
+        if (!woken && Clock::now() >= check && lease.pooled().rebuildable()) {
             if (!co_await lease.connection().prove_alive(reply_timeout)) {
                 co_return;
             }

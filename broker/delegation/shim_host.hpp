@@ -8,7 +8,7 @@ namespace broker {
 
 /// The shims of one command on a source host, and the shell there that reports their calls
 /// (scripts/shim_host.sh). No data passes through that shell, and it is replaced if it ends early, so a
-/// transfer survives its loss. It lives on the source's lane.
+/// transfer survives its loss. It lives on the source's executor.
 class ShimHost {
 public:
     /// Why a source cannot hold shims, and for how long not to try again.
@@ -18,7 +18,7 @@ public:
     };
 
     /// `demand` is the command's.
-    ShimHost(std::shared_ptr<Route> route, Demand demand);
+    ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition);
 
     /// Sets the shims up. Fails as opening a session does.
     Task<std::optional<Obstacle>> start();
@@ -43,7 +43,7 @@ private:
     Task<> serve_shell(const std::function<void(ShimRequest)>& on_call);
 
     std::shared_ptr<Route> route_;
-    Demand demand_;
+    AcquireRequest acquisition_;
     const std::string grant_name_;
     std::string folder_;
     std::string login_shell_;
@@ -51,7 +51,7 @@ private:
     std::set<std::string> open_calls_;
     std::map<std::string, std::string> unacknowledged_; ///< replies, by call
     bool given_up_ = false;
-    Signal changed_;
+    Condition changed_;
 };
 
 } // namespace broker

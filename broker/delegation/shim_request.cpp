@@ -1,6 +1,6 @@
 #include "broker/delegation/shim_request.hpp"
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 namespace broker {
 

@@ -1,6 +1,6 @@
 #include "broker/delegation/ssh_call.hpp"
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <span>
 

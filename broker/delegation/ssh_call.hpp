@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/pattern.hpp"
+#include "proto/base/pattern.hpp"
 
 namespace broker {
 

@@ -9,13 +9,13 @@ using proto::cat;
 
 constexpr std::uint32_t command_not_found = 127;
 
-Task<Opened> open_destination(const TransferOrder& order) {
-    Route& route = *order.destination.route;
-    Demand demand = order.destination.demand;
-    demand.use = Use::transfer;
-    demand.pid = order.pid;
+Task<LeasedChannel> open_target(const TransferOrder& order) {
+    Route& route = *order.target.route;
+    AcquireRequest acquisition = order.target.acquisition;
+    acquisition.use = Use::transfer;
+    acquisition.pid = order.pid;
     try {
-        co_return co_await open_session(route, demand);
+        co_return co_await open_session(route, acquisition);
     } catch (const proto::Failure& failure) {
         const bool advise =
             failure.cause() == proto::Cause::denied && !proto::contains(failure.what(), "broker login");
@@ -29,14 +29,13 @@ std::string explain_status(const TransferOrder& order, std::uint32_t status) {
     return cat("broker: ",
                status == command_not_found ? cat(program, " is not installed")
                                            : cat("rsync ended with status ", status),
-               " on the target ", order.destination.route->address.text(), '\n');
+               " on the target ", order.target.route->address.text(), '\n');
 }
 
-/// Runs on the target's lane.
-Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end,
-                                       std::function<void()> on_open) {
-    const std::string name = order.destination.route->address.text();
-    const Opened session = co_await open_destination(order);
+/// Runs on the target's executor.
+Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
+    const std::string name = order.target.route->address.text();
+    const LeasedChannel session = co_await open_target(order);
     on_open();
     Lease& lease = *session.lease;
     Channel& channel = *session.channel;
@@ -45,9 +44,9 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
     lease.activity.waiting_for = "from " + order.source.host;
     const std::size_t exec = channel.request("exec", proto::Writer().string(order.command).bytes());
 
-    Stream socket(order.destination.route->lane(), std::move(end));
+    Stream socket(order.target.route->executor(), std::move(end));
     const SpliceMeter meter = std::bind_front(&Activity::carried, &lease.activity);
-    Signal changed;
+    Condition changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
     TransferResult result;
@@ -64,8 +63,8 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
         const bool complete = channel.eof() && channel.exited();
         if (channel.reply(exec) == false) {
             proto::fail("the target ", name, " refuses to run commands");
-        } else if (!complete && !channel.trouble().empty()) {
-            proto::fail("lost the connection to the target ", name, ": ", channel.trouble());
+        } else if (!complete && !channel.error().empty()) {
+            proto::fail("lost the connection to the target ", name, ": ", channel.error());
         } else if ((complete || channel.gone()) && channel.drained() && socket.backlog() == 0) {
             break;
         }
@@ -78,26 +77,26 @@ Task<TransferResult> serve_destination(const TransferOrder& order, proto::Fd end
 
 } // namespace
 
-Transfer::Transfer(const Lane& lane, const TransferOrder& order, Opened& source, Journal& journal,
-                   const std::function<void()>& wake)
+Transfer::Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source,
+                   EventLog& events, const std::function<void()>& wake)
     : source_(source),
-      record_(journal.transfer(order.source.text(), order.destination.route->address.text(), order.pid)) {
+      record_(events.transfer(order.source.text(), order.target.route->address.text(), order.pid)) {
     auto [ours, theirs] = socket_pair();
-    socket_.emplace(lane, std::move(ours)).on_change(wake);
-    target_ = Job(lane, run_target(order, std::move(theirs), progress_, wake));
+    socket_.emplace(executor, std::move(ours)).on_change(wake);
+    target_ = Job(executor, run_target(order, std::move(theirs), progress_, wake));
 }
 
 Task<> Transfer::run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,
                             std::function<void()> wake) {
-    const Lane here = co_await boost::asio::this_coro::executor;
+    const Executor here = co_await boost::asio::this_coro::executor;
     const std::function<void()> note_session = [progress, wake] {
         progress->has_session = true;
         wake();
     };
     const std::function<void()> on_open = [&] { post(here, note_session); };
     try {
-        progress->result = co_await run_on(order.destination.route->lane(),
-                                           serve_destination(order, std::move(end), on_open));
+        progress->result =
+            co_await run_on(order.target.route->executor(), serve_target(order, std::move(end), on_open));
     } catch (const std::exception&) {
         progress->result.emplace().failure = failure_text(std::current_exception()).value_or("cancelled");
     }

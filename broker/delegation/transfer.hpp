@@ -1,7 +1,7 @@
 #pragma once
 
-#include "broker/delegation/destination.hpp"
-#include "broker/pool/opening.hpp"
+#include "broker/delegation/transfer_target.hpp"
+#include "broker/pool/leased_channel.hpp"
 
 namespace broker {
 
@@ -9,7 +9,7 @@ namespace broker {
 struct TransferOrder {
     proto::Address source;
     std::uint32_t pid = 0; ///< of the caller that it is for
-    Destination destination;
+    TransferTarget target;
     std::string command; ///< for the target, rebuilt
 };
 
@@ -20,16 +20,16 @@ struct TransferResult {
     std::optional<std::string> failure;
 };
 
-/// Runs a command on the target, and joins it to a session on the source. It lives on the source's lane and
-/// never waits: its user calls move_bytes() whenever `wake` is called or the source's channel changes.
+/// Runs a command on the target, and joins it to a session on the source. It lives on the source's executor
+/// and never waits: its user calls move_bytes() whenever `wake` is called or the source's channel changes.
 /// Destroying it ends the target's session.
 ///
-/// The target may live on another lane. Each side has one end of a socket pair, whose buffer is all that
+/// The target may live on another executor. Each side has one end of a socket pair, whose buffer is all that
 /// stands between them, so memory stays flat.
 class Transfer {
 public:
     /// `source` must outlive it.
-    Transfer(const Lane& lane, const TransferOrder& order, Opened& source, Journal& journal,
+    Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source, EventLog& events,
              const std::function<void()>& wake);
 
     /// It passes on the end of the source's data. The end of the target's is left to the user.
@@ -48,8 +48,8 @@ private:
     static Task<> run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,
                              std::function<void()> wake);
 
-    Opened& source_;
-    std::shared_ptr<Journal::Transfer> record_;
+    LeasedChannel& source_;
+    std::shared_ptr<EventLog::Transfer> record_;
     std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
     std::optional<Stream> socket_;
     Job target_;

@@ -1,10 +1,10 @@
 #include "broker/forward/forwarder.hpp"
 
 #include "broker/async/network.hpp"
+#include "broker/auth/agent.hpp"
 #include "broker/forward/socks.hpp"
-#include "broker/login/agent.hpp"
 #include "broker/ssh/splice.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/locations.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -33,7 +33,7 @@ void cancel_listener(Multiplexer& channels, const proto::Socket& place) {
 }
 
 Task<proto::Socket> read_socks_opening(Stream& client, SocksOpening& opening) {
-    Signal changed;
+    Condition changed;
     client.on_change(changed.waker());
     for (const Time deadline = Clock::now() + 1min; true;) {
         const auto step = opening.feed(client.input());
@@ -55,17 +55,17 @@ Task<proto::Socket> read_socks_opening(Stream& client, SocksOpening& opening) {
 struct PendingListener {
     std::optional<proto::Socket> place;
     bool answered = false;
-    Signal changed;
+    Condition changed;
 };
 
 } // namespace
 
 struct Forwarder::Shared {
-    Shared(const Lane& lane, std::shared_ptr<Lease> place, std::shared_ptr<Attendant> caller)
-        : lease(std::move(place)), attendant(std::move(caller)), connections(std::in_place, lane) {}
+    Shared(const Executor& executor, std::shared_ptr<Lease> place, std::shared_ptr<Prompter> caller)
+        : lease(std::move(place)), prompter(std::move(caller)), connections(std::in_place, executor) {}
 
     std::shared_ptr<Lease> lease;
-    std::shared_ptr<Attendant> attendant;
+    std::shared_ptr<Prompter> prompter;
     std::optional<JobSet> connections;
     SpliceMeter meter = std::bind_front(&Activity::carried, &lease->activity);
 
@@ -94,8 +94,8 @@ struct Forwarder::Shared {
         const bool connected = channel->state() != Channel::State::refused;
         client.write(forward.kind == Kind::dynamic ? socks.verdict(connected) : "");
         if (!connected) {
-            self->attendant->tell(Level::info, cat("channel open failed for ", forward.connect.text(), ": ",
-                                                   channel->trouble()));
+            self->prompter->tell(
+                Level::info, cat("channel open failed for ", forward.connect.text(), ": ", channel->error()));
         }
         co_await splice(*channel, client, self->meter);
     }
@@ -104,10 +104,10 @@ struct Forwarder::Shared {
                                 proto::Socket destination, std::string type) {
         proto::Fd socket;
         try {
-            const Dialling dialling;
-            socket = co_await connect_to(destination, dialling);
+            const DialOptions options;
+            socket = co_await connect_to(destination, options);
         } catch (const proto::Failure& failure) {
-            self->attendant->tell(Level::error, failure.what());
+            self->prompter->tell(Level::error, failure.what());
             co_return;
         }
         channel->accept();
@@ -121,8 +121,9 @@ struct Forwarder::Shared {
     static Task<> finish_alone(std::unique_ptr<Forwarder> forwarder) { co_await forwarder->finish(); }
 };
 
-Forwarder::Forwarder(const Lane& lane, const Lease& beside, std::shared_ptr<Attendant> attendant)
-    : lane_(lane), shared_(std::make_shared<Shared>(lane, beside.for_tunnel(), std::move(attendant))) {
+Forwarder::Forwarder(const Executor& executor, const Lease& beside, std::shared_ptr<Prompter> prompter)
+    : executor_(executor),
+      shared_(std::make_shared<Shared>(executor, beside.for_tunnel(), std::move(prompter))) {
     shared_->lease->activity.pid = beside.activity.pid;
 }
 
@@ -171,7 +172,7 @@ Task<> Forwarder::listen_locally(proto::Forward forward, proto::Forwards options
         socket_files_.push_back(path);
     }
     for (auto& socket : sockets) {
-        listeners_.emplace_back(lane_, Shared::accept_sockets(shared_, std::move(socket), forward));
+        listeners_.emplace_back(executor_, Shared::accept_sockets(shared_, std::move(socket), forward));
     }
 }
 
@@ -211,15 +212,15 @@ Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward) {
     co_return pending->place->port;
 }
 
-std::shared_ptr<void> Forwarder::share_agent(const Lane& lane, const Lease& beside,
+std::shared_ptr<void> Forwarder::share_agent(const Executor& executor, const Lease& beside,
                                              const std::string& socket) {
-    if (auto existing = beside.held().agent_forwarder.lock()) {
+    if (auto existing = beside.pooled().agent_forwarder.lock()) {
         return existing;
     }
-    const auto forwarder = std::make_shared<Forwarder>(lane, beside, std::make_shared<Unattended>());
+    const auto forwarder = std::make_shared<Forwarder>(executor, beside, std::make_shared<NoPrompter>());
     forwarder->shared_->lease->keepalive.interval = 0s; // each caller applies its own
     forwarder->accept_channels(std::string(agent_channel), {}, {.path = socket});
-    beside.held().agent_forwarder = forwarder;
+    beside.pooled().agent_forwarder = forwarder;
     return forwarder;
 }
 
@@ -260,9 +261,9 @@ Task<> Forwarder::finish() {
 }
 
 void Forwarder::wind_down(std::unique_ptr<Forwarder> forwarder) {
-    const Lane lane = forwarder->lane_;
+    const Executor executor = forwarder->executor_;
     forwarder->stop_listening();
-    Job(lane, Shared::finish_alone(std::move(forwarder))).detach();
+    Job(executor, Shared::finish_alone(std::move(forwarder))).detach();
 }
 
 } // namespace broker

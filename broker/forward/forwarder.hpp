@@ -1,15 +1,15 @@
 #pragma once
 
 #include "broker/async/job.hpp"
-#include "broker/pool/held.hpp"
+#include "broker/pool/pooled_connection.hpp"
 
 namespace broker {
 
 /// One caller's forwards on one connection: `-L`, `-R` and `-D`. Destroying it ends them all, with the
-/// connections that they carry. It lives on the connection's lane.
+/// connections that they carry. It lives on the connection's executor.
 class Forwarder {
 public:
-    Forwarder(const Lane& lane, const Lease& beside, std::shared_ptr<Attendant> attendant);
+    Forwarder(const Executor& executor, const Lease& beside, std::shared_ptr<Prompter> prompter);
     Forwarder(const Forwarder&) = delete;
     Forwarder& operator=(const Forwarder&) = delete;
     ~Forwarder();
@@ -20,7 +20,7 @@ public:
     /// Lets the server reach the agent at this socket, for as long as anyone holds the result. The server
     /// does not say which session an agent channel is for, so the callers on a connection share one
     /// forwarder.
-    static std::shared_ptr<void> share_agent(const Lane& lane, const Lease& beside,
+    static std::shared_ptr<void> share_agent(const Executor& executor, const Lease& beside,
                                              const std::string& socket);
 
     /// Stops listening, and waits for the connections that are still open, as OpenSSH does when a command
@@ -40,7 +40,7 @@ private:
                          const proto::Socket& destination);
     void stop_listening();
 
-    Lane lane_;
+    Executor executor_;
     std::shared_ptr<Shared> shared_;
     std::vector<Job> listeners_;
     std::vector<std::shared_ptr<Multiplexer::Acceptor>> acceptors_;

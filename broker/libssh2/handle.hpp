@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <libssh2_messages.h>
 #include <memory>

@@ -1,7 +1,7 @@
 #include "broker/libssh2/private_key.hpp"
 
 #include "broker/libssh2/handle.hpp"
-#include "proto/bytes.hpp"
+#include "proto/base/bytes.hpp"
 
 namespace broker {
 

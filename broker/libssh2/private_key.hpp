@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/system/crypto.hpp"
+#include "broker/crypto/crypto.hpp"
 
 /// Private key files, in OpenSSH's format or PEM. Both calls block while they derive a key from the
 /// passphrase, and give nothing if the file or the passphrase is wrong.

@@ -22,21 +22,21 @@ bool has_own_mac(std::string_view cipher) {
 } // namespace
 
 struct Transport::Session {
-    Link link;
+    ByteIo io;
     Handle handle = make_handle(this);
-    std::string farewell;
+    std::string disconnect_reason;
 
     static Session& of(void** self) { return *static_cast<Session*>(*self); }
 
     static ssize_t on_recv(libssh2_socket_t /*fd*/, void* buffer, std::size_t size, int /*flags*/,
                            void** self) {
-        const std::size_t count = of(self).link.read(static_cast<char*>(buffer), size);
+        const std::size_t count = of(self).io.read(static_cast<char*>(buffer), size);
         return count == 0 ? -EAGAIN : static_cast<ssize_t>(count);
     }
 
     static ssize_t on_send(libssh2_socket_t /*fd*/, const void* bytes, std::size_t size, int /*flags*/,
                            void** self) {
-        of(self).link.write({static_cast<const char*>(bytes), size});
+        of(self).io.write({static_cast<const char*>(bytes), size});
         return static_cast<ssize_t>(size);
     }
 
@@ -44,7 +44,8 @@ struct Transport::Session {
                               const char* /*language*/, int /*language_size*/, void** self) {
         const std::string_view words(text,
                                      text != nullptr ? static_cast<std::size_t>(std::min(size, 400)) : 0);
-        of(self).farewell = proto::cat("the server disconnected (", reason, "): ", proto::printable(words));
+        of(self).disconnect_reason =
+            proto::cat("the server disconnected (", reason, "): ", proto::printable(words));
     }
 
     template <class Function>
@@ -89,8 +90,9 @@ struct Transport::Session {
         if (constexpr std::string_view timeout = "Timeout waiting for"; reason.starts_with(timeout)) {
             reason.replace(0, timeout.size(), "a bad packet in place of the");
         }
-        proto::fail(Cause::unreachable,
-                    farewell.empty() ? proto::cat("protocol error ", code, ": ", reason) : farewell);
+        proto::fail(Cause::unreachable, disconnect_reason.empty()
+                                            ? proto::cat("protocol error ", code, ": ", reason)
+                                            : disconnect_reason);
     }
 };
 
@@ -98,8 +100,8 @@ void start_libssh2() {
     libssh2_init(0);
 }
 
-Transport::Transport(Link link, const proto::Algorithms& offer) : session_(std::make_unique<Session>()) {
-    session_->link = std::move(link);
+Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(std::make_unique<Session>()) {
+    session_->io = std::move(io);
     LIBSSH2_SESSION* handle = session_->handle.get();
     libssh2_session_set_blocking(handle, 0);
     libssh2_session_set_read_timeout(handle, INT32_MAX); // the deadlines are ours
@@ -179,7 +181,7 @@ bool Transport::greeted() const {
 }
 
 bool Transport::dismissed() const {
-    return !session_->farewell.empty();
+    return !session_->disconnect_reason.empty();
 }
 
 Strings Transport::signature_algorithms() const {

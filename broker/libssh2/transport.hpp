@@ -23,11 +23,11 @@ struct Negotiated {
     std::string session_signature; ///< by the host key
 };
 
-/// SSH's transport layer (RFC 4253), without I/O: it pulls and pushes bytes through a Link.
+/// SSH's transport layer (RFC 4253), without I/O: it pulls and pushes bytes through a ByteIo.
 /// A method that fails leaves it fit only to be destroyed.
 class Transport {
 public:
-    struct Link {
+    struct ByteIo {
         /// Copies out what has arrived, up to the size given.
         std::function<std::size_t(char*, std::size_t)> read;
         /// Takes every byte.
@@ -35,7 +35,7 @@ public:
     };
 
     /// Fails with Cause::needs_openssh if it has none of some kind of algorithm.
-    Transport(Link link, const proto::Algorithms& offer);
+    Transport(ByteIo io, const proto::Algorithms& offer);
     Transport(const Transport&) = delete;
     Transport& operator=(const Transport&) = delete;
     ~Transport();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/text.hpp"
+#include "proto/base/text.hpp"
 
 /// The daemon's log. Every line is made printable first. Secrets and command lines never go here.
 namespace broker::log {

@@ -22,14 +22,14 @@ bool has_room(const RouteState& route) {
 
 /// Carriers may take a third of the slots that the route could have, so each finds one for its shims and one
 /// for its transfer. The first one measures the server's limit.
-std::size_t max_carriers(const RouteState& route, const Candidate& example) {
+std::size_t max_delegating(const RouteState& route, const Candidate& example) {
     if (!route.knows_session_limit) {
         return 1;
     }
-    const std::size_t held =
+    const std::size_t pooled =
         static_cast<std::size_t>(std::ranges::count(route.connections, true, &Candidate::fits));
     const std::size_t connections =
-        example.rebuildable && route.may_grow ? std::max(held, route.max_connections) : held;
+        example.rebuildable && route.may_grow ? std::max(pooled, route.max_connections) : pooled;
     const std::size_t slots = connections * (example.limit == unlimited ? usual_max_sessions : example.limit);
     return std::max<std::size_t>(1, slots / 3);
 }
@@ -61,7 +61,7 @@ Decision decide(const RouteState& route, Use use) {
     if (use == Use::tunnel) {
         return {Action::use, *fitting};
     }
-    if (use == Use::carrier && route.carriers >= max_carriers(route, route.connections[*fitting])) {
+    if (use == Use::delegating && route.delegating >= max_delegating(route, route.connections[*fitting])) {
         return {Action::wait};
     }
     if (const auto free = first(route, [](const Candidate& connection) {
@@ -77,24 +77,27 @@ Decision decide(const RouteState& route, Use use) {
     if (model && route.may_grow && has_room(route)) {
         return {Action::grow, *model};
     }
-    const bool slot_will_come = route.passing > 0 || (use != Use::transfer && route.carriers > 0);
+    const bool slot_will_come = route.transient > 0 || (use != Use::transfer && route.delegating > 0);
     return {use == Use::command || slot_will_come ? Action::wait : Action::refuse};
 }
 
 void SessionLimit::refused(std::size_t open, std::size_t peak, std::size_t in_a_row, Time now) {
-    limit_ = std::max<std::size_t>(1, in_a_row >= patience ? open : std::min(value(now), peak));
+    limit_ = std::max<std::size_t>(1, in_a_row >= timeout ? open : std::min(value(now), peak));
     learnt_ = now;
 }
 
-Fate decide_fate(const Tenure& connection, Duration idle_timeout, std::optional<Duration> max_age, Time now) {
+ExpiryDecision decide_expiry(const Lifetime& connection, Duration idle_timeout,
+                             std::optional<Duration> max_age, Time now) {
     const Time retirement = max_age ? connection.opened + *max_age : never;
     const bool retired = connection.retired || now >= retirement;
     if (connection.busy) {
-        return retired ? Fate{Fate::Action::retire} : Fate{Fate::Action::keep, retirement};
+        return retired ? ExpiryDecision{ExpiryDecision::Action::retire}
+                       : ExpiryDecision{ExpiryDecision::Action::keep, retirement};
     }
     const Time expiry = connection.last_used + idle_timeout;
-    return retired || now >= expiry ? Fate{Fate::Action::close}
-                                    : Fate{Fate::Action::keep, std::min(expiry, retirement)};
+    return retired || now >= expiry
+               ? ExpiryDecision{ExpiryDecision::Action::close}
+               : ExpiryDecision{ExpiryDecision::Action::keep, std::min(expiry, retirement)};
 }
 
 } // namespace broker

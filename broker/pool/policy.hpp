@@ -8,10 +8,10 @@ namespace broker {
 
 /// What a caller wants a connection for.
 enum class Use : std::uint8_t {
-    command,  ///< a session
-    carrier,  ///< a session whose command may need further sessions for a delegated transfer
-    transfer, ///< such a further session, which must never wait for the commands that wait for it
-    tunnel,   ///< forwards and jumps, which MaxSessions does not count
+    command,    ///< a session
+    delegating, ///< a session whose command may need further sessions for a delegated transfer
+    transfer,   ///< such a further session, which must never wait for the commands that wait for it
+    tunnel,     ///< forwards and jumps, which MaxSessions does not count
 };
 
 constexpr std::size_t unlimited = SIZE_MAX;
@@ -32,8 +32,8 @@ struct RouteState {
     std::size_t max_connections = 8;
     bool logging_in = false;
     bool may_grow = true;
-    std::size_t carriers = 0; ///< running
-    std::size_t passing = 0;  ///< sessions that will end without needing another
+    std::size_t delegating = 0; ///< running
+    std::size_t transient = 0;  ///< sessions that will end without needing another
     bool knows_session_limit = false;
 };
 
@@ -62,7 +62,7 @@ class SessionLimit {
 public:
     static constexpr Duration memory = 5min;
     /// Refusals in a row, after which closes can no longer be the reason.
-    static constexpr std::size_t patience = 4;
+    static constexpr std::size_t timeout = 4;
 
     void refused(std::size_t open, std::size_t peak, std::size_t in_a_row, Time now);
     [[nodiscard]] std::size_t value(Time now) const { return now < learnt_ + memory ? limit_ : unlimited; }
@@ -72,19 +72,20 @@ private:
     Time learnt_;
 };
 
-struct Tenure {
+struct Lifetime {
     Time opened;
     Time last_used;
     bool busy = false;
     bool retired = false;
 };
 
-struct Fate {
+struct ExpiryDecision {
     enum class Action : std::uint8_t { keep, retire, close };
     Action action;
     Time review = never; ///< when time alone will change it
 };
 
-Fate decide_fate(const Tenure& connection, Duration idle_timeout, std::optional<Duration> max_age, Time now);
+ExpiryDecision decide_expiry(const Lifetime& connection, Duration idle_timeout,
+                             std::optional<Duration> max_age, Time now);
 
 } // namespace broker

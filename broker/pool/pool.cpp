@@ -1,8 +1,8 @@
 #include "broker/pool/pool.hpp"
 
-#include "broker/pool/opening.hpp"
+#include "broker/pool/descriptors.hpp"
+#include "broker/pool/leased_channel.hpp"
 #include "broker/ssh/splice.hpp"
-#include "broker/system/descriptors.hpp"
 
 namespace broker {
 namespace {
@@ -12,21 +12,22 @@ constexpr std::size_t spare_descriptors = 12;
 /// The most that a connection keeps: a ProxyCommand's three pipes.
 constexpr std::size_t descriptors_per_connection = 3;
 
-Task<> carry_tunnel(Opened tunnel, proto::Fd end) {
+Task<> carry_tunnel(LeasedChannel tunnel, proto::Fd end) {
     Stream socket(co_await boost::asio::this_coro::executor, std::move(end));
     const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity);
     co_await splice(*tunnel.channel, socket, meter);
 }
 
-/// The nested connection gets one end of a socket pair, so it needs nothing of the jump host's lane.
-Task<proto::Fd> open_jump(std::shared_ptr<Route> route, Demand demand, proto::Socket destination) {
-    Opened tunnel = co_await open_tunnel(*route, demand, destination);
+/// The nested connection gets one end of a socket pair, so it needs nothing of the jump host's executor.
+Task<proto::Fd> open_jump(std::shared_ptr<Route> route, AcquireRequest acquisition,
+                          proto::Socket destination) {
+    LeasedChannel tunnel = co_await open_tunnel(*route, acquisition, destination);
     // The callers on the nested connection apply their own.
     tunnel.lease->keepalive.interval = 0s;
     tunnel.lease->activity.kind = "jump";
     tunnel.lease->activity.command = proto::Address{"", destination.host, destination.port}.text();
     auto ends = socket_pair();
-    Job(route->lane(), carry_tunnel(std::move(tunnel), std::move(ends.first))).detach();
+    Job(route->executor(), carry_tunnel(std::move(tunnel), std::move(ends.first))).detach();
     co_return std::move(ends.second);
 }
 
@@ -37,8 +38,8 @@ Task<> visit_route(Route& route, const std::function<void(Route&)>& visit) {
 
 } // namespace
 
-Pool::Pool(Lanes& lanes, Settings settings)
-    : lanes_(lanes), settings_(std::make_shared<const Settings>(std::move(settings))) {
+Pool::Pool(ExecutorPool& executors, Settings settings)
+    : executors_(executors), settings_(std::make_shared<const Settings>(std::move(settings))) {
     services_.tunnel = std::bind_front(&Pool::tunnel, this);
     services_.reserve_descriptors = std::bind_front(&Pool::reserve_descriptors, this);
 }
@@ -49,7 +50,8 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
         const auto& endpoint = target.host.endpoint;
         const std::string server = proto::cat(endpoint.host, ' ', endpoint.port);
         return std::make_shared<Route>(
-            target, servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(lanes_.next()); }),
+            target,
+            servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(executors_.next()); }),
             services_);
     });
     route->introduce(target.host, settings());
@@ -83,10 +85,10 @@ void Pool::apply(Settings settings) {
 }
 
 Task<proto::Fd> Pool::tunnel(proto::Target jump, proto::Socket destination,
-                             std::shared_ptr<Attendant> attendant) {
+                             std::shared_ptr<Prompter> prompter) {
     const auto route = route_to(jump);
-    const Demand demand{std::move(jump), std::move(attendant)};
-    co_return co_await run_on(route->lane(), open_jump(route, demand, destination));
+    const AcquireRequest acquisition{std::move(jump), std::move(prompter)};
+    co_return co_await run_on(route->executor(), open_jump(route, acquisition, destination));
 }
 
 Task<> Pool::make_room() {
@@ -124,7 +126,7 @@ Task<std::shared_ptr<void>> Pool::reserve_descriptors(Time deadline) {
 
 Task<> visit_routes(std::vector<std::shared_ptr<Route>> routes, const std::function<void(Route&)>& visit) {
     for (const auto& route : routes) {
-        co_await run_on(route->lane(), visit_route(*route, visit));
+        co_await run_on(route->executor(), visit_route(*route, visit));
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/async/lanes.hpp"
+#include "broker/async/executor_pool.hpp"
 #include "broker/pool/route.hpp"
 
 namespace broker {
@@ -8,7 +8,7 @@ namespace broker {
 /// Every route, and the settings in force. Usable from any thread.
 class Pool {
 public:
-    Pool(Lanes& lanes, Settings settings);
+    Pool(ExecutorPool& executors, Settings settings);
 
     /// The shared route to a target, or a new private one if the target forbids reuse.
     std::shared_ptr<Route> route_to(const proto::Target& target);
@@ -25,26 +25,25 @@ public:
     /// rebuilt unattended.
     Task<> make_room();
 
-    [[nodiscard]] std::shared_ptr<Attendant> relayed_attendant(const std::string& token) const {
+    [[nodiscard]] std::shared_ptr<Prompter> relayed_prompter(const std::string& token) const {
         return services_.relay.find(token);
     }
 
 private:
-    Task<proto::Fd> tunnel(proto::Target jump, proto::Socket destination,
-                           std::shared_ptr<Attendant> attendant);
+    Task<proto::Fd> tunnel(proto::Target jump, proto::Socket destination, std::shared_ptr<Prompter> prompter);
     Task<std::shared_ptr<void>> reserve_descriptors(Time deadline);
 
-    Lanes& lanes_;
+    ExecutorPool& executors_;
     LoginServices services_;
-    Directory<RemoteServer> servers_;
-    Directory<Route> routes_;
+    WeakRegistry<RemoteServer> servers_;
+    WeakRegistry<Route> routes_;
     std::atomic<std::uint64_t> private_routes_ = 0;
     std::atomic<std::size_t> reservations_ = 0;
     mutable std::mutex mutex_;
     std::shared_ptr<const Settings> settings_;
 };
 
-/// Calls `visit` for each route in turn, on that route's own lane.
+/// Calls `visit` for each route in turn, on that route's own executor.
 Task<> visit_routes(std::vector<std::shared_ptr<Route>> routes, const std::function<void(Route&)>& visit);
 
 } // namespace broker

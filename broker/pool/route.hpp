@@ -1,15 +1,15 @@
 #pragma once
 
 #include "broker/async/job.hpp"
-#include "broker/pool/held.hpp"
+#include "broker/pool/pooled_connection.hpp"
 #include "broker/pool/wait_queue.hpp"
 
 namespace broker {
 
 /// A caller's request for a place on a connection.
-struct Demand {
+struct AcquireRequest {
     proto::Target target;
-    std::shared_ptr<Attendant> attendant = std::make_shared<Unattended>();
+    std::shared_ptr<Prompter> prompter = std::make_shared<NoPrompter>();
     Use use = Use::command;
     std::uint32_t pid = 0;
     /// It was served before and must try again, so it goes to the front of the queue.
@@ -21,12 +21,12 @@ struct Demand {
 };
 
 /// The connections, queue and secrets of one route. Everything but the constant members and names() is for
-/// its lane only. It keeps itself alive for as long as it holds anything.
+/// its executor only. It keeps itself alive for as long as it holds anything.
 class Route : public std::enable_shared_from_this<Route> {
 public:
     Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services);
 
-    [[nodiscard]] const Lane& lane() const { return server_->lane; }
+    [[nodiscard]] const Executor& executor() const { return server_->executor; }
     const proto::Address address;
     const std::string via;
     const bool shared;
@@ -39,18 +39,18 @@ public:
     [[nodiscard]] HostSettings settings() const;
 
     /// Waits its turn, and logs in if no connection fits. Fails as the login does.
-    Task<std::shared_ptr<Lease>> acquire(const Demand& demand);
+    Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& acquisition);
 
     /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
     std::shared_ptr<Lease> borrow(const proto::Target& caller);
 
     /// Learns from a refused session. False if the server will never allow one.
-    bool refused(Held& held);
+    bool refused(PooledConnection& pooled);
 
     /// The limit, or else that it is no lower than usual.
-    [[nodiscard]] bool knows_session_limit(const Held& held) const {
-        return limit_of(held) != unlimited ||
-               held.connection().channels().peak_sessions() >= usual_max_sessions;
+    [[nodiscard]] bool knows_session_limit(const PooledConnection& pooled) const {
+        return limit_of(pooled) != unlimited ||
+               pooled.connection().channels().peak_sessions() >= usual_max_sessions;
     }
     void learn_session_limit(std::size_t sessions) { limit_.refused(sessions, sessions, 0, Clock::now()); }
 
@@ -70,12 +70,14 @@ public:
     /// Closes those of them that were last used by then. The secrets stay.
     void evict(Time last_used_by);
 
-    [[nodiscard]] const std::vector<std::shared_ptr<Held>>& connections() const { return held_; }
+    [[nodiscard]] const std::vector<std::shared_ptr<PooledConnection>>& connections() const {
+        return pooled_;
+    }
     void describe(proto::Status& status, bool whole_commands) const;
 
 private:
     /// The right to log in, which one caller has at a time.
-    struct Turn {
+    struct LoginLock {
         Time since = Clock::now();
         Time reaching_since = never;
         Job login;
@@ -83,25 +85,27 @@ private:
     };
 
     struct Waiter {
-        const Demand& demand;
+        const AcquireRequest& acquisition;
         Time since = Clock::now();
-        std::vector<std::pair<std::weak_ptr<Held>, Fit>> fits;
+        std::vector<std::pair<std::weak_ptr<PooledConnection>, Fit>> fits;
         bool has_candidate = false;
         std::shared_ptr<Lease> lease;
-        std::shared_ptr<Turn> turn;
+        std::shared_ptr<LoginLock> turn;
         std::optional<proto::Failure> failure;
-        Signal served;
+        Condition served;
 
-        Fit fit(const std::shared_ptr<Held>& held, KnownHostsCache& known_hosts);
+        Fit fit(const std::shared_ptr<PooledConnection>& pooled, KnownHostsCache& known_hosts);
     };
 
     [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
-    Task<Established> log_in_unless_cancelled(const LoginRequest& request, Turn& turn);
-    Task<std::shared_ptr<Held>> log_in_as(const Demand& demand, std::shared_ptr<Turn> turn);
-    Task<> grow(std::shared_ptr<Route> self, Demand demand, std::shared_ptr<Turn> turn);
-    void share_failure(const proto::Failure& failure, const Demand& failed);
-    std::shared_ptr<Turn> take_turn();
-    std::shared_ptr<Lease> lend(const std::shared_ptr<Held>& held, const Demand& demand, Fit fit);
+    Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request, LoginLock& turn);
+    Task<std::shared_ptr<PooledConnection>> log_in_as(const AcquireRequest& acquisition,
+                                                      std::shared_ptr<LoginLock> turn);
+    Task<> grow(std::shared_ptr<Route> self, AcquireRequest acquisition, std::shared_ptr<LoginLock> turn);
+    void share_failure(const proto::Failure& failure, const AcquireRequest& failed);
+    std::shared_ptr<LoginLock> take_turn();
+    std::shared_ptr<Lease> lend(const std::shared_ptr<PooledConnection>& pooled,
+                                const AcquireRequest& acquisition, Fit fit);
     RouteState state_for(Waiter& waiter) const;
     bool serve(Waiter& waiter);
     /// Says when a caller will next run out of time.
@@ -109,12 +113,12 @@ private:
 
     void start_upkeep();
     Task<> upkeep(std::shared_ptr<Route> self);
-    Time tend(Held& held, const HostSettings& settings, Time now);
+    Time maintain(PooledConnection& pooled, const HostSettings& settings, Time now);
     void forget_secrets();
-    void bury(Held& held);
-    [[nodiscard]] std::size_t limit_of(const Held& held) const;
-    [[nodiscard]] bool is_dispensable(const Held& held) const;
-    [[nodiscard]] bool is_clogged(const Held& held) const;
+    void on_closed(PooledConnection& pooled);
+    [[nodiscard]] std::size_t limit_of(const PooledConnection& pooled) const;
+    [[nodiscard]] bool is_dispensable(const PooledConnection& pooled) const;
+    [[nodiscard]] bool is_clogged(const PooledConnection& pooled) const;
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
 
     const std::shared_ptr<RemoteServer> server_;
@@ -125,10 +129,10 @@ private:
     std::shared_ptr<const Settings> source_of_settings_;
     HostSettings settings_;
 
-    std::vector<std::shared_ptr<Held>> held_;
+    std::vector<std::shared_ptr<PooledConnection>> pooled_;
     WaitQueue<Waiter*> waiters_;
-    std::weak_ptr<Turn> turn_;
-    std::shared_ptr<Vault> vault_ = std::make_shared<Vault>();
+    std::weak_ptr<LoginLock> turn_;
+    std::shared_ptr<SecretStore> secrets_ = std::make_shared<SecretStore>();
     SessionLimit limit_;
     std::optional<Duration> hold_;
     Time last_used_;
@@ -136,7 +140,7 @@ private:
     bool multiplexes_ = false; ///< an unknown server has served a second session on one connection
     bool hangs_up_ = false;    ///< it ends a connection with its first session
     bool upkeep_running_ = false;
-    Signal changed_;
+    Condition changed_;
     Job growth_;
 };
 

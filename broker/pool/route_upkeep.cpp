@@ -8,7 +8,7 @@ namespace broker {
 
 void Route::start_upkeep() {
     if (!std::exchange(upkeep_running_, true)) {
-        Job(lane(), upkeep(shared_from_this())).detach();
+        Job(executor(), upkeep(shared_from_this())).detach();
     }
 }
 
@@ -20,14 +20,14 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
     while (true) {
         const Time now = Clock::now();
         const HostSettings current = self->settings();
-        for (const auto& held : held_) {
-            held->tenure.retired =
-                held->tenure.retired || (current.max_age && now >= held->tenure.opened + *current.max_age);
-            if (held->connection().closed()) {
-                bury(*held);
+        for (const auto& pooled : pooled_) {
+            pooled->lifetime.retired = pooled->lifetime.retired ||
+                                       (current.max_age && now >= pooled->lifetime.opened + *current.max_age);
+            if (pooled->connection().closed()) {
+                on_closed(*pooled);
             }
         }
-        std::erase_if(held_, [](const auto& held) { return held->connection().closed(); });
+        std::erase_if(pooled_, [](const auto& pooled) { return pooled->connection().closed(); });
         // The queue first, so that nothing expires under a caller who is already here.
         const Time deadline = dispatch();
 
@@ -35,12 +35,12 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
         Time next =
             std::min(now + (waiters_.empty() ? 60s : 1s), no_growth_until_ > now ? no_growth_until_ : never);
         next = std::min(next, deadline);
-        for (const auto& held : held_) {
-            next = std::min(next, tend(*held, current, now));
+        for (const auto& pooled : pooled_) {
+            next = std::min(next, maintain(*pooled, current, now));
         }
-        const bool at_rest = held_.empty() && waiters_.empty() && turn_.expired();
+        const bool at_rest = pooled_.empty() && waiters_.empty() && turn_.expired();
         if (const Time expiry = last_used_ + idle_timeout(current);
-            at_rest && !vault_->empty() && now < expiry) {
+            at_rest && !secrets_->empty() && now < expiry) {
             next = std::min(next, expiry);
         } else if (at_rest) {
             forget_secrets();
@@ -49,7 +49,7 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
             }
             next = server_->rejections.last_expiry();
         }
-        if (std::ranges::none_of(held_, [](const auto& held) { return held->connection().closed(); })) {
+        if (std::ranges::none_of(pooled_, [](const auto& pooled) { return pooled->connection().closed(); })) {
             co_await changed_.wait(next);
         }
     }
@@ -57,53 +57,54 @@ Task<> Route::upkeep(std::shared_ptr<Route> self) {
     upkeep_running_ = false;
 }
 
-Time Route::tend(Held& held, const HostSettings& settings, Time now) {
-    Connection& connection = held.connection();
-    held.tenure.busy = held.busy();
-    last_used_ = std::max(last_used_, held.tenure.busy ? now : held.tenure.last_used);
+Time Route::maintain(PooledConnection& pooled, const HostSettings& settings, Time now) {
+    Connection& connection = pooled.connection();
+    pooled.lifetime.busy = pooled.busy();
+    last_used_ = std::max(last_used_, pooled.lifetime.busy ? now : pooled.lifetime.last_used);
     multiplexes_ = multiplexes_ || connection.channels().closed_sessions() >= 2;
-    held.tenure.retired = held.tenure.retired || (is_clogged(held) && held.rebuildable());
-    const Fate fate = decide_fate(held.tenure, idle_timeout(settings), settings.max_age, now);
-    if (fate.action == Fate::Action::close) {
-        connection.close(held.tenure.retired ? "retired" : "idle");
+    pooled.lifetime.retired = pooled.lifetime.retired || (is_clogged(pooled) && pooled.rebuildable());
+    const ExpiryDecision expiry =
+        decide_expiry(pooled.lifetime, idle_timeout(settings), settings.max_age, now);
+    if (expiry.action == ExpiryDecision::Action::close) {
+        connection.close(pooled.lifetime.retired ? "retired" : "idle");
         return never;
     }
-    Time next = std::min(fate.review, held.keep_alive());
-    if (shared && held.available() && connection.is_openssh() && waiters_.empty()) {
-        const std::size_t slots = std::min(limit_of(held), usual_max_sessions);
-        next =
-            std::min(next, held.spares.refill(connection.channels(), slots - std::min(slots, held.sessions()),
-                                              changed_.waker(), now));
+    Time next = std::min(expiry.review, pooled.keep_alive());
+    if (shared && pooled.available() && connection.is_openssh() && waiters_.empty()) {
+        const std::size_t slots = std::min(limit_of(pooled), usual_max_sessions);
+        next = std::min(next, pooled.spares.refill(connection.channels(),
+                                                   slots - std::min(slots, pooled.sessions()),
+                                                   changed_.waker(), now));
     }
     return next;
 }
 
-void Route::bury(Held& held) {
-    Connection& connection = held.connection();
+void Route::on_closed(PooledConnection& pooled) {
+    Connection& connection = pooled.connection();
     log::info("connection to ", address.text(), " closed: ", connection.why_closed());
-    last_used_ = std::max(last_used_, held.tenure.last_used);
+    last_used_ = std::max(last_used_, pooled.lifetime.last_used);
     const bool after_one_session =
-        connection.channels().closed_sessions() == 1 && age_of(held.tenure.last_used) < 1s;
-    hangs_up_ =
-        hangs_up_ || (after_one_session && !held.is_well_known() && !multiplexes_ && !held.tenure.retired);
-    held.forwards.clear();
-    held.spares = {};
+        connection.channels().closed_sessions() == 1 && age_of(pooled.lifetime.last_used) < 1s;
+    hangs_up_ = hangs_up_ ||
+                (after_one_session && !pooled.is_well_known() && !multiplexes_ && !pooled.lifetime.retired);
+    pooled.forwards.clear();
+    pooled.spares = {};
 }
 
 std::size_t Route::retire() {
-    for (const auto& held : held_) {
-        held->tenure.retired = held->tenure.retired || held->rebuildable();
+    for (const auto& pooled : pooled_) {
+        pooled->lifetime.retired = pooled->lifetime.retired || pooled->rebuildable();
     }
     growth_.cancel();
     changed_.notify();
     return static_cast<std::size_t>(
-        std::ranges::count_if(held_, [](const auto& held) { return !held->tenure.retired; }));
+        std::ranges::count_if(pooled_, [](const auto& pooled) { return !pooled->lifetime.retired; }));
 }
 
 void Route::forget_secrets() {
-    // A new vault, so that a login under way cannot put anything back.
-    *vault_ = {};
-    vault_ = std::make_shared<Vault>();
+    // A new store, so that a login under way cannot put anything back.
+    *secrets_ = {};
+    secrets_ = std::make_shared<SecretStore>();
     hold_.reset();
 }
 
@@ -115,8 +116,8 @@ void Route::wind_down() {
 
 bool Route::close(const std::string& reason) {
     const auto turn = turn_.lock();
-    const bool held_any = turn || !vault_->empty() || std::ranges::any_of(held_, [](const auto& held) {
-                              return !held->connection().closed();
+    const bool held_any = turn || !secrets_->empty() || std::ranges::any_of(pooled_, [](const auto& pooled) {
+                              return !pooled->connection().closed();
                           });
     forget_secrets();
     if (turn) {
@@ -130,33 +131,33 @@ bool Route::close(const std::string& reason) {
         return true;
     });
     growth_.cancel();
-    for (const auto& held : held_) {
-        held->tenure.retired = true;
-        held->connection().close(reason);
+    for (const auto& pooled : pooled_) {
+        pooled->lifetime.retired = true;
+        pooled->connection().close(reason);
     }
     changed_.notify();
     return held_any;
 }
 
-bool Route::is_dispensable(const Held& held) const {
-    return waiters_.empty() && held.leases.empty() && held.rebuildable() && !held.connection().closed();
+bool Route::is_dispensable(const PooledConnection& pooled) const {
+    return waiters_.empty() && pooled.leases.empty() && pooled.rebuildable() && !pooled.connection().closed();
 }
 
 std::vector<Time> Route::dispensable_since() const {
     std::vector<Time> times;
-    for (const auto& held : held_) {
-        if (is_dispensable(*held)) {
-            times.push_back(held->tenure.last_used);
+    for (const auto& pooled : pooled_) {
+        if (is_dispensable(*pooled)) {
+            times.push_back(pooled->lifetime.last_used);
         }
     }
     return times;
 }
 
 void Route::evict(Time last_used_by) {
-    for (const auto& held : held_) {
-        if (is_dispensable(*held) && held->tenure.last_used <= last_used_by) {
-            held->tenure.retired = true;
-            held->connection().close("idle, and the daemon is short of descriptors; raise ulimit -Hn");
+    for (const auto& pooled : pooled_) {
+        if (is_dispensable(*pooled) && pooled->lifetime.last_used <= last_used_by) {
+            pooled->lifetime.retired = true;
+            pooled->connection().close("idle, and the daemon is short of descriptors; raise ulimit -Hn");
         }
     }
 }
@@ -168,10 +169,10 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
         connection.via = via;
         status.connections.push_back(std::move(connection));
     };
-    for (const auto& held : held_) {
-        if (!held->connection().closed()) {
-            auto connection = held->describe(whole_commands);
-            if (const std::size_t limit = limit_of(*held); limit != unlimited) {
+    for (const auto& pooled : pooled_) {
+        if (!pooled->connection().closed()) {
+            auto connection = pooled->describe(whole_commands);
+            if (const std::size_t limit = limit_of(*pooled); limit != unlimited) {
                 connection.slots = limit;
             }
             add(std::move(connection));
@@ -186,9 +187,9 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
     for (const auto& [name, group] : waiters_.groups()) {
         const bool needs_login = turn && !group.begin()->second->has_candidate;
         for (const auto& [rank, waiter] : group) {
-            queued[rank] = {address.text(), waiter->demand.pid, age_of(waiter->since),
+            queued[rank] = {address.text(), waiter->acquisition.pid, age_of(waiter->since),
                             needs_login ? "waits for the login" : "waits for a free slot",
-                            waiter->demand.target.host.name};
+                            waiter->acquisition.target.host.name};
         }
     }
     std::ranges::move(std::views::values(queued), std::back_inserter(status.queued));

@@ -30,11 +30,11 @@ void Spares::saw_sftp(const proto::Strings& variables, Time now) {
 }
 
 bool Spares::yield(Time now) {
-    const bool held = (blank_ && !blank_->gone()) || (sftp_ && !sftp_->gone());
+    const bool pooled = (blank_ && !blank_->gone()) || (sftp_ && !sftp_->gone());
     blank_ = {};
     sftp_ = {};
     paused_until_ = now + 10s;
-    return held;
+    return pooled;
 }
 
 Time Spares::refill(Multiplexer& channels, std::size_t room, const std::function<void()>& wake, Time now) {

@@ -1,7 +1,7 @@
 #include "broker/session/control.hpp"
 
 #include "broker/forward/forwarder.hpp"
-#include "broker/pool/opening.hpp"
+#include "broker/pool/leased_channel.hpp"
 
 namespace broker {
 namespace {
@@ -19,12 +19,13 @@ Task<std::string> check(Route& route, Duration timeout) {
     const std::vector connections(route.connections().begin(), route.connections().end());
     const Time deadline = Clock::now() + std::min<Duration>(timeout, 5s);
     bool silent = false;
-    for (const auto& held : connections) {
-        if (!held->tenure.retired && !held->connection().closed()) {
-            if (co_await held->connection().prove_alive(std::max<Duration>(deadline - Clock::now(), 100ms))) {
+    for (const auto& pooled : connections) {
+        if (!pooled->lifetime.retired && !pooled->connection().closed()) {
+            if (co_await pooled->connection().prove_alive(
+                    std::max<Duration>(deadline - Clock::now(), 100ms))) {
                 co_return cat("Master running (pid=", ::getpid(), ')');
             }
-            silent = silent || held->connection().silent();
+            silent = silent || pooled->connection().silent();
         }
     }
     if (silent) {
@@ -35,7 +36,7 @@ Task<std::string> check(Route& route, Duration timeout) {
 
 std::string stop(Route& route, std::string_view confirmation) {
     if (std::ranges::all_of(route.connections(),
-                            [](const auto& held) { return held->connection().closed(); })) {
+                            [](const auto& pooled) { return pooled->connection().closed(); })) {
         fail_unheld(route);
     }
     return route.retire() == 0 ? std::string(confirmation)
@@ -52,10 +53,11 @@ Task<std::string> add_forwards(Route& route, const proto::Control& request) {
     for (const auto& forward : request.forwards.list) {
         const std::pair key(request.control_path, proto::encode(forward));
         if (std::ranges::any_of(route.connections(),
-                                [&](const auto& held) { return held->forwards.contains(key); })) {
+                                [&](const auto& pooled) { return pooled->forwards.contains(key); })) {
             continue;
         }
-        auto forwarder = std::make_unique<Forwarder>(route.lane(), *lease, std::make_shared<Unattended>());
+        auto forwarder =
+            std::make_unique<Forwarder>(route.executor(), *lease, std::make_shared<NoPrompter>());
         if (const std::uint16_t port = co_await forwarder->add(forward, request.forwards);
             port != forward.listen.port) {
             allocated.push_back(cat(port));
@@ -63,7 +65,7 @@ Task<std::string> add_forwards(Route& route, const proto::Control& request) {
         if (lease->connection().closed()) {
             fail_unheld(route);
         }
-        lease->held().forwards[key] =
+        lease->pooled().forwards[key] =
             std::shared_ptr<Forwarder>(forwarder.release(), [](Forwarder* cancelled) {
                 Forwarder::wind_down(std::unique_ptr<Forwarder>(cancelled));
             });
@@ -74,8 +76,8 @@ Task<std::string> add_forwards(Route& route, const proto::Control& request) {
 template <class Predicate>
 std::size_t drop_forwards(const Route& route, Predicate matches) {
     std::size_t dropped = 0;
-    for (const auto& held : route.connections()) {
-        dropped += std::erase_if(held->forwards, [&](const auto& entry) { return matches(entry.first); });
+    for (const auto& pooled : route.connections()) {
+        dropped += std::erase_if(pooled->forwards, [&](const auto& entry) { return matches(entry.first); });
     }
     return dropped;
 }
@@ -92,12 +94,12 @@ void cancel_forwards(const Route& route, const proto::Control& request) {
 } // namespace
 
 Task<proto::Done> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request) {
-    const Demand demand{.target = request.target, .attendant = caller, .pid = caller->pid()};
-    const auto lease = co_await acquire_live(route, demand);
+    const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
+    const auto lease = co_await acquire_live(route, acquisition);
     if (request.hold > 0s) {
         route.hold_for(request.hold);
     }
-    co_return proto::Done{0, lease->held().login.credentials.methods};
+    co_return proto::Done{0, lease->pooled().login.credentials.methods};
 }
 
 Task<proto::Done> control(Route& route, const proto::Control& request) {

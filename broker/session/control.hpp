@@ -3,7 +3,7 @@
 #include "broker/caller/caller.hpp"
 #include "broker/pool/route.hpp"
 
-/// The requests about one route that run nothing on it. They are served on its lane.
+/// The requests about one route that run nothing on it. They are served on its executor.
 namespace broker {
 
 /// `broker login`.

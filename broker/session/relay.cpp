@@ -13,7 +13,7 @@ constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
 
 class Relay {
 public:
-    Relay(Caller& caller, Opened& opened, const RelayPlan& plan)
+    Relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan)
         : caller_(caller), lease_(*opened.lease), channel_(*opened.channel), connection_(lease_.connection()),
           plan_(plan), host_(plan.request.target.host) {}
 
@@ -106,7 +106,7 @@ private:
         if (const auto first = channel_.output().view();
             first.size() > 4 && !std::exchange(output_began_, true) && request.kind == Kind::subsystem &&
             request.command == "sftp" && first.substr(4).starts_with(sftp_version_3)) {
-            lease_.held().spares.saw_sftp(request.variables, Clock::now());
+            lease_.pooled().spares.saw_sftp(request.variables, Clock::now());
             lease_.wake_route();
         }
         pass_queue(channel_.errors(), FrameType::error_output);
@@ -150,8 +150,8 @@ private:
     }
 
     [[nodiscard]] std::uint32_t outcome() const {
-        if (!channel_.trouble().empty() && !(channel_.eof() && channel_.exited())) {
-            proto::fail("connection to ", host_.endpoint.host, " lost: ", channel_.trouble());
+        if (!channel_.error().empty() && !(channel_.eof() && channel_.exited())) {
+            proto::fail("connection to ", host_.endpoint.host, " lost: ", channel_.error());
         }
         if (plan_.request.kind == Kind::tunnel) {
             return 0;
@@ -180,7 +180,7 @@ private:
 
 } // namespace
 
-Task<std::uint32_t> relay(Caller& caller, Opened& opened, const RelayPlan& plan) {
+Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan) {
     Relay relay(caller, opened, plan);
     co_return co_await relay.run();
 }

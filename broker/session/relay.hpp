@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/caller/caller.hpp"
-#include "broker/pool/opening.hpp"
+#include "broker/pool/leased_channel.hpp"
 
 namespace broker {
 
@@ -17,6 +17,6 @@ struct RelayPlan {
 
 /// Carries a caller's input and output over a channel until it ends, and gives the exit status.
 /// Fails if the command was refused, or the connection was lost before its output and status were complete.
-Task<std::uint32_t> relay(Caller& caller, Opened& opened, const RelayPlan& plan);
+Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan);
 
 } // namespace broker

@@ -37,7 +37,7 @@ void check_request(const proto::Run& request) {
 
 std::shared_ptr<void> forward_agent(const Caller& caller, const Lease& lease, const proto::Run& request) {
     const std::string& agent = request.target.host.forwarded_agent;
-    return !agent.empty() && lease.may_forward ? Forwarder::share_agent(caller.lane(), lease, agent)
+    return !agent.empty() && lease.may_forward ? Forwarder::share_agent(caller.executor(), lease, agent)
                                                : nullptr;
 }
 
@@ -46,7 +46,7 @@ Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, 
     if (request.forwards.list.empty()) {
         co_return nullptr;
     }
-    auto forwarder = std::make_unique<Forwarder>(caller->lane(), lease, caller);
+    auto forwarder = std::make_unique<Forwarder>(caller->executor(), lease, caller);
     for (const auto& forward : request.forwards.list) {
         try {
             const std::uint16_t port = co_await forwarder->add(forward, request.forwards);
@@ -65,7 +65,7 @@ Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, 
 }
 
 /// Sends every request at once, without waiting for replies.
-void start_command(Opened& session, const std::string& command, RelayPlan& plan) {
+void start_command(LeasedChannel& session, const std::string& command, RelayPlan& plan) {
     const proto::Run& request = plan.request;
     Channel& channel = *session.channel;
     if (session.sftp_started) {
@@ -90,8 +90,9 @@ void start_command(Opened& session, const std::string& command, RelayPlan& plan)
 }
 
 /// `ssh -N`: holds the connection, and any forwards, until the client leaves.
-Task<> idle(std::shared_ptr<Caller> caller, Route& route, const Demand& demand, const proto::Run& request) {
-    const auto lease = co_await acquire_live(route, demand);
+Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& acquisition,
+            const proto::Run& request) {
+    const auto lease = co_await acquire_live(route, acquisition);
     const auto forwarder = co_await start_forwards(caller, *lease, request);
     lease->activity.kind = "idle";
     caller->send(proto::Started());
@@ -106,13 +107,13 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const Demand& demand, 
     proto::fail("connection to ", route.address.host, " lost: ", connection.why_closed());
 }
 
-Task<Opened> open_channel(Route& route, Demand demand, const proto::Run& request) {
+Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const proto::Run& request) {
     if (request.kind == Kind::tunnel) {
-        co_return co_await open_tunnel(route, demand, request.tunnel);
+        co_return co_await open_tunnel(route, acquisition, request.tunnel);
     }
     const bool plain_sftp = request.kind == Kind::subsystem && request.command == "sftp" &&
                             !request.terminal && request.target.host.forwarded_agent.empty();
-    co_return co_await open_session(route, demand, plain_sftp ? &request.variables : nullptr);
+    co_return co_await open_session(route, acquisition, plain_sftp ? &request.variables : nullptr);
 }
 
 } // namespace
@@ -120,13 +121,13 @@ Task<Opened> open_channel(Route& route, Demand demand, const proto::Run& request
 Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
                       const proto::Run& request) {
     check_request(request);
-    const Demand demand{.target = request.target, .attendant = caller, .pid = caller->pid()};
+    const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
     if (request.kind == Kind::nothing) {
-        co_await idle(caller, route, demand, request);
+        co_await idle(caller, route, acquisition, request);
     }
     proto::Done done;
-    if (request.delivery) {
-        done.status = co_await delegator.deliver(caller, route, request);
+    if (request.remote_copy) {
+        done.status = co_await delegator.run_remote_copy(caller, route, request);
         co_return done;
     }
     RelayPlan plan{.request = request, .exit_grace = route.settings().exit_grace};
@@ -136,9 +137,9 @@ Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& d
         if (delegator.has_rules_for(request)) {
             granted = co_await delegator.open_session(caller, route, request);
         } else {
-            granted.session = co_await open_channel(route, demand, request);
+            granted.session = co_await open_channel(route, acquisition, request);
         }
-        Opened& opened = granted.session;
+        LeasedChannel& opened = granted.session;
         const auto& grant = granted.grant;
         const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);

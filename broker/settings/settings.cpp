@@ -1,7 +1,7 @@
 #include "broker/settings/settings.hpp"
 
-#include "broker/system/file.hpp"
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
+#include "proto/base/file.hpp"
 
 #include <functional>
 #include <ranges>
@@ -238,7 +238,7 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
 }
 
 Settings Settings::load(const std::string& path) {
-    const auto file = read_file(path, max_file_bytes);
+    const auto file = proto::read_file(path, max_file_bytes);
     if (file && (file->mode & 002) != 0) {
         proto::fail(path, " can be written by every user, and it names commands to run; chmod o-w it");
     }

@@ -107,7 +107,7 @@ void Channel::close() {
 void Channel::abort(const std::string& reason) {
     if (!gone()) {
         send_close();
-        trouble_ = reason;
+        error_ = reason;
         changed();
     }
 }
@@ -212,10 +212,10 @@ void Channel::receive_request(proto::Reader& message) {
     }
 }
 
-void Channel::end(State state, std::string trouble) {
+void Channel::end(State state, std::string error) {
     state_ = state;
-    if (trouble_.empty()) {
-        trouble_ = std::move(trouble);
+    if (error_.empty()) {
+        error_ = std::move(error);
     }
     wire_ = nullptr;
     window_.close();

@@ -34,9 +34,9 @@ public:
 
     [[nodiscard]] State state() const { return state_; }
     /// Nothing more will come.
-    [[nodiscard]] bool gone() const { return released() || !trouble_.empty(); }
+    [[nodiscard]] bool gone() const { return released() || !error_.empty(); }
     /// Why it was refused, aborted or lost with its connection. Empty after an orderly close.
-    [[nodiscard]] const std::string& trouble() const { return trouble_; }
+    [[nodiscard]] const std::string& error() const { return error_; }
 
     /// Confirms a channel that the server offered.
     void accept();
@@ -88,7 +88,7 @@ private:
     void receive_request(proto::Reader& message);
     void send_close();
     void give_turn();
-    void end(State state, std::string trouble);
+    void end(State state, std::string error);
     void changed() const;
 
     /// The server has let go of it too.
@@ -119,7 +119,7 @@ private:
     proto::ByteQueue errors_;
     std::optional<std::uint32_t> exit_status_;
     std::string exit_signal_;
-    std::string trouble_;
+    std::string error_;
     std::function<void()> callback_;
     std::shared_ptr<void> kept_;
 };

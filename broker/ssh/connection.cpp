@@ -23,8 +23,9 @@ void check_sendable(std::string_view what, std::string_view text) {
     }
 }
 
-std::shared_ptr<Connection> Connection::start(const Lane& lane, Ends ends, const proto::Algorithms& offer) {
-    auto connection = std::make_shared<Connection>(lane, std::move(ends), offer);
+std::shared_ptr<Connection> Connection::start(const Executor& executor, Ends ends,
+                                              const proto::Algorithms& offer) {
+    auto connection = std::make_shared<Connection>(executor, std::move(ends), offer);
     connection->stream_.on_change([weak = std::weak_ptr(connection)] {
         if (const auto self = weak.lock()) {
             self->pump();
@@ -34,8 +35,8 @@ std::shared_ptr<Connection> Connection::start(const Lane& lane, Ends ends, const
     return connection;
 }
 
-Connection::Connection(const Lane& lane, Ends ends, const proto::Algorithms& offer)
-    : lane_(lane), stream_(lane, std::move(ends.input), std::move(ends.output)),
+Connection::Connection(const Executor& executor, Ends ends, const proto::Algorithms& offer)
+    : executor_(executor), stream_(executor, std::move(ends.input), std::move(ends.output)),
       transport_({[this](char* buffer, std::size_t size) { return read_input(buffer, size); },
                   [this](std::string_view bytes) {
                       bytes_sent_ += bytes.size();
@@ -125,7 +126,7 @@ void Connection::send(std::string_view head, std::string_view body) {
     } catch (const proto::Failure& failure) {
         // The sender may be a channel in the middle of a change, so the teardown waits for the next turn.
         broken_ = true;
-        post(lane_, [weak = weak_from_this(), failure] {
+        post(executor_, [weak = weak_from_this(), failure] {
             if (const auto self = weak.lock()) {
                 self->lose(failure);
             }
@@ -152,8 +153,8 @@ Task<bool> Connection::await_handshake(Time deadline) {
     co_return true;
 }
 
-Task<std::string> Connection::next_message(Duration patience) {
-    for (const Time deadline = Clock::now() + patience; inbox_.empty();) {
+Task<std::string> Connection::next_message(Duration timeout) {
+    for (const Time deadline = Clock::now() + timeout; inbox_.empty();) {
         check();
         if (Clock::now() >= deadline) {
             proto::fail(Cause::unreachable, "Connection timed out during authentication");
@@ -195,11 +196,11 @@ std::string Connection::timeout_text() const {
     return "Timeout, server not responding for " + proto::format_duration(age_of(last_heard()));
 }
 
-Task<bool> Connection::prove_alive(Duration patience) {
+Task<bool> Connection::prove_alive(Duration timeout) {
     const Time asked = Clock::now();
     probe();
     while (!closed() && last_heard() < asked) {
-        if (!co_await changed_.wait(asked + patience)) {
+        if (!co_await changed_.wait(asked + timeout)) {
             mark_silent();
             co_return false;
         }

@@ -12,7 +12,7 @@ namespace broker {
 void check_sendable(std::string_view what, std::string_view text);
 
 /// One SSH connection over any byte stream: TCP, a ProxyCommand, or a tunnel through a jump host.
-/// It lives on one lane. Until authentication succeeds messages wait for next_message(), and after that
+/// It lives on one executor. Until authentication succeeds messages wait for next_message(), and after that
 /// they go to channels().
 class Connection : public std::enable_shared_from_this<Connection>, private Wire {
 public:
@@ -23,9 +23,10 @@ public:
     };
 
     /// Starts the handshake.
-    static std::shared_ptr<Connection> start(const Lane& lane, Ends ends, const proto::Algorithms& offer);
+    static std::shared_ptr<Connection> start(const Executor& executor, Ends ends,
+                                             const proto::Algorithms& offer);
 
-    Connection(const Lane& lane, Ends ends, const proto::Algorithms& offer);
+    Connection(const Executor& executor, Ends ends, const proto::Algorithms& offer);
     ~Connection() override;
 
     /// False if the deadline came first. Fails if the connection did.
@@ -35,7 +36,7 @@ public:
     [[nodiscard]] bool is_openssh() const { return proto::contains(negotiated_.server_version, "OpenSSH"); }
 
     /// The next authentication message. Fails if the connection is lost or stays silent.
-    Task<std::string> next_message(Duration patience);
+    Task<std::string> next_message(Duration timeout);
     void send(std::string_view head, std::string_view body) override;
 
     Multiplexer& channels() { return channels_; }
@@ -52,7 +53,7 @@ public:
     void set_upload_probes(bool allowed) { probes_uploads_ = allowed; }
 
     /// Asks for a sign of life and waits for any. False if none came, or the connection is lost.
-    Task<bool> prove_alive(Duration patience);
+    Task<bool> prove_alive(Duration timeout);
 
     /// Waits until the server speaks, the connection closes, or the deadline comes.
     Task<> await_change(Time deadline);
@@ -86,7 +87,7 @@ private:
     void lose(const proto::Failure& failure);
     void check() const;
 
-    Lane lane_;
+    Executor executor_;
     Stream stream_;
     Transport transport_;
     Negotiated negotiated_;
@@ -103,7 +104,7 @@ private:
     bool silent_ = false;
     std::uint64_t bytes_sent_ = 0;
     std::uint64_t bytes_received_ = 0;
-    Signal changed_;
+    Condition changed_;
     std::function<void()> callback_;
     std::shared_ptr<void> kept_;
     Multiplexer channels_{*this};

@@ -30,7 +30,7 @@ void move_bytes(Channel& channel, Stream& socket, const SpliceMeter& meter) {
 }
 
 Task<> splice(Channel& channel, Stream& socket, const SpliceMeter& meter) {
-    Signal changed;
+    Condition changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
     while (true) {
@@ -49,7 +49,7 @@ Task<> splice(Channel& channel, Stream& socket, const SpliceMeter& meter) {
 }
 
 Task<bool> await_open(Channel& channel, Time deadline) {
-    Signal changed;
+    Condition changed;
     channel.on_change(changed.waker());
     while (channel.state() == Channel::State::opening) {
         if (!co_await changed.wait(deadline)) {

@@ -1,7 +1,7 @@
 #include "client/config/algorithms.hpp"
 
-#include "proto/failure.hpp"
-#include "proto/pattern.hpp"
+#include "proto/base/failure.hpp"
+#include "proto/base/pattern.hpp"
 
 #include <array>
 

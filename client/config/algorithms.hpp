@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/text.hpp"
+#include "proto/base/text.hpp"
 
 namespace client {
 

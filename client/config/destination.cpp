@@ -4,7 +4,7 @@
 #include "client/config/canonical.hpp"
 #include "client/config/forward_spec.hpp"
 #include "client/config/reader.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/locations.hpp"
 
 #include <charconv>
 #include <filesystem>

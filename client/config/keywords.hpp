@@ -27,8 +27,8 @@ struct Keyword {
 
     enum class Support : std::uint8_t {
         honoured,
-        harmless, ///< ignoring it neither weakens security nor changes the route
-        handed,   ///< any value but the default sends the call to OpenSSH
+        harmless,   ///< ignoring it neither weakens security nor changes the route
+        falls_back, ///< any value but the default sends the call to OpenSSH
     };
 
     std::string_view name;

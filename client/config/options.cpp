@@ -227,7 +227,7 @@ std::optional<std::string> Options::needs_openssh() const {
         const auto is_off = [&](const std::string& value) {
             return value == "none" || value == "default" || value == "no" || value == "0";
         };
-        if (keyword->support == Keyword::Support::handed && !std::ranges::all_of(values, is_off)) {
+        if (keyword->support == Keyword::Support::falls_back && !std::ranges::all_of(values, is_off)) {
             return std::string(keyword->name);
         }
     }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/config/keywords.hpp"
-#include "proto/text.hpp"
+#include "proto/base/text.hpp"
 
 #include <map>
 

@@ -3,7 +3,7 @@
 #include "client/config/tokens.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
-#include "proto/pattern.hpp"
+#include "proto/base/pattern.hpp"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -143,7 +143,7 @@ bool ConfigReader::match(const Strings& words, bool reachable) {
             fail("Match ", written, " needs a value");
         }
         const std::string argument = equals == std::string::npos ? *++word : written.substr(equals + 1);
-        // What costs a command, or a hand-over, is looked at only if everything before it has matched.
+        // What costs a command, or a fallback, is looked at only if everything before it has matched.
         if (result || (criterion != "exec" && !is_openssh_only(criterion))) {
             result = test(criterion, argument) != negated && result;
         }

@@ -1,6 +1,6 @@
 #include "client/config/tokens.hpp"
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <array>
 #include <sha1.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/config/destination.hpp"
-#include "client/link/link.hpp"
+#include "client/link/daemon_link.hpp"
 #include "client/link/reporter.hpp"
 
 #include <functional>
@@ -17,8 +17,8 @@ public:
     template <class Request>
     Conversation(const Request& request, Reporter reporter, Given given = {})
         : reporter_(std::move(reporter)), given_(std::move(given)),
-          link_(Link::open(proto::to_frame(request), reporter_.verbosity(),
-                           request.target.host.connect_timeout)) {}
+          link_(DaemonLink::open(proto::to_frame(request), reporter_.verbosity(),
+                                 request.target.host.connect_timeout)) {}
 
     /// Replaces the usual asker, which leaves a jump host's password alone unless a person is watching.
     void ask_with(Asker asker) { asker_ = std::move(asker); }
@@ -33,7 +33,7 @@ public:
     /// False for a frame that is none of its business.
     bool handle(const proto::Frame& frame);
 
-    Link& link() { return link_; }
+    DaemonLink& link() { return link_; }
     [[nodiscard]] const Reporter& reporter() const { return reporter_; }
 
     template <class Message>
@@ -55,7 +55,7 @@ private:
 
     Reporter reporter_;
     Given given_;
-    Link link_;
+    DaemonLink link_;
     Asker asker_;
     bool withheld_password_ = false;
 };
@@ -63,7 +63,7 @@ private:
 /// Puts a request that needs no dialogue to the daemon. Nothing if none is running.
 template <class Answer, class Request>
 std::optional<Answer> ask_running_daemon(const Request& request) {
-    auto link = Link::open_if_running(proto::to_frame(request));
+    auto link = DaemonLink::open_if_running(proto::to_frame(request));
     return link ? std::optional(Conversation::expect<Answer>(link->await_frame())) : std::nullopt;
 }
 

@@ -1,7 +1,7 @@
 #include "client/link/daemons.hpp"
 
-#include "proto/locations.hpp"
-#include "proto/text.hpp"
+#include "proto/base/locations.hpp"
+#include "proto/base/text.hpp"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -31,11 +31,11 @@ proto::Strings daemon_sockets() {
     return sockets;
 }
 
-void ask_every_daemon(const std::string& request, const std::function<void(Link&)>& on_reply) {
+void ask_every_daemon(const std::string& request, const std::function<void(DaemonLink&)>& on_reply) {
     std::exception_ptr first_failure;
     for (const auto& socket : daemon_sockets()) {
         try {
-            if (auto link = Link::open_any_version(socket, request)) {
+            if (auto link = DaemonLink::open_any_version(socket, request)) {
                 on_reply(*link);
             }
         } catch (const proto::Failure&) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/link/link.hpp"
+#include "client/link/daemon_link.hpp"
 
 #include <functional>
 #include <sys/types.h>
@@ -17,7 +17,7 @@ proto::Strings daemon_sockets();
 
 /// Puts a request to every running daemon, and passes each link to `on_reply`. A daemon that fails does not
 /// keep it from the others; the first failure is thrown at the end.
-void ask_every_daemon(const std::string& request, const std::function<void(Link&)>& on_reply);
+void ask_every_daemon(const std::string& request, const std::function<void(DaemonLink&)>& on_reply);
 
 /// A daemon that was stopped and still has commands running, so that only a signal reaches it.
 std::optional<pid_t> finishing_daemon();

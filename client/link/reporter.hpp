@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/config/options.hpp"
-#include "proto/fd.hpp"
+#include "proto/base/fd.hpp"
 #include "proto/messages.hpp"
 
 #include <memory>

@@ -2,7 +2,7 @@
 
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/locations.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/fd.hpp"
+#include "proto/base/fd.hpp"
 
 #include <string>
 

@@ -77,7 +77,7 @@ std::string render_json(const std::optional<proto::Status>& status) {
                     {"transfers", list_of(shown.transfers, transfer_json)},
                     {"queued", list_of(shown.queued, event_json)},
                     {"prompts", list_of(shown.prompts, event_json)},
-                    {"hand_overs", list_of(shown.hand_overs, event_json)},
+                    {"hand_overs", list_of(shown.fallbacks, event_json)},
                     {"failures", list_of(shown.failures, event_json)}};
     return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
 }

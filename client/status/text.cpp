@@ -11,7 +11,7 @@ using proto::format_duration;
 constexpr std::size_t max_idle_shown = 20;
 constexpr std::size_t max_events_shown = 5;
 
-enum class Tone : std::uint8_t { plain = 0, heading = 1, trouble = 31, good = 32, notice = 33 };
+enum class Tone : std::uint8_t { plain = 0, heading = 1, problem = 31, good = 32, notice = 33 };
 
 std::string format_bytes(std::uint64_t bytes) {
     constexpr std::array<std::string_view, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
@@ -93,7 +93,7 @@ public:
              cat(alias, held.address.text(), held.via.empty() ? "" : " via ", held.via, "  ", held.state,
                  held.auth.empty() ? "" : ", by ", held.auth, ", ", format_duration(held.age)),
              held.state == "ready"    ? Tone::good
-             : held.state == "silent" ? Tone::trouble
+             : held.state == "silent" ? Tone::problem
                                       : Tone::notice);
         if (!held.auth.empty()) {
             line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
@@ -108,7 +108,7 @@ public:
                  cat("- ", channel.pid == 0 ? "" : cat("pid ", channel.pid, "  "),
                      channel.kind == "command" ? "" : channel.kind + ' ', channel.command, "  ",
                      format_duration(channel.age), is_wait ? "  waits for " : "  ", channel.waiting_for),
-                 is_stuck(channel) ? Tone::trouble : Tone::plain);
+                 is_stuck(channel) ? Tone::problem : Tone::plain);
         }
     }
 
@@ -148,7 +148,7 @@ std::string render_text(const std::optional<proto::Status>& status, const Layout
     page.line(0, cat("brokerd ", status->release, ", pid ", status->pid, ", up ",
                      format_duration(status->age), ": ", count_of(status->connections.size(), "connection"),
                      ", ", count_of(channels, "channel"), ", ", count_of(saved, "login"), " saved"));
-    page.events("Waiting for an answer", status->prompts, Tone::trouble, "");
+    page.events("Waiting for an answer", status->prompts, Tone::problem, "");
     page.connections(status->connections);
     if (!status->transfers.empty()) {
         page.heading("Transfers");
@@ -158,7 +158,7 @@ std::string render_text(const std::optional<proto::Status>& status, const Layout
                          format_duration(transfer.age), "  pid ", transfer.pid));
     }
     page.events("Queued", status->queued, Tone::notice, "");
-    page.events("Handed to OpenSSH", status->hand_overs, Tone::notice, " ago");
+    page.events("Fell back to OpenSSH", status->fallbacks, Tone::notice, " ago");
     page.events("Recent failures", status->failures, Tone::plain, " ago");
     return page.text();
 }

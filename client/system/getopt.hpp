@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 namespace client {
 

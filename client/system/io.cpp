@@ -28,9 +28,9 @@ bool write_all(int fd, std::string_view bytes) {
     return true;
 }
 
-bool await_input(int fd, std::chrono::milliseconds patience) {
+bool await_input(int fd, std::chrono::milliseconds timeout) {
     pollfd wanted{fd, POLLIN, 0};
-    return ::poll(&wanted, 1, static_cast<int>(std::min<std::int64_t>(patience.count(), INT32_MAX))) != 0;
+    return ::poll(&wanted, 1, static_cast<int>(std::min<std::int64_t>(timeout.count(), INT32_MAX))) != 0;
 }
 
 std::size_t read_some(int fd, char* buffer, std::size_t size) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proto/failure.hpp"
-#include "proto/fd.hpp"
+#include "proto/base/failure.hpp"
+#include "proto/base/fd.hpp"
 
 #include <chrono>
 #include <csignal>
@@ -22,7 +22,7 @@ void print_error(const Parts&... parts) {
 }
 
 /// Waits for input, or its end. False only if the time ran out.
-bool await_input(int fd, std::chrono::milliseconds patience);
+bool await_input(int fd, std::chrono::milliseconds timeout);
 
 /// Reads what is there, waiting even on a non-blocking descriptor. 0 at the end, or on an error.
 std::size_t read_some(int fd, char* buffer, std::size_t size);

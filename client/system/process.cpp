@@ -1,7 +1,7 @@
 #include "client/system/process.hpp"
 
 #include "client/system/io.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/locations.hpp"
 
 #include <array>
 #include <fcntl.h>
@@ -37,7 +37,7 @@ std::string stock_program(const std::string& name) {
     proto::fail(name, " is not installed");
 }
 
-void become(proto::Strings arguments) {
+void exec(proto::Strings arguments) {
     std::vector<char*> pointers;
     for (auto& argument : arguments) {
         pointers.push_back(argument.data());
@@ -79,7 +79,7 @@ Captured capture(const proto::Strings& arguments, int fd) {
     const pid_t pid = fork_to([&]() -> int {
         point_at_null(STDIN_FILENO);
         ::dup2(pipe.second.get(), fd);
-        become(arguments);
+        exec(arguments);
     });
     pipe.second.close();
     std::string output = read_all(pipe.first.get(), max_captured_bytes, "the output of " + arguments.front());
@@ -90,7 +90,7 @@ int run_shell(const std::string& command, const std::function<void()>& prepare) 
     const std::string shell = proto::environment("SHELL");
     return wait_for(fork_to([&]() -> int {
         prepare();
-        become({shell.empty() ? "/bin/sh" : shell, "-c", command});
+        exec({shell.empty() ? "/bin/sh" : shell, "-c", command});
     }));
 }
 
@@ -109,7 +109,7 @@ void run_detached(const proto::Strings& arguments, int kept, int kept_as,
         // sshpass -e leaves the password there.
         ::unsetenv("SSHPASS");
         fs::current_path("/");
-        become(arguments);
+        exec(arguments);
     };
     wait_for(fork_to([&] {
         ::setsid();

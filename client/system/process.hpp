@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proto/fd.hpp"
-#include "proto/text.hpp"
+#include "proto/base/fd.hpp"
+#include "proto/base/text.hpp"
 
 #include <functional>
 
@@ -13,8 +13,9 @@ std::string beside_us(std::string_view name);
 /// The program of that name on PATH that is not a link to us. Fails if there is none.
 std::string stock_program(const std::string& name);
 
-/// Becomes the program, which is looked for on PATH unless it has a slash. Fails if it cannot.
-[[noreturn]] void become(proto::Strings arguments);
+/// Replaces this process with the program, which is looked for on PATH unless it has a slash. Fails if it
+/// cannot.
+[[noreturn]] void exec(proto::Strings arguments);
 
 /// Runs `child` in a new process, which ends with it.
 pid_t fork_to(const std::function<int()>& child);

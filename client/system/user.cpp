@@ -1,7 +1,7 @@
 #include "client/system/user.hpp"
 
-#include "proto/failure.hpp"
-#include "proto/locations.hpp"
+#include "proto/base/failure.hpp"
+#include "proto/base/locations.hpp"
 
 #include <pwd.h>
 

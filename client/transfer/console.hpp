@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/transfer/meter.hpp"
-#include "proto/text.hpp"
+#include "proto/base/text.hpp"
 
 namespace client::transfer {
 

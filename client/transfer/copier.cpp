@@ -1,8 +1,8 @@
 #include "client/transfer/copier.hpp"
 
+#include "client/transfer/file_stream.hpp"
 #include "client/transfer/path.hpp"
-#include "client/transfer/stream.hpp"
-#include "proto/at_exit.hpp"
+#include "proto/base/at_exit.hpp"
 
 #include <set>
 
@@ -17,7 +17,7 @@ constexpr std::size_t max_open_files = 64;
 constexpr int max_open_trees = 24;
 constexpr int max_depth = 64;
 
-std::string worded(std::string_view message, const Job& job, const Refusal& refusal = "") {
+std::string worded(std::string_view message, const CopyJob& job, const Refusal& refusal = "") {
     std::string text;
     for (std::size_t at = 0; at < message.size(); ++at) {
         switch (message[at] == '%' ? message[++at] : '\0') {
@@ -51,17 +51,17 @@ Copier::Copier(Store& from, Store& to, const Direction& direction, CopyOptions o
     : from_(from), to_(to), direction_(direction), options_(options), console_(console),
       bytes_in_flight_(budget_bytes), min_share_bytes_(budget_bytes / max_open_files) {}
 
-bool Copier::complain(std::string_view message, const Job& job, const Refusal& refusal) {
+bool Copier::complain(std::string_view message, const CopyJob& job, const Refusal& refusal) {
     return console_.complain(worded(message, job, refusal));
 }
 
-bool Copier::check(std::string_view message, const Job& job, const Refusal& refusal) {
+bool Copier::check(std::string_view message, const CopyJob& job, const Refusal& refusal) {
     return refusal.empty() || complain(message, job, refusal);
 }
 
-std::vector<Job> Copier::plan(const std::vector<Match>& matches, const std::string& target,
-                              const Probe& probe) const {
-    std::vector<Job> jobs;
+std::vector<CopyJob> Copier::plan(const std::vector<Match>& matches, const std::string& target,
+                                  const Probe& probe) const {
+    std::vector<CopyJob> jobs;
     for (const Match& match : matches) {
         jobs.push_back({.source = match.path,
                         .target = probe.is_directory ? path_in(target, name_of(match.path)) : target,
@@ -72,8 +72,8 @@ std::vector<Job> Copier::plan(const std::vector<Match>& matches, const std::stri
     return jobs;
 }
 
-Future<bool> Copier::copy(std::vector<Job> jobs) {
-    const bool has_tree = options_.recursive && std::ranges::any_of(jobs, [](const Job& job) {
+Future<bool> Copier::copy(std::vector<CopyJob> jobs) {
+    const bool has_tree = options_.recursive && std::ranges::any_of(jobs, [](const CopyJob& job) {
                               return job.attributes.is_directory();
                           });
     if (jobs.size() > 1 || has_tree) {
@@ -88,7 +88,7 @@ Future<bool> Copier::copy(std::vector<Job> jobs) {
 }
 
 /// Gives each job its rank and its real target. The targets are all in one folder, or there is only one.
-Future<bool> Copier::number_jobs(std::vector<Job>& jobs) {
+Future<bool> Copier::number_jobs(std::vector<CopyJob>& jobs) {
     const std::string first = jobs.front().target;
     const std::string folder = jobs.size() == 1 ? first : path_in(first.substr(0, first.rfind('/') + 1), ".");
     const Result<std::string> real = co_await to_.real_path(folder);
@@ -101,12 +101,12 @@ Future<bool> Copier::number_jobs(std::vector<Job>& jobs) {
     co_return true;
 }
 
-Future<bool> Copier::copy_all(std::vector<Job> jobs, int depth) {
+Future<bool> Copier::copy_all(std::vector<CopyJob> jobs, int depth) {
     bool succeeded = true;
     Running running;
     std::set<std::string> targets;
     bool after_whole_folder = false;
-    for (Job& job : jobs) {
+    for (CopyJob& job : jobs) {
         // Trees that overlap go in turn, so that the later one's modes and times win too. `dir/.` fills the
         // folder that holds all the others.
         const bool is_whole_folder = name_of(job.target) == ".";
@@ -132,7 +132,7 @@ Future<bool> Copier::copy_all(std::vector<Job> jobs, int depth) {
 }
 
 /// A tree comes with no share: its files take their own.
-Future<bool> Copier::copy_one(Job job, int depth, Budget::Share share) {
+Future<bool> Copier::copy_one(CopyJob job, int depth, Budget::Share share) {
     const Budget::Share held = std::move(share);
     open_trees_ += held ? 0 : 1;
     bool copied = co_await examine_target(job);
@@ -142,15 +142,15 @@ Future<bool> Copier::copy_one(Job job, int depth, Budget::Share share) {
         copied = co_await copy_tree(job, depth);
     }
     open_trees_ -= held ? 0 : 1;
-    if (!copied && !job.epitaph.empty()) {
-        console_.complain(job.epitaph);
+    if (!copied && !job.failure_message.empty()) {
+        console_.complain(job.failure_message);
     }
     co_return copied;
 }
 
 /// Follows a link at the target, or refuses it. We create no links, and each directory above was examined in
 /// its turn, so the last component is enough.
-Future<bool> Copier::examine_target(Job& job) {
+Future<bool> Copier::examine_target(CopyJob& job) {
     if (!job.guarded && (job.real_target.empty() || !job.may_exist)) {
         co_return true;
     }
@@ -166,7 +166,7 @@ Future<bool> Copier::examine_target(Job& job) {
     co_return true;
 }
 
-Future<bool> Copier::copy_file_in_order(Job job) {
+Future<bool> Copier::copy_file_in_order(CopyJob job) {
     if (job.real_target.empty()) {
         co_return co_await copy_file(job);
     }
@@ -178,7 +178,7 @@ Future<bool> Copier::copy_file_in_order(Job job) {
     co_return co_await copy_file(job);
 }
 
-Future<bool> Copier::copy_tree(Job job, int depth) {
+Future<bool> Copier::copy_tree(CopyJob job, int depth) {
     if (depth >= max_depth) {
         co_return complain(proto::cat("Maximum directory depth exceeded: ", depth, " levels"), job);
     }
@@ -213,7 +213,7 @@ Future<bool> Copier::copy_tree(Job job, int depth) {
 
 /// OpenSSH names a tree's files by the server's canonical path. A download's target never comes from a
 /// server.
-Future<bool> Copier::resolve(Job& job) {
+Future<bool> Copier::resolve(CopyJob& job) {
     std::string& path = direction_.from_server ? job.source : job.target;
     Store& store = direction_.from_server ? from_ : to_;
     const Result<std::string> found = co_await store.canonical(path);
@@ -230,7 +230,7 @@ Future<Result<std::vector<Entry>>> Copier::list(std::string path) {
     co_return co_await from_.list(path);
 }
 
-Future<Copier::Made> Copier::make_directory(const Job& job, std::uint32_t mode) {
+Future<Copier::Made> Copier::make_directory(const CopyJob& job, std::uint32_t mode) {
     const Refusal refusal = co_await to_.make_directory(job.target, mode);
     if (refusal.empty()) {
         co_return Made::fresh;
@@ -243,22 +243,23 @@ Future<Copier::Made> Copier::make_directory(const Job& job, std::uint32_t mode) 
     co_return Made::failed;
 }
 
-std::vector<Job> Copier::jobs_inside(const Job& directory, const std::vector<Entry>& entries, Made made) {
-    std::vector<Job> jobs;
+std::vector<CopyJob> Copier::jobs_inside(const CopyJob& directory, const std::vector<Entry>& entries,
+                                         Made made) {
+    std::vector<CopyJob> jobs;
     for (const auto& [name, attributes] : entries) {
-        Job job{.source = path_in(directory.source, name),
-                .target = path_in(directory.target, name),
-                .attributes = attributes,
-                .guarded = direction_.from_server,
-                .rank = directory.rank,
-                .real_target = path_in(directory.real_target, name),
-                .may_exist = made == Made::existing};
+        CopyJob job{.source = path_in(directory.source, name),
+                    .target = path_in(directory.target, name),
+                    .attributes = attributes,
+                    .guarded = direction_.from_server,
+                    .rank = directory.rank,
+                    .real_target = path_in(directory.real_target, name),
+                    .may_exist = made == Made::existing};
         job.rank.push_back(jobs.size());
         if (attributes.is_directory()) {
             jobs.push_back(std::move(job));
         } else if (attributes.is_regular() || attributes.type() == 0 ||
                    (attributes.is_link() && options_.follow_links)) {
-            job.epitaph = worded(direction_.failed_in_tree, job);
+            job.failure_message = worded(direction_.failed_in_tree, job);
             jobs.push_back(std::move(job));
         } else if (!options_.quiet) {
             complain(direction_.skipped, job);

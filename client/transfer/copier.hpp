@@ -29,14 +29,14 @@ struct EarlyTarget {
 };
 
 /// One file or tree to copy.
-struct Job {
+struct CopyJob {
     std::string source;
     std::string target;
     Attributes attributes; ///< the source's
     /// A server chose the target's name, so a link there must not be followed.
     bool guarded = false;
     /// One more line for when it fails.
-    std::string epitaph;
+    std::string failure_message;
     std::optional<EarlyTarget> opened;
 
     WriteOrder::Rank rank;
@@ -58,14 +58,14 @@ public:
     Copier(Store& from, Store& to, const Direction& direction, CopyOptions options, Console& console);
 
     /// The jobs that put `matches` inside the directory `target`, or else at `target`.
-    [[nodiscard]] std::vector<Job> plan(const std::vector<Match>& matches, const std::string& target,
-                                        const Probe& probe) const;
+    [[nodiscard]] std::vector<CopyJob> plan(const std::vector<Match>& matches, const std::string& target,
+                                            const Probe& probe) const;
 
     /// Examines an upload's destination. Where it is safe, it opens it in the same round trip.
     Future<Probe> probe(RemoteStore& server, std::string target, const std::vector<Match>& matches) const;
 
     /// Reports each failure and goes on. True if there was none.
-    Future<bool> copy(std::vector<Job> jobs);
+    Future<bool> copy(std::vector<CopyJob> jobs);
 
 private:
     /// The answers that a file needs besides those to its writes.
@@ -77,30 +77,30 @@ private:
         Future<Refusal> closed = Future<Refusal>::of("");
     };
 
-    Future<bool> number_jobs(std::vector<Job>& jobs);
-    Future<bool> copy_all(std::vector<Job> jobs, int depth);
-    Future<bool> copy_one(Job job, int depth, Budget::Share share);
-    Future<bool> examine_target(Job& job);
-    Future<bool> copy_file_in_order(Job job);
+    Future<bool> number_jobs(std::vector<CopyJob>& jobs);
+    Future<bool> copy_all(std::vector<CopyJob> jobs, int depth);
+    Future<bool> copy_one(CopyJob job, int depth, Budget::Share share);
+    Future<bool> examine_target(CopyJob& job);
+    Future<bool> copy_file_in_order(CopyJob job);
 
-    Future<bool> copy_file(Job job);
-    Future<std::optional<std::uint64_t>> find_start(const Job& job);
-    Future<bool> fill(const Job& job, Store::Handle source, Store::Handle target, std::uint64_t start);
-    Future<Refusal> empty_target(Job job);
-    void send_ending(Ending& ending, const Job& job, const Store::Handle& target, std::uint64_t size);
-    Future<bool> await_ending(Ending ending, const Job& job, std::uint64_t size);
+    Future<bool> copy_file(CopyJob job);
+    Future<std::optional<std::uint64_t>> find_start(const CopyJob& job);
+    Future<bool> fill(const CopyJob& job, Store::Handle source, Store::Handle target, std::uint64_t start);
+    Future<Refusal> empty_target(CopyJob job);
+    void send_ending(Ending& ending, const CopyJob& job, const Store::Handle& target, std::uint64_t size);
+    Future<bool> await_ending(Ending ending, const CopyJob& job, std::uint64_t size);
 
-    Future<bool> copy_tree(Job job, int depth);
-    Future<bool> resolve(Job& job);
+    Future<bool> copy_tree(CopyJob job, int depth);
+    Future<bool> resolve(CopyJob& job);
     Future<Result<std::vector<Entry>>> list(std::string path);
     enum class Made : std::uint8_t { fresh, existing, failed };
-    Future<Made> make_directory(const Job& job, std::uint32_t mode);
-    std::vector<Job> jobs_inside(const Job& directory, const std::vector<Entry>& entries, Made made);
+    Future<Made> make_directory(const CopyJob& job, std::uint32_t mode);
+    std::vector<CopyJob> jobs_inside(const CopyJob& directory, const std::vector<Entry>& entries, Made made);
 
     /// Always false, for the caller to return.
-    bool complain(std::string_view message, const Job& job, const Refusal& refusal = "");
+    bool complain(std::string_view message, const CopyJob& job, const Refusal& refusal = "");
     /// Complains if there is a refusal. True if there is none.
-    bool check(std::string_view message, const Job& job, const Refusal& refusal);
+    bool check(std::string_view message, const CopyJob& job, const Refusal& refusal);
 
     Store& from_;
     Store& to_;

@@ -1,6 +1,6 @@
 #include "client/transfer/copier.hpp"
+#include "client/transfer/file_stream.hpp"
 #include "client/transfer/path.hpp"
-#include "client/transfer/stream.hpp"
 
 #include <unistd.h>
 
@@ -42,7 +42,7 @@ Future<Probe> Copier::probe(RemoteStore& server, std::string target,
     co_return probe;
 }
 
-Future<bool> Copier::copy_file(Job job) {
+Future<bool> Copier::copy_file(CopyJob job) {
     if (job.attributes.is_link() || (job.attributes.type() == 0 && !direction_.from_server)) {
         const Result<Attributes> found = co_await from_.stat(job.source, Links::follow);
         if (!found) {
@@ -78,7 +78,7 @@ Future<bool> Copier::copy_file(Job job) {
 
 /// Nothing if the copy cannot be resumed. As in OpenSSH, only a download may start afresh or have nothing to
 /// do.
-Future<std::optional<std::uint64_t>> Copier::find_start(const Job& job) {
+Future<std::optional<std::uint64_t>> Copier::find_start(const CopyJob& job) {
     if (options_.existing != Existing::resume) {
         co_return 0;
     }
@@ -95,14 +95,15 @@ Future<std::optional<std::uint64_t>> Copier::find_start(const Job& job) {
     co_return std::nullopt;
 }
 
-Future<bool> Copier::fill(const Job& job, Store::Handle source, Store::Handle target, std::uint64_t start) {
+Future<bool> Copier::fill(const CopyJob& job, Store::Handle source, Store::Handle target,
+                          std::uint64_t start) {
     Ending ending;
     if (job.opened && job.opened->must_empty) {
         ending.emptied = empty_target(job);
     }
     const auto progress = console_.meter().begin(name_of(job.source), job.attributes.size.value_or(0));
     progress->position = start;
-    Stream stream({from_, source}, {to_, target}, *progress);
+    FileStream stream({from_, source}, {to_, target}, *progress);
     const std::uint64_t size = co_await stream.send();
     if (!to_.keeps_order()) {
         co_await stream.finish();
@@ -127,7 +128,7 @@ Future<bool> Copier::fill(const Job& job, Store::Handle source, Store::Handle ta
 }
 
 /// By opening it again as OpenSSH does, since a server may forbid changing a size. The writes need not wait.
-Future<Refusal> Copier::empty_target(Job job) {
+Future<Refusal> Copier::empty_target(CopyJob job) {
     const auto file = co_await to_.open(job.target, Access::replace, file_mode(job.attributes));
     if (file) {
         to_.close(file.value);
@@ -135,7 +136,8 @@ Future<Refusal> Copier::empty_target(Job job) {
     co_return file.refusal;
 }
 
-void Copier::send_ending(Ending& ending, const Job& job, const Store::Handle& target, std::uint64_t size) {
+void Copier::send_ending(Ending& ending, const CopyJob& job, const Store::Handle& target,
+                         std::uint64_t size) {
     if (options_.existing == Existing::overwrite) {
         ending.truncated = to_.change(target, {.size = size});
     }
@@ -149,7 +151,7 @@ void Copier::send_ending(Ending& ending, const Job& job, const Store::Handle& ta
     ending.closed = to_.close(target);
 }
 
-Future<bool> Copier::await_ending(Ending ending, const Job& job, std::uint64_t size) {
+Future<bool> Copier::await_ending(Ending ending, const CopyJob& job, std::uint64_t size) {
     const Refusal emptied = co_await ending.emptied;
     const Refusal truncated = co_await ending.truncated;
     const Refusal changed = co_await ending.changed;

@@ -1,6 +1,6 @@
 #include "client/transfer/engine.hpp"
 
-#include "client/ssh/request.hpp"
+#include "client/session/request.hpp"
 #include "client/system/process.hpp"
 
 #include <malloc.h>
@@ -110,10 +110,10 @@ std::optional<int> Engine::report(const proto::Failure& failure) {
     return proto::failure_status;
 }
 
-void become_stock(const std::string& program, const proto::Strings& arguments) {
+void exec_stock(const std::string& program, const proto::Strings& arguments) {
     proto::Strings command{stock_program(program), "-S", beside_us("broker-ssh")};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    become(command);
+    exec(command);
 }
 
 } // namespace client::transfer

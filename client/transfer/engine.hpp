@@ -56,7 +56,7 @@ private:
     std::list<Future<bool>> greetings_;
 };
 
-/// Becomes OpenSSH's sftp or scp, with broker-ssh for its ssh.
-[[noreturn]] void become_stock(const std::string& program, const proto::Strings& arguments);
+/// Replaces this process with OpenSSH's sftp or scp, with broker-ssh for its ssh.
+[[noreturn]] void exec_stock(const std::string& program, const proto::Strings& arguments);
 
 } // namespace client::transfer

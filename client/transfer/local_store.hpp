@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/transfer/store.hpp"
-#include "proto/fd.hpp"
+#include "proto/base/fd.hpp"
 
 #include <map>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/transfer/future.hpp"
-#include "proto/bytes.hpp"
+#include "proto/base/bytes.hpp"
 
 #include <functional>
 #include <map>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/transfer/future.hpp"
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <sys/stat.h>
 

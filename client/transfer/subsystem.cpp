@@ -28,7 +28,7 @@ Subsystem::~Subsystem() {
 }
 
 void Subsystem::fill_link() {
-    Link& link = conversation_.link();
+    DaemonLink& link = conversation_.link();
     while (!queued_.empty() && credit_bytes_ > 0 && link.backlog() < max_backlog_bytes) {
         std::string piece = std::move(queued_.front());
         queued_.pop_front();
@@ -47,7 +47,7 @@ void Subsystem::fill_link() {
 }
 
 pollfd Subsystem::flush() {
-    Link& link = conversation_.link();
+    DaemonLink& link = conversation_.link();
     do {
         fill_link();
         link.flush();
@@ -90,7 +90,7 @@ void Subsystem::deliver(const Receiver& receiver) {
         proto::fail(*end_);
     }
     if (!delivered && conversation_.link().ended()) {
-        Link::fail_lost();
+        DaemonLink::fail_lost();
     }
 }
 

@@ -1,6 +1,6 @@
 #include "client/transfer/write_order.hpp"
 
-#include "proto/text.hpp"
+#include "proto/base/text.hpp"
 
 namespace client::transfer {
 

@@ -99,7 +99,7 @@ def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
     result = lab.broker(
         "with", "ssh", "-v", "-F", lab.config, option, "host", "cat", input="unread", env={"BROKER_FALLBACK": "auto"}
     )
-    assert output(result) == "unread" and "debug1: Handing over to /usr/bin/ssh" in result.stderr
+    assert output(result) == "unread" and "debug1: Falling back to /usr/bin/ssh" in result.stderr
     status = lab.status()
     assert status["connections"] == [] and reason in status["hand_overs"][0]["text"]
 

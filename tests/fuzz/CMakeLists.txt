@@ -13,14 +13,14 @@ cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 include("${root}packaging/cmake/Libssh2.cmake")
 
 set(parsers
-    proto/bytes proto/locations proto/pattern proto/target proto/text
+    proto/base/bytes proto/base/locations proto/base/pattern proto/target proto/base/text
     broker/delegation/rsync_command broker/delegation/shell_words broker/delegation/shim_request
     broker/delegation/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
-    broker/login/agent_reply broker/login/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
-    broker/system/crypto broker/system/file broker/system/secret
-    broker/trust/hashed_name broker/trust/known_hosts broker/trust/public_key
+    broker/auth/agent_reply broker/auth/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
+    broker/crypto/crypto proto/base/file broker/crypto/secret
+    broker/hostkeys/hashed_name broker/hostkeys/known_hosts broker/hostkeys/public_key
     client/config/algorithms client/config/forward_spec client/config/keywords client/config/options
-    client/config/reader client/config/tokens client/control_path/mux client/status/text client/system/io
+    client/config/reader client/config/tokens client/mux/protocol client/status/text client/system/io
     client/system/process client/system/user client/transfer/remote_store client/transfer/requests)
 list(TRANSFORM parsers REPLACE "(.+)" "${root}\\1.cpp")
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/fake_server.hpp"
 
-#include "broker/system/crypto.hpp"
+#include "broker/crypto/crypto.hpp"
 
 #include <openssl/hmac.h>
 

@@ -1,15 +1,15 @@
 #include "tests/fuzz/targets.hpp"
 
+#include "broker/auth/agent_reply.hpp"
+#include "broker/crypto/crypto.hpp"
 #include "broker/delegation/rsync_command.hpp"
 #include "broker/delegation/shim_request.hpp"
 #include "broker/delegation/ssh_call.hpp"
 #include "broker/forward/socks.hpp"
-#include "broker/login/agent_reply.hpp"
+#include "broker/hostkeys/known_hosts.hpp"
+#include "broker/hostkeys/public_key.hpp"
 #include "broker/settings/settings.hpp"
 #include "broker/ssh/multiplexer.hpp"
-#include "broker/system/crypto.hpp"
-#include "broker/trust/known_hosts.hpp"
-#include "broker/trust/public_key.hpp"
 #include "client/config/reader.hpp"
 #include "client/status/render.hpp"
 
@@ -50,7 +50,7 @@ void frames(std::string_view input) {
         expect(input.starts_with(cat(frame_header(frame->type, frame->payload.size()), frame->payload)),
                "a frame is its header and its payload");
         expect(!peek_frame(input.substr(0, frame->size() - 1)), "part of a frame is not a frame");
-        round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, HandOver, Attach,
+        round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, Fallback, Attach,
                        RelayPrompt, Consumed, WindowSize, Answer, Resolved, Notice, Prompt, Resolve, Started,
                        Credit, Done, Failed, Status>(*frame);
         if (frame->type == FrameType::status) {
@@ -71,7 +71,7 @@ Strings frame_seeds() {
                   .command = "uptime",
                   .terminal = Terminal{"xterm", {80, 24}},
                   .forwards = {{Forward{}}},
-                  .delivery = Delivery{target, "/srv"}};
+                  .remote_copy = RemoteCopy{target, "/srv"}};
     const ConnectionStatus held{.address = {"deploy", "db", 22},
                                 .state = "ready",
                                 .auth = "password",
@@ -335,7 +335,7 @@ void multiplexer(std::string_view input) {
             channel->request("exec", {});
             expect(channel->write("input") == 0 || channel->state() == broker::Channel::State::open,
                    "only an open channel sends");
-            expect(is_printable(channel->trouble() + channel->exit_signal()),
+            expect(is_printable(channel->error() + channel->exit_signal()),
                    "the server's words are printable");
         }
         expect(multiplexer.open_sessions() <= 3, "the server cannot make sessions");

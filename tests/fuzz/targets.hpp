@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 /// One target for each parser of outside input. libFuzzer runs them, and so does a seeded unit test.
 namespace fuzz {

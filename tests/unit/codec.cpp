@@ -61,7 +61,7 @@ TEST_CASE("a request survives the wire") {
     CHECK(read.terminal.value().size.rows == 24);
     CHECK(read.target.via() == "me@jump:65535");
     CHECK(read.target.jumps.at(0).connect_timeout == 9s);
-    CHECK_FALSE(read.delivery);
+    CHECK_FALSE(read.remote_copy);
 }
 
 TEST_CASE("a field that is cut short is malformed") {

@@ -1,6 +1,6 @@
-#include "client/ssh/command_line.hpp"
+#include "client/config/command_line.hpp"
 
-#include "client/ssh/escape.hpp"
+#include "client/session/escape.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace client;

@@ -1,9 +1,9 @@
-#include "broker/trust/host_key.hpp"
+#include "broker/hostkeys/host_key.hpp"
 
-#include "broker/system/crypto.hpp"
-#include "broker/system/file.hpp"
-#include "broker/trust/public_key.hpp"
-#include "proto/bytes.hpp"
+#include "broker/crypto/crypto.hpp"
+#include "broker/hostkeys/public_key.hpp"
+#include "proto/base/bytes.hpp"
+#include "proto/base/file.hpp"
 #include "tests/unit/support.hpp"
 
 #include <filesystem>
@@ -11,7 +11,6 @@
 
 using namespace broker;
 using proto::Strictness;
-using Ruling = HostKeyCheck::Ruling;
 
 namespace {
 
@@ -47,10 +46,10 @@ struct Files {
 
     HostKeyCheck check() { return {host, cache}; }
 
-    Ruling ruling(const std::string& contents, Strictness strictness = Strictness::yes) {
+    HostKeyAction action(const std::string& contents, Strictness strictness = Strictness::yes) {
         std::ofstream(user_file) << contents;
         host.trust.strictness = strictness;
-        return check().judge(key, "192.0.2.7").ruling;
+        return check().judge(key, "192.0.2.7").action;
     }
 
     KnownHostsCache cache;
@@ -97,53 +96,53 @@ TEST_CASE("the index follows a file that grows, and one that is rewritten") {
 
 TEST_CASE_FIXTURE(Files, "each level of strictness has its answer to a known, unknown or changed key") {
     for (const auto& [strictness, unknown, changed] :
-         {std::tuple(Strictness::yes, Ruling::refuse, Ruling::refuse),
-          std::tuple(Strictness::ask, Ruling::ask, Ruling::refuse),
-          std::tuple(Strictness::accept_new, Ruling::accept_and_record, Ruling::refuse),
-          std::tuple(Strictness::no, Ruling::accept_and_record, Ruling::accept_with_suspicion),
-          std::tuple(static_cast<Strictness>(9), Ruling::refuse, Ruling::refuse)}) {
-        CHECK(ruling(line("db", other_key) + line("db") + line("db", other_key), strictness) ==
-              Ruling::accept);
-        CHECK(ruling(line("web"), strictness) == unknown);
-        CHECK(ruling(line("db", other_key), strictness) == changed);
-        CHECK(ruling(line("db", rsa(2048)), strictness) == changed);
-        CHECK(ruling(line("db") + line("@revoked *"), strictness) == Ruling::refuse);
+         {std::tuple(Strictness::yes, HostKeyAction::refuse, HostKeyAction::refuse),
+          std::tuple(Strictness::ask, HostKeyAction::ask, HostKeyAction::refuse),
+          std::tuple(Strictness::accept_new, HostKeyAction::accept_and_record, HostKeyAction::refuse),
+          std::tuple(Strictness::no, HostKeyAction::accept_and_record, HostKeyAction::accept_with_suspicion),
+          std::tuple(static_cast<Strictness>(9), HostKeyAction::refuse, HostKeyAction::refuse)}) {
+        CHECK(action(line("db", other_key) + line("db") + line("db", other_key), strictness) ==
+              HostKeyAction::accept);
+        CHECK(action(line("web"), strictness) == unknown);
+        CHECK(action(line("db", other_key), strictness) == changed);
+        CHECK(action(line("db", rsa(2048)), strictness) == changed);
+        CHECK(action(line("db") + line("@revoked *"), strictness) == HostKeyAction::refuse);
     }
 }
 
 TEST_CASE_FIXTURE(Files, "a line without the port vouches for a host, but never against it") {
     host.endpoint.port = 2222;
-    CHECK(ruling(line("db")) == Ruling::accept);
-    CHECK(ruling(line("db", other_key), Strictness::ask) == Ruling::ask);
-    CHECK(ruling(line("db") + line("[db]:2222", other_key)) == Ruling::refuse);
+    CHECK(action(line("db")) == HostKeyAction::accept);
+    CHECK(action(line("db", other_key), Strictness::ask) == HostKeyAction::ask);
+    CHECK(action(line("db") + line("[db]:2222", other_key)) == HostKeyAction::refuse);
 }
 
 TEST_CASE_FIXTURE(Files, "HostKeyAlias stands for both the name and the port") {
     host.endpoint = {.host = "db", .port = 2222, .host_key_alias = "alias"};
-    CHECK(ruling(line("alias")) == Ruling::accept);
-    CHECK(ruling(line("db,[db]:2222")) == Ruling::refuse);
+    CHECK(action(line("alias")) == HostKeyAction::accept);
+    CHECK(action(line("db,[db]:2222")) == HostKeyAction::refuse);
 }
 
 TEST_CASE_FIXTURE(Files, "CheckHostIP refuses another key under the address") {
-    CHECK(ruling(line("db") + line("192.0.2.7", other_key)) == Ruling::accept);
+    CHECK(action(line("db") + line("192.0.2.7", other_key)) == HostKeyAction::accept);
     host.trust.check_address = true;
-    CHECK(ruling(line("db") + line("192.0.2.7", other_key)) == Ruling::refuse);
+    CHECK(action(line("db") + line("192.0.2.7", other_key)) == HostKeyAction::refuse);
 }
 
 TEST_CASE_FIXTURE(Files, "a certificate authority leaves an unknown key to OpenSSH") {
-    CHECK(ruling(line("@cert-authority *")) == Ruling::leave_to_openssh);
+    CHECK(action(line("@cert-authority *")) == HostKeyAction::leave_to_openssh);
 }
 
 TEST_CASE_FIXTURE(Files, "a key from the global file is known, but not as the user's own") {
     std::ofstream(folder + "/global") << line("db");
-    CHECK(ruling("") == Ruling::accept);
+    CHECK(action("") == HostKeyAction::accept);
     CHECK_FALSE(check().judge(key, "").in_user_file);
 }
 
 TEST_CASE_FIXTURE(Files, "a small RSA key is refused, even if known") {
     std::ofstream(user_file) << line("db", rsa(1016)) << line("db", rsa(1024));
-    CHECK(check().judge(rsa(1016), "").ruling == Ruling::refuse);
-    CHECK(check().judge(rsa(1024), "").ruling == Ruling::accept);
+    CHECK(check().judge(rsa(1016), "").action == HostKeyAction::refuse);
+    CHECK(check().judge(rsa(1024), "").action == HostKeyAction::accept);
 }
 
 TEST_CASE_FIXTURE(Files, "known types of key go first, unless the user chose the order") {
@@ -163,7 +162,7 @@ TEST_CASE_FIXTURE(Files, "a recorded key gets a line of its own, and is known fr
         host.trust.hash_names = true;
     }
     check().record(key, "");
-    CHECK(read_file(user_file, 999)
+    CHECK(proto::read_file(user_file, 999)
               .value()
               .contents.starts_with(host.trust.hash_names ? "# no line end\n|1|" : "# no line end\ndb "));
     CHECK(check().judge(key, "").in_user_file);

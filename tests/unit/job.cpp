@@ -1,5 +1,5 @@
 #include "broker/async/job.hpp"
-#include "broker/async/lanes.hpp"
+#include "broker/async/executor_pool.hpp"
 #include "tests/unit/support.hpp"
 
 #include <boost/asio/error.hpp>
@@ -14,16 +14,17 @@ Task<> rethrow(std::exception_ptr error) {
     co_return;
 }
 
-/// What a waiter on one lane gets when `error` is thrown on another lane.
+/// What a waiter on one executor gets when `error` is thrown on another executor.
 std::exception_ptr received(const std::exception_ptr& error) {
-    Lanes lanes(2);
-    lanes.next();
+    ExecutorPool executors(2);
+    executors.next();
     std::exception_ptr result;
-    const Job job(lanes.first(), run_on(lanes.next(), rethrow(error)), [&](const std::exception_ptr& ending) {
-        result = ending;
-        lanes.stop();
-    });
-    lanes.run();
+    const Job job(executors.first(), run_on(executors.next(), rethrow(error)),
+                  [&](const std::exception_ptr& ending) {
+                      result = ending;
+                      executors.stop();
+                  });
+    executors.run();
     return result;
 }
 

@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Server, "many opens are in flight at once, and are answered in
     }
     CHECK(channels[0]->state() == State::opening);
     CHECK(channels[1]->state() == State::refused);
-    CHECK(channels[1]->trouble() == R"(connect failed: no\033)");
+    CHECK(channels[1]->error() == R"(connect failed: no\033)");
     CHECK(multiplexer.open_sessions() == 98);
     channels[42]->write_eof();
     CHECK(heard() == Strings{begin(Message::channel_eof).u32(142).bytes()});
@@ -102,9 +102,9 @@ TEST_CASE_FIXTURE(Server, "a lost connection wakes every waiter once, and fails 
     multiplexer.abort("cut");
     multiplexer.abort("again");
     CHECK(woken == 3);
-    CHECK(opening->trouble() == "cut");
+    CHECK(opening->error() == "cut");
     CHECK(open->write("late") == 0);
-    CHECK(multiplexer.open("session")->trouble() == "cut");
+    CHECK(multiplexer.open("session")->error() == "cut");
     multiplexer.request("keepalive", {}, on_reply);
     CHECK(woken == 4);
     CHECK(heard().empty());
@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(Server, "a slow reader stalls only its own channel") {
         CHECK(heard() == Strings{close_message});
         says(begin(Message::channel_request).u32(0).string("exit-status").boolean(false).u32(0));
         says(begin(Message::channel_close).u32(0));
-        CHECK(slow->trouble() == "the server sent more data than the window allows");
+        CHECK(slow->error() == "the server sent more data than the window allows");
         CHECK((!slow->eof() && !slow->exited() && !other->gone()));
     }
 }

@@ -63,23 +63,23 @@ TEST_CASE("at max_connections, a caller whom nothing fits") {
 
 TEST_CASE("carriers leave slots for their transfers") {
     RouteState route{{{.fits = true, .rebuildable = false, .limit = 10}}};
-    route.carriers = 1;
-    CHECK(decide(route, Use::carrier).action == Action::wait);
+    route.delegating = 1;
+    CHECK(decide(route, Use::delegating).action == Action::wait);
     route.knows_session_limit = true;
-    route.carriers = 2;
-    CHECK(decide(route, Use::carrier).action == Action::use);
-    route.carriers = 3;
-    CHECK(decide(route, Use::carrier).action == Action::wait);
+    route.delegating = 2;
+    CHECK(decide(route, Use::delegating).action == Action::use);
+    route.delegating = 3;
+    CHECK(decide(route, Use::delegating).action == Action::wait);
     CHECK(decide(route, Use::transfer).action == Action::use);
     route.connections[0].rebuildable = true;
-    CHECK(decide(route, Use::carrier).action == Action::use);
+    CHECK(decide(route, Use::delegating).action == Action::use);
 }
 
 TEST_CASE("a transfer never waits for the commands that wait for it") {
-    RouteState route{.connections = {full_by_code}, .carriers = 1};
+    RouteState route{.connections = {full_by_code}, .delegating = 1};
     CHECK(decide(route, Use::transfer).action == Action::refuse);
-    CHECK(decide(route, Use::carrier).action == Action::wait);
-    route.passing = 1;
+    CHECK(decide(route, Use::delegating).action == Action::wait);
+    route.transient = 1;
     CHECK(decide(route, Use::transfer).action == Action::wait);
 }
 
@@ -93,27 +93,28 @@ TEST_CASE("a refusal sets the session limit to the most that was allowed, for a 
 
 TEST_CASE("refusals in a row lower the session limit to what is open, but not to nothing") {
     SessionLimit limit;
-    limit.refused(7, 10, SessionLimit::patience, start);
+    limit.refused(7, 10, SessionLimit::timeout, start);
     CHECK(limit.value(start) == 7);
     limit.refused(6, 10, 1, start);
     CHECK(limit.value(start) == 7);
-    limit.refused(0, 10, SessionLimit::patience, start);
+    limit.refused(0, 10, SessionLimit::timeout, start);
     CHECK(limit.value(start) == 1);
 }
 
 TEST_CASE("a connection closes after the idle timeout, unless it is busy") {
-    const Tenure idle{start, start + 5min};
-    CHECK(decide_fate(idle, 1h, {}, start + 1h).action == Fate::Action::keep);
-    CHECK(decide_fate(idle, 1h, {}, start + 1h).review == start + 65min);
-    CHECK(decide_fate(idle, 1h, {}, start + 65min).action == Fate::Action::close);
-    CHECK(decide_fate({start, start, true}, 1h, {}, start + 9h).action == Fate::Action::keep);
+    const Lifetime idle{start, start + 5min};
+    CHECK(decide_expiry(idle, 1h, {}, start + 1h).action == ExpiryDecision::Action::keep);
+    CHECK(decide_expiry(idle, 1h, {}, start + 1h).review == start + 65min);
+    CHECK(decide_expiry(idle, 1h, {}, start + 65min).action == ExpiryDecision::Action::close);
+    CHECK(decide_expiry({start, start, true}, 1h, {}, start + 9h).action == ExpiryDecision::Action::keep);
 }
 
 TEST_CASE("an old or retired connection finishes its commands first") {
-    CHECK(decide_fate({start, start, true}, 1h, 10min, start).review == start + 10min);
-    CHECK(decide_fate({start, start}, 1h, 10min, start).review == start + 10min);
-    CHECK(decide_fate({start, start, true}, 1h, 10min, start + 10min).action == Fate::Action::retire);
-    CHECK(decide_fate({start, start}, 1h, 10min, start + 10min).action == Fate::Action::close);
-    CHECK(decide_fate({start, start, true, true}, 1h, {}, start).action == Fate::Action::retire);
-    CHECK(decide_fate({start, start, false, true}, 1h, {}, start).action == Fate::Action::close);
+    CHECK(decide_expiry({start, start, true}, 1h, 10min, start).review == start + 10min);
+    CHECK(decide_expiry({start, start}, 1h, 10min, start).review == start + 10min);
+    CHECK(decide_expiry({start, start, true}, 1h, 10min, start + 10min).action ==
+          ExpiryDecision::Action::retire);
+    CHECK(decide_expiry({start, start}, 1h, 10min, start + 10min).action == ExpiryDecision::Action::close);
+    CHECK(decide_expiry({start, start, true, true}, 1h, {}, start).action == ExpiryDecision::Action::retire);
+    CHECK(decide_expiry({start, start, false, true}, 1h, {}, start).action == ExpiryDecision::Action::close);
 }

@@ -1,7 +1,7 @@
+#include "broker/crypto/crypto.hpp"
+#include "broker/hostkeys/known_hosts.hpp"
 #include "broker/settings/settings.hpp"
-#include "broker/system/crypto.hpp"
-#include "broker/system/file.hpp"
-#include "broker/trust/known_hosts.hpp"
+#include "proto/base/file.hpp"
 #include "proto/messages.hpp"
 #include "proto/status.hpp"
 #include "tests/unit/support.hpp"
@@ -10,7 +10,7 @@
 namespace {
 
 std::string sample(const std::string& name) {
-    return broker::read_file(BROKER_SAMPLES "/v1/" + name, 1 << 20).value().contents;
+    return proto::read_file(BROKER_SAMPLES "/v1/" + name, 1 << 20).value().contents;
 }
 
 /// The message of that type in a recorded exchange. Fields may since have been added, but only at the end.
@@ -59,8 +59,8 @@ TEST_CASE("version 1 of each request is understood") {
     CHECK(run.target.host.trust.strictness == proto::Strictness::ask);
     CHECK(run.forwards.list.at(0).listen.port == 8080);
     const auto copy = recorded<proto::Run>("delivery");
-    CHECK(copy.command == cat(proto::Delivery::command_prefix, " -a -- out/ target:."));
-    CHECK(copy.delivery.value().path == "/srv/");
+    CHECK(copy.command == cat(proto::RemoteCopy::command_prefix, " -a -- out/ target:."));
+    CHECK(copy.remote_copy.value().path == "/srv/");
     CHECK(recorded<proto::Login>("login").hold == 8h);
     CHECK(recorded<proto::Logout>("logout").hosts.empty());
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/async/clock.hpp"
-#include "proto/failure.hpp"
+#include "proto/base/failure.hpp"
 
 #include <doctest/doctest.h>
 #include <ostream>

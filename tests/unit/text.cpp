@@ -1,4 +1,4 @@
-#include "proto/pattern.hpp"
+#include "proto/base/pattern.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace proto;

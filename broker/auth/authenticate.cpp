@@ -1,0 +1,107 @@
+#include "broker/auth/authenticate.hpp"
+
+#include "broker/auth/key_login.hpp"
+#include "broker/auth/password_login.hpp"
+
+namespace broker {
+namespace {
+
+using Outcome = Userauth::Outcome;
+using PasswordSource = PasswordLogin::PasswordSource;
+
+constexpr int max_factors = 8;
+
+struct Step {
+    std::string method;
+    PasswordSource source;
+};
+
+/// What worked before goes first, so that a reconnect leaves no failed attempts in the server's log.
+/// A stored password serves even a caller that has turned passwords off, as Ansible does without one.
+std::vector<Step> plan(const proto::Authentication& caller, bool keys_only) {
+    std::vector<Step> steps{{"password", PasswordSource::remembered},
+                            {"keyboard-interactive", PasswordSource::remembered}};
+    for (const auto& method : caller.methods) {
+        steps.push_back({method, PasswordSource::person});
+    }
+    steps.push_back({"password", PasswordSource::command});
+    steps.push_back({"keyboard-interactive", PasswordSource::command});
+    std::erase_if(steps, [&](const Step& step) { return keys_only && step.method != "publickey"; });
+    return steps;
+}
+
+Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
+    if (step.method == "publickey") {
+        return keys.attempt();
+    }
+    return step.method == "password" ? passwords.attempt_password(step.source)
+                                     : passwords.attempt_interactive(step.source);
+}
+
+[[noreturn]] void deny(const Userauth& userauth, const KeyLogin& keys, const PasswordLogin& passwords,
+                       bool keys_only) {
+    const auto& host = userauth.host();
+    const std::string denial = proto::cat(host.endpoint.user, '@', host.endpoint.host,
+                                          ": Permission denied (", proto::join(userauth.methods(), ","), ')');
+    for (const auto& method : host.authentication.openssh_methods) {
+        if (userauth.offers(method) && !passwords.tried()) {
+            proto::fail(proto::Cause::needs_openssh, denial, "; the server also takes ", method);
+        }
+    }
+    if (keys.missed_token()) {
+        proto::fail(proto::Cause::needs_openssh, denial, "; a FIDO key works only through the agent");
+    }
+    proto::Strings reasons = userauth.problems();
+    const bool lacked_password =
+        !passwords.tried() && (userauth.offers("password") || userauth.offers("keyboard-interactive"));
+    if (keys_only) {
+        reasons.emplace_back("no password is sent, as the host key has changed");
+    } else if (passwords.lacked_code() || lacked_password) {
+        reasons.push_back(
+            proto::cat("to give ", passwords.lacked_code() ? "a code" : "a password",
+                       " first, run: ", login_advice({host.endpoint.user, host.name, host.endpoint.port})));
+    }
+    proto::fail(proto::Cause::denied, denial, reasons.empty() ? "." : "; ", proto::join(reasons, "; "));
+}
+
+} // namespace
+
+std::string login_advice(const proto::Address& account) {
+    return proto::cat("broker login ",
+                      account.port == 22 || account.port == 0 ? "" : proto::cat("-p ", account.port, ' '),
+                      proto::shell_quote(proto::Address{account.user, account.host}.text()));
+}
+
+Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
+    const auto& caller = userauth.host().authentication;
+    const std::string probe = userauth.request("none").bytes();
+    Outcome outcome = co_await userauth.exchange(probe, {}, userauth.host().connect_timeout);
+
+    KeyLogin keys(userauth, context.keyring, context.secrets);
+    PasswordLogin passwords(userauth, context.secrets, context.rejections, context.password_command);
+    const std::vector<Step> steps = plan(caller, context.keys_only);
+    proto::Strings passed;
+    while (outcome != Outcome::success) {
+        userauth.prompter().debug("Authentications that can continue: ",
+                                  proto::join(userauth.methods(), ","));
+        // ssh-copy-id asks whether its key works, and a stored password must not answer for it.
+        passwords.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
+        outcome = Outcome::failure;
+        for (auto step = steps.begin(); step != steps.end() && outcome == Outcome::failure; ++step) {
+            if (userauth.offers(step->method)) {
+                outcome = co_await take(*step, keys, passwords);
+            }
+            if (outcome != Outcome::failure) {
+                passed.push_back(step->method);
+            }
+        }
+        if (outcome == Outcome::failure || passed.size() > max_factors) {
+            deny(userauth, keys, passwords, context.keys_only);
+        }
+    }
+    co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"), proto::has(passed, "publickey"),
+                          keys.accepted_file(), passwords.used_password() || passwords.used_code(),
+                          passwords.used_code() || keys.used_token()};
+}
+
+} // namespace broker

@@ -1,0 +1,214 @@
+#include "broker/auth/key_login.hpp"
+
+#include "broker/async/job.hpp"
+#include "broker/auth/agent.hpp"
+#include "broker/hostkeys/public_key.hpp"
+#include "broker/libssh2/private_key.hpp"
+
+namespace broker {
+namespace {
+
+using Outcome = Userauth::Outcome;
+using proto::cat;
+
+bool is_on_token(const std::string& blob) {
+    return key_type(blob).starts_with("sk-");
+}
+
+std::string without_certificate_suffix(const std::string& algorithm) {
+    return algorithm.substr(0, algorithm.find(certificate_suffix));
+}
+
+} // namespace
+
+std::vector<KeyLogin::Offer> KeyLogin::read_key_files() {
+    std::vector<Offer> keys;
+    for (const auto& path : userauth_.host().identity.key_files) {
+        Offer key;
+        try {
+            key.file = KeyFile::load(path);
+        } catch (const proto::Failure& failure) {
+            userauth_.note(failure.what());
+        }
+        key.blob = key.file ? key.file->public_key : load_public_key(path).value_or("");
+        key.blob = key.blob.empty() ? load_public_key(path + ".pub").value_or("") : key.blob;
+        if (key.file || !key.blob.empty()) {
+            keys.push_back(std::move(key));
+        } else if (userauth_.host().authentication.keys_are_named && ::access(path.c_str(), F_OK) != 0) {
+            userauth_.note(cat("key ", path, " does not exist"));
+        }
+    }
+    return keys;
+}
+
+void KeyLogin::add_certificates(const std::vector<Offer>& keys) {
+    const auto& identity = userauth_.host().identity;
+    proto::Strings paths = identity.certificate_files;
+    if (paths.empty()) {
+        std::ranges::transform(identity.key_files, std::back_inserter(paths),
+                               [](const auto& path) { return path + "-cert.pub"; });
+    }
+    std::ptrdiff_t added = 0;
+    for (const auto& path : paths) {
+        const auto certificate = load_public_key(path);
+        const auto key =
+            certificate ? std::ranges::find(keys, plain_key(*certificate), &Offer::blob) : keys.end();
+        if (certificate && key != keys.end()) {
+            offers_.insert(offers_.begin() + added++, {*certificate, key->agent_key, key->file});
+        }
+    }
+}
+
+/// OpenSSH's order: certificates, named keys that the agent holds, the agent's others, and then the files.
+Task<> KeyLogin::gather() {
+    const auto& identity = userauth_.host().identity;
+    proto::Strings in_agent;
+    try {
+        if (!identity.agent_socket.empty()) {
+            in_agent = co_await agent_keys(identity.agent_socket);
+        }
+    } catch (const proto::Failure& failure) {
+        userauth_.prompter().debug("no agent: ", failure.what());
+    }
+    std::vector<Offer> keys = read_key_files();
+    std::vector<Offer> unnamed;
+    for (const auto& blob : in_agent) {
+        if (const auto named = std::ranges::find(keys, blob, &Offer::blob); named != keys.end()) {
+            named->agent_key = blob;
+        } else {
+            unnamed.push_back({blob, blob});
+        }
+    }
+    std::ranges::stable_partition(keys, [](const Offer& key) { return !key.agent_key.empty(); });
+    offers_ = keys;
+    const auto files = std::ranges::find(offers_, "", &Offer::agent_key);
+    offers_.insert(files, unnamed.begin(), identity.identities_only ? unnamed.begin() : unnamed.end());
+    keys.insert(keys.end(), unnamed.begin(), unnamed.end());
+    add_certificates(keys);
+}
+
+std::optional<std::string> KeyLogin::choose_algorithm(const std::string& blob) const {
+    const std::string type = key_type(blob);
+    const auto& allowed = userauth_.host().authentication.key_algorithms;
+    if (!type.starts_with("ssh-rsa")) {
+        return proto::has(allowed, type) ? std::optional(type) : std::nullopt;
+    }
+    // A server that names no algorithms (RFC 8332 section 3.3) is most likely one that knows only SHA-1.
+    const proto::Strings accepted = userauth_.connection().transport().signature_algorithms();
+    const auto names = accepted.empty() ? proto::Strings{"ssh-rsa", "rsa-sha2-256"}
+                                        : proto::Strings{"rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"};
+    for (const auto& name : names) {
+        const std::string algorithm = cat(name, type.ends_with(certificate_suffix) ? certificate_suffix : "");
+        if (proto::has(allowed, algorithm) && (accepted.empty() || proto::has(accepted, name))) {
+            return algorithm;
+        }
+    }
+    return std::nullopt;
+}
+
+Task<Outcome> KeyLogin::attempt() {
+    if (!std::exchange(gathered_, true)) {
+        co_await gather();
+    }
+    while (next_ < offers_.size() && userauth_.offers("publickey")) {
+        const Outcome outcome = co_await offer(offers_[next_++]);
+        if (outcome == Outcome::success || outcome == Outcome::partial) {
+            co_return outcome;
+        }
+    }
+    co_return Outcome::failure;
+}
+
+Task<Outcome> KeyLogin::offer(Offer key) {
+    if (key.blob.empty() && key.file) {
+        const Opener reveal = [contents = key.file->contents](const Secret& passphrase) {
+            return public_key_of(contents, passphrase);
+        };
+        key.blob = (co_await unlock(*key.file, reveal)).value_or("");
+    }
+    if (key.blob.empty() || (key.agent_key.empty() && !key.file)) {
+        co_return Outcome::failure;
+    }
+    const auto algorithm = choose_algorithm(key.blob);
+    if (!algorithm ||
+        rsa_bits(plain_key(key.blob)).value_or(SIZE_MAX) < userauth_.host().trust.min_rsa_bits) {
+        userauth_.prompter().debug("Skipping key ", fingerprint(key.blob),
+                                   ": its algorithm or size is not allowed");
+        co_return Outcome::failure;
+    }
+    userauth_.prompter().debug("Offering public key: ", key.file ? key.file->path : "agent", ' ', *algorithm,
+                               ' ', fingerprint(key.blob));
+
+    // Asking first spares a passphrase or a touch for a key that the server would not take.
+    const std::string query =
+        userauth_.request("publickey").boolean(false).string(*algorithm).string(key.blob).bytes();
+    if (const Outcome outcome = co_await userauth_.exchange(query); outcome != Outcome::more) {
+        co_return outcome;
+    }
+    const std::string request =
+        userauth_.request("publickey").boolean(true).string(*algorithm).string(key.blob).bytes();
+    const std::string data =
+        proto::Writer().string(userauth_.connection().negotiated().session_id).raw(request).bytes();
+    const auto signature = co_await sign(key, without_certificate_suffix(*algorithm), data);
+    if (!signature) {
+        co_return Outcome::failure;
+    }
+    const std::string field = proto::Writer().string(*signature).bytes();
+    const Outcome outcome = co_await userauth_.exchange(request, field);
+    accepted_file_ = outcome != Outcome::failure && key.file ? key.file->path : accepted_file_;
+    used_token_ = used_token_ || (outcome != Outcome::failure && is_on_token(key.blob));
+    co_return outcome;
+}
+
+Task<std::optional<std::string>> KeyLogin::sign(const Offer& key, std::string algorithm, std::string data) {
+    try {
+        if (!key.agent_key.empty()) {
+            co_return co_await agent_sign(userauth_.host().identity.agent_socket,
+                                          userauth_.connection().negotiated(), key.agent_key, algorithm,
+                                          data);
+        }
+    } catch (const proto::Failure& failure) {
+        userauth_.note(cat("key ", fingerprint(key.blob), ": ", failure.what()));
+        co_return std::nullopt;
+    }
+    if (!key.file || is_on_token(key.blob)) {
+        missed_token_ = true;
+        co_return std::nullopt;
+    }
+    const Opener sign_data = [contents = key.file->contents, algorithm, data](const Secret& passphrase) {
+        return sign_with(contents, passphrase, algorithm, data);
+    };
+    co_return co_await unlock(*key.file, sign_data);
+}
+
+Task<std::optional<std::string>> KeyLogin::unlock(const KeyFile& file, const Opener& open) {
+    const std::string name = sha256(file.contents.view());
+    auto passphrase = file.encrypted ? keyring_.find(name) : std::make_shared<const Secret>("");
+    const std::uint32_t tries = passphrase ? 1 : userauth_.host().authentication.password_prompts;
+    for (std::uint32_t tried = 0; tried < tries; ++tried, passphrase = nullptr) {
+        if (!passphrase) {
+            const std::string question = cat("Enter passphrase for key '", file.path, "': ");
+            const auto typed = co_await userauth_.ask(proto::Prompt::Kind::passphrase, question);
+            if (!typed || typed->view().empty()) {
+                userauth_.note(cat("key ", file.path, " needs its passphrase"));
+                co_return std::nullopt;
+            }
+            passphrase = std::make_shared<const Secret>(*typed);
+        }
+        const std::function<std::string()> work = [open, passphrase] {
+            return open(*passphrase).value_or("");
+        };
+        if (auto result = co_await run_blocking(work); result && !result->empty()) {
+            if (file.encrypted) {
+                secrets_.hold_passphrase(keyring_.obtain(name, [&] { return passphrase; }));
+            }
+            co_return result;
+        }
+    }
+    userauth_.note(
+        cat("key ", file.path,
+            file.encrypted ? ": wrong passphrase" : " is damaged, or of a type that cannot sign here"));
+    co_return std::nullopt;
+}
+
+} // namespace broker

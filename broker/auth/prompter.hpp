@@ -1,0 +1,63 @@
+#pragma once
+
+#include "broker/async/task.hpp"
+#include "broker/crypto/crypto.hpp"
+#include "proto/messages.hpp"
+
+namespace broker {
+
+/// Whoever a login is made for. Usable from any executor.
+class Prompter {
+public:
+    virtual ~Prompter() = default;
+
+    /// Nothing if nobody can answer.
+    virtual Task<std::optional<Secret>> ask(proto::Prompt prompt) = 0;
+    virtual void tell(proto::Notice::Level level, std::string text) = 0;
+
+    template <class... Parts>
+    void debug(const Parts&... parts) {
+        tell(proto::Notice::Level::debug, proto::cat(parts...));
+    }
+};
+
+/// For logins that nobody waits on.
+class NoPrompter : public Prompter {
+public:
+    Task<std::optional<Secret>> ask(proto::Prompt /*prompt*/) override { co_return std::nullopt; }
+    void tell(proto::Notice::Level /*level*/, std::string /*text*/) override {}
+};
+
+/// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
+class JumpPrompter : public Prompter {
+public:
+    explicit JumpPrompter(std::shared_ptr<Prompter> caller) : caller_(std::move(caller)) {}
+
+    Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
+        prompt.for_jump_host = true;
+        asked_secret_ = asked_secret_ || prompt.kind != proto::Prompt::Kind::confirmation;
+        ++pending_;
+        const AtExit answered([this] {
+            last_answer_ = Clock::now();
+            --pending_;
+        });
+        co_return co_await caller_->ask(std::move(prompt));
+    }
+
+    void tell(proto::Notice::Level level, std::string text) override {
+        caller_->tell(level, std::move(text));
+    }
+
+    [[nodiscard]] bool asked_secret() const { return asked_secret_; }
+
+    /// When a person last held things up, which no deadline should count.
+    [[nodiscard]] Time last_busy() const { return pending_ > 0 ? Clock::now() : last_answer_.load(); }
+
+private:
+    std::shared_ptr<Prompter> caller_;
+    std::atomic<bool> asked_secret_ = false;
+    std::atomic<int> pending_ = 0;
+    std::atomic<Time> last_answer_{Time()};
+};
+
+} // namespace broker

@@ -1,0 +1,256 @@
+#include "broker/connect/login.hpp"
+
+#include "broker/async/network.hpp"
+#include "broker/hostkeys/preload.hpp"
+#include "broker/hostkeys/public_key.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using proto::Cause;
+using Level = proto::Notice::Level;
+
+constexpr int max_early_drops = 12;
+
+/// One login, from the first byte to the last.
+class Login {
+public:
+    Login(const LoginRequest& request, RemoteServer& server, LoginServices& services)
+        : request_(request), host_(request.target.host), prompter_(*request.prompter), server_(server),
+          services_(services) {}
+
+    Task<LoginResult> run();
+
+private:
+    Task<proto::Fd> dial();
+    Task<> start_connection();
+    Task<> shake_hands();
+    Task<> reach();
+    Task<HostKeyCheck::Verdict> verify();
+    Task<bool> confirm();
+    void record();
+    [[nodiscard]] bool is_direct() const {
+        return request_.target.jumps.empty() && host_.endpoint.proxy_command.empty();
+    }
+    [[nodiscard]] proto::Socket destination() const { return {host_.endpoint.host, host_.endpoint.port}; }
+
+    const LoginRequest& request_;
+    const proto::Host& host_;
+    Prompter& prompter_;
+    RemoteServer& server_;
+    LoginServices& services_;
+    const HostKeyCheck known_{host_, services_.known_hosts};
+    const std::shared_ptr<JumpPrompter> jump_prompter_ = std::make_shared<JumpPrompter>(request_.prompter);
+    std::shared_ptr<Connection> connection_;
+    std::string address_;
+};
+
+Task<proto::Fd> Login::dial() {
+    const DialOptions options{host_.family, host_.endpoint.bind_address, host_.connect_timeout};
+    const proto::Socket place = destination();
+    for (std::uint32_t attempt = 1;; ++attempt) {
+        try {
+            co_return co_await connect_to(place, options);
+        } catch (const proto::Failure&) {
+            if (attempt >= host_.connection_attempts) {
+                throw;
+            }
+        }
+        co_await sleep_for(1s);
+    }
+}
+
+Task<> Login::start_connection() {
+    const auto reservation = co_await services_.reserve_descriptors(Clock::now() + host_.connect_timeout);
+    Connection::Ends ends;
+    std::shared_ptr<ProxyCommand> proxy;
+    if (is_direct()) {
+        prompter_.debug("Connecting to ", destination().text());
+        request_.on_reaching(true);
+        ends.input = co_await dial();
+        address_ = peer_of(ends.input.get()).host;
+    } else if (request_.target.jumps.empty()) {
+        prompter_.debug("Executing proxy command: exec ", host_.endpoint.proxy_command);
+        proxy = std::make_shared<ProxyCommand>(server_.executor, request_.target, jump_prompter_,
+                                               services_.relay);
+        ends = proxy->take_ends();
+    } else {
+        auto tunnel = services_.tunnel(request_.target.last_jump(), destination(), jump_prompter_);
+        ends.input = co_await std::move(tunnel);
+        request_.on_reaching(true);
+    }
+    proto::Algorithms offer = host_.algorithms;
+    offer.host_keys = known_.ordered_algorithms();
+    offer.compression = offer.compression && request_.settings.compression;
+    connection_ = Connection::start(server_.executor, std::move(ends), offer);
+    connection_->keep(proxy);
+    connection_->set_upload_probes(host_.keepalive.interval > 0s);
+}
+
+Task<> Login::shake_hands() {
+    const Time start = Clock::now();
+    const auto deadline = [&] {
+        return std::max(start, jump_prompter_->last_busy()) + host_.connect_timeout;
+    };
+    try {
+        while (!co_await connection_->await_handshake(deadline())) {
+            if (Clock::now() >= deadline()) {
+                proto::fail(Cause::unreachable, "Connection timed out during ",
+                            connection_->transport().greeted() ? "key" : "banner", " exchange");
+            }
+        }
+    } catch (const proto::Failure& failure) {
+        proto::fail(failure.cause(),
+                    failure.cause() == Cause::needs_openssh ? "Unable to negotiate with "
+                                                            : "connect to host ",
+                    destination().text(), ": ", failure.what());
+    }
+}
+
+/// A busy sshd drops some connections before it greets them (MaxStartups), so those are tried again.
+Task<> Login::reach() {
+    const AtExit reached([this] { request_.on_reaching(false); });
+    const Time deadline = Clock::now() + std::min<Duration>(host_.connect_timeout, 10s);
+    for (int drops = 0;; ++drops) {
+        co_await start_connection();
+        const Duration pause = std::min(20ms * (1 << drops), 1000ms) + Clock::now().time_since_epoch() % 20ms;
+        try {
+            co_await shake_hands();
+            co_return;
+        } catch (const proto::Failure& failure) {
+            const bool dropped = connection_->closed() && !connection_->transport().greeted() &&
+                                 host_.endpoint.proxy_command.empty();
+            if (!dropped || drops == max_early_drops || Clock::now() + pause > deadline) {
+                throw;
+            }
+            prompter_.debug(failure.what(), "; trying again");
+        }
+        co_await sleep_for(pause);
+    }
+}
+
+Task<bool> Login::confirm() {
+    const std::string& key = connection_->negotiated().host_key;
+    proto::Prompt prompt{proto::Prompt::Kind::confirmation,
+                         cat("The authenticity of host '", known_.name(),
+                             address_.empty() ? "" : cat(" (", address_, ')'), "' can't be established.\n",
+                             key_label(key), " key fingerprint is ", fingerprint(key),
+                             ".\nAre you sure you want to continue connecting (yes/no/[fingerprint])? ")};
+    for (int asked = 0; asked < 5 && !host_.authentication.batch_mode; ++asked) {
+        const auto answer = co_await prompter_.ask(prompt);
+        const std::string_view word = answer ? proto::trim(answer->view()) : "no";
+        if (proto::lower(word) == "yes" || word == fingerprint(key)) {
+            co_return true;
+        }
+        if (word.empty() || proto::lower(word) == "no") {
+            break;
+        }
+        prompt.text = "Please type 'yes', 'no' or the fingerprint: ";
+    }
+    co_return false;
+}
+
+void Login::record() {
+    if (!known_.may_record(!request_.settings.password_command.empty())) {
+        return;
+    }
+    const std::string& key = connection_->negotiated().host_key;
+    try {
+        known_.record(key, address_);
+        prompter_.tell(Level::info, cat("Warning: Permanently added '", known_.name(), "' (", key_label(key),
+                                        ") to the list of known hosts."));
+    } catch (const proto::Failure& failure) {
+        prompter_.tell(Level::info,
+                       cat("Failed to add the host to the list of known hosts (", failure.what(), ")."));
+    }
+}
+
+Task<HostKeyCheck::Verdict> Login::verify() {
+    const std::string& key = connection_->negotiated().host_key;
+    prompter_.debug("Server host key: ", key_type(key), ' ', fingerprint(key));
+    // Read afresh: another route to this server may have recorded it meanwhile.
+    co_await preload_known_hosts(host_, services_.known_hosts);
+    auto verdict = HostKeyCheck(host_, services_.known_hosts).judge(key, address_);
+    if (!request_.trusted_host_key.empty()) {
+        if (key != request_.trusted_host_key || verdict.status == HostKeyStatus::revoked) {
+            proto::fail(Cause::denied, "Host key verification failed: ", known_.name(),
+                        " no longer has the key that was trusted");
+        }
+        if (verdict.status == HostKeyStatus::unknown) {
+            verdict.action = HostKeyAction::accept;
+        }
+        co_return verdict;
+    }
+    if (verdict.action == HostKeyAction::ask) {
+        const bool confirmed = co_await confirm();
+        verdict.action = confirmed ? HostKeyAction::accept_and_record : HostKeyAction::refuse;
+    }
+    if (verdict.action == HostKeyAction::accept_and_record) {
+        record();
+    } else if (verdict.action == HostKeyAction::accept_with_suspicion) {
+        prompter_.tell(Level::error,
+                       cat("WARNING: ", verdict.complaint, "; passwords and forwarding are disabled."));
+    } else if (verdict.action != HostKeyAction::accept) {
+        proto::fail(verdict.action == HostKeyAction::refuse ? Cause::denied : Cause::needs_openssh,
+                    "Host key verification failed: ", verdict.complaint);
+    }
+    co_return verdict;
+}
+
+Task<LoginResult> Login::run() {
+    co_await reach();
+    const AtExit answered([this] { server_.login_slots.note_progress(); });
+    const Negotiated& agreed = connection_->negotiated();
+    prompter_.debug("Remote version ", agreed.server_version, ", kex ", agreed.key_exchange, ", cipher ",
+                    agreed.ciphers.front());
+    const auto verdict = co_await verify();
+
+    Userauth userauth(*connection_, host_, prompter_);
+    const bool may_run_command = verdict.status == HostKeyStatus::known && verdict.in_user_file;
+    if (!may_run_command && !request_.settings.password_command.empty()) {
+        userauth.note("password_command is used only for a host key that was already in your known_hosts");
+    }
+    Keyring private_keyring;
+    const AuthContext context{request_.target.reuse ? services_.keyring : private_keyring, *request_.secrets,
+                              server_.rejections, may_run_command ? request_.settings.password_command : "",
+                              verdict.action == HostKeyAction::accept_with_suspicion};
+    LoginResult result{
+        connection_, {}, address_, !request_.settings.password_command.empty(), verdict.trusts_key()};
+    try {
+        result.credentials = co_await authenticate(userauth, context);
+    } catch (const proto::Failure& failure) {
+        if (failure.cause() == Cause::denied || failure.cause() == Cause::needs_openssh) {
+            throw;
+        }
+        // This caller's keys or slowness may be the reason, so it says nothing about the next caller.
+        proto::fail("login to ", host_.endpoint.address().text(), " failed: ", failure.what());
+    }
+    // What a ProxyCommand asks for is its own affair, and is not remembered.
+    if (!host_.endpoint.proxy_command.empty() && jump_prompter_->asked_secret()) {
+        result.credentials.needs_person = true;
+    }
+    prompter_.debug("Authenticated to ", host_.endpoint.host, " using \"", result.credentials.methods, "\".");
+    co_return result;
+}
+
+} // namespace
+
+Task<LoginResult> log_in(const LoginRequest& request, RemoteServer& server, LoginServices& services) {
+    const proto::Host& host = request.target.host;
+    // A jump host may be this very server, so a login that waits for one must not hold a slot.
+    const bool needs_slot = request.target.via().empty();
+    if (needs_slot) {
+        co_await server.login_slots.acquire(Duration(host.connect_timeout) / 2);
+    }
+    const AtExit leave([&] {
+        if (needs_slot) {
+            server.login_slots.release();
+        }
+    });
+    co_await preload_known_hosts(host, services.known_hosts);
+    Login login(request, server, services);
+    co_return co_await login.run();
+}
+
+} // namespace broker

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "broker/async/child.hpp"
+#include "broker/async/weak_registry.hpp"
+#include "broker/auth/prompter.hpp"
+#include "broker/ssh/connection.hpp"
+
+namespace broker {
+
+/// Callers by the token under which a ProxyCommand may put questions to them.
+using PromptRelay = WeakRegistry<Prompter>;
+
+/// A running ProxyCommand, in the caller's environment and directory. It has no terminal, so its
+/// SSH_ASKPASS is `broker-askpass`, which relays a question to `attendant`. Its stderr goes there too.
+/// Both last only while someone else holds `attendant`; after that, stderr goes to the log.
+class ProxyCommand {
+public:
+    ProxyCommand(const Executor& executor, const proto::Target& target,
+                 const std::shared_ptr<Prompter>& prompter, PromptRelay& relay);
+
+    Connection::Ends take_ends() { return std::move(ends_); }
+
+private:
+    void pass_on_errors();
+
+    std::weak_ptr<Prompter> prompter_;
+    Connection::Ends ends_;
+    std::unique_ptr<Stream> errors_;
+    std::unique_ptr<Child> child_;
+};
+
+} // namespace broker

@@ -1,0 +1,292 @@
+#include "broker/daemon/dispatcher.hpp"
+
+#include "broker/log/log.hpp"
+#include "broker/pool/descriptors.hpp"
+#include "broker/session/control.hpp"
+#include "broker/session/run.hpp"
+#include "proto/base/locations.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using proto::decode;
+using proto::FrameType;
+using proto::to_frame;
+
+constexpr Duration request_timeout = 30s;
+
+/// Nothing if the client has left.
+Task<std::optional<proto::Frame>> next_frame(Stream& stream, Time deadline) {
+    Condition changed;
+    stream.on_change(changed.waker());
+    while (true) {
+        if (const auto frame = proto::peek_frame(stream.input()); frame || stream.ended()) {
+            co_return frame;
+        }
+        if (!co_await changed.wait(deadline)) {
+            proto::fail("it sent no request");
+        }
+    }
+}
+
+Task<std::string> as_frame(Task<proto::Done> task) {
+    co_return to_frame(co_await std::move(task));
+}
+
+/// Runs a service, and tells the client how it ended. A failure is logged if `about` has a destination.
+Task<> run_service(Task<std::string> service, std::shared_ptr<Caller> caller, EventLog& events,
+                   Caller::Identity about) {
+    std::string final_frame;
+    try {
+        final_frame = co_await std::move(service);
+    } catch (const proto::Failure& failure) {
+        final_frame = to_frame(proto::Failed{failure.cause(), failure.what()});
+        if (!about.destination.empty()) {
+            events.failure({about.destination, about.pid, failure.what(), about.name});
+        }
+    } catch (...) {
+        const auto text = failure_text(std::current_exception());
+        if (!text) {
+            throw;
+        }
+        final_frame = to_frame(proto::Failed{proto::Cause::other, "the daemon failed: " + *text});
+    }
+    co_await caller->finish(final_frame);
+}
+
+} // namespace
+
+struct Dispatcher::Request {
+    proto::Fd socket;
+    Caller::Identity identity;
+    FrameType type{};
+    std::string payload;
+    bool logs_failure = false;
+    std::string control_path;
+    /// Cuts the client off. Set and called on the executor that serves it.
+    std::shared_ptr<std::function<void()>> dismiss = std::make_shared<std::function<void()>>();
+    Executor executor;
+};
+
+Dispatcher::Dispatcher(Executor executor, Pool& pool, std::function<void(bool)> stop)
+    : executor_(std::move(executor)), pool_(pool), stop_(std::move(stop)), requests_(executor_) {}
+
+void Dispatcher::admit(proto::Fd socket) {
+    requests_.add(receive(std::move(socket)));
+}
+
+Task<> Dispatcher::receive(proto::Fd socket) {
+    Request request;
+    try {
+        request.identity.pid = proto::own_peer(socket.get());
+        Stream stream(executor_, std::move(socket), proto::frame_header_bytes + proto::max_frame_bytes);
+        const Time deadline = Clock::now() + request_timeout;
+        const auto opening = co_await next_frame(stream, deadline);
+        if (!opening) {
+            co_return;
+        }
+        if (opening->type != FrameType::hello) {
+            proto::fail("it did not say hello");
+        }
+        const auto hello = decode<proto::Hello>(opening->payload);
+        stream.consume(opening->size());
+        stream.write(to_frame(
+            proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
+        stream.flush();
+        // A newer client learns our version from the welcome, and goes to a daemon of its own. One that gave
+        // up waiting has reported a failure, which must stay true.
+        if (hello.version > proto::protocol_version || stream.hung_up()) {
+            co_return;
+        }
+        const auto message = co_await next_frame(stream, deadline);
+        if (!message) {
+            co_return;
+        }
+        request.identity.verbosity = hello.verbosity;
+        request.type = message->type;
+        request.payload = message->payload;
+        request.socket = stream.release();
+        co_await dispatch(request);
+    } catch (const proto::Failure& failure) {
+        log::warning("dropped the client with pid ", request.identity.pid, ": ", failure.what());
+    }
+}
+
+template <class Message, class Serve>
+Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serve serve) {
+    const auto route = pool_.route_to(message.target);
+    request.identity.destination = message.target.describe();
+    request.identity.name = message.target.host.name;
+    const Service service = [&](std::shared_ptr<Caller> caller) {
+        return as_frame(serve(std::move(caller), *route, message));
+    };
+    co_await serve_on(request, route->executor(), service);
+}
+
+Task<> Dispatcher::dispatch(Request& request) {
+    if (request.type == FrameType::run) {
+        const auto message = decode<proto::Run>(request.payload);
+        const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
+            return run(std::move(caller), route, delegator_, what);
+        };
+        request.logs_failure = true;
+        request.control_path = message.control_path;
+        co_await serve_on_route(request, message, serve);
+    } else if (request.type == FrameType::login) {
+        const auto message = decode<proto::Login>(request.payload);
+        request.logs_failure = true;
+        co_await serve_on_route(request, message, log_in_now);
+    } else if (request.type == FrameType::control) {
+        const auto message = decode<proto::Control>(request.payload);
+        const auto serve = [](const auto&, Route& route, const proto::Control& what) {
+            return control(route, what);
+        };
+        if (message.verb == proto::Control::Verb::exit) {
+            end_clients_of(message.control_path);
+        }
+        co_await serve_on_route(request, message, serve);
+    } else {
+        const bool is_helper = request.type == FrameType::attach;
+        request.control_path = is_helper ? decode<proto::Attach>(request.payload).control_path : "";
+        if (is_helper && helpers_ >= descriptor_limit() / 8) {
+            proto::fail("too many ControlPath helpers of an older release are attached");
+        }
+        helpers_ += is_helper ? 1 : 0;
+        const AtExit leave([&] { helpers_ -= is_helper ? 1 : 0; });
+        const Service service = [&](std::shared_ptr<Caller> caller) {
+            return serve_here(request, std::move(caller));
+        };
+        co_await serve_on(request, executor_, service);
+    }
+}
+
+Task<> Dispatcher::serve_on(Request& request, Executor executor, const Service& service) {
+    request.executor = executor;
+    const auto listed = with_control_path_.insert(with_control_path_.end(), &request);
+    const AtExit unlist([&] { with_control_path_.erase(listed); });
+    co_await run_on(executor, serve_caller(request, executor, service));
+}
+
+Task<> Dispatcher::serve_caller(Request& request, Executor executor, const Service& service) {
+    const auto caller =
+        std::make_shared<Caller>(executor, std::move(request.socket), request.identity, events_);
+    bool ended = false;
+    Condition ending;
+    const Job job(executor,
+                  run_service(service(caller), caller, events_,
+                              request.logs_failure ? request.identity : Caller::Identity()),
+                  [&](const std::exception_ptr&) {
+                      ended = true;
+                      ending.notify();
+                  });
+    caller->on_hang_up([&] { job.cancel(); });
+    *request.dismiss = [&] {
+        caller->send(proto::Failed{proto::Cause::other, "ended by -O exit"});
+        job.cancel();
+    };
+    while (!ended) {
+        co_await ending.wait_uncancelled();
+    }
+    *request.dismiss = nullptr;
+    caller->close();
+}
+
+void Dispatcher::end_clients_of(const std::string& control_path) {
+    for (const Request* request : with_control_path_) {
+        if (!control_path.empty() && request->control_path == control_path) {
+            post(request->executor, [dismiss = request->dismiss] {
+                if (*dismiss) {
+                    (*dismiss)();
+                }
+            });
+        }
+    }
+}
+
+Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr<Caller> caller) {
+    switch (request.type) {
+    case FrameType::status_query: {
+        const auto query = decode<proto::StatusQuery>(request.payload);
+        co_return to_frame(co_await status(query));
+    }
+    case FrameType::logout: {
+        const auto message = decode<proto::Logout>(request.payload);
+        co_return to_frame(co_await logout(message));
+    }
+    case FrameType::relay_prompt: {
+        const auto message = decode<proto::RelayPrompt>(request.payload);
+        proto::Answer answer = co_await relay_prompt(message);
+        const AtExit wipe([&] { proto::wipe(answer.text); });
+        co_return to_frame(answer);
+    }
+    case FrameType::stop:
+        stop_(decode<proto::Stop>(request.payload).force);
+        co_return to_frame(proto::Done{static_cast<std::uint32_t>(clients() - 1)});
+    case FrameType::reload: reload(); co_return to_frame(proto::Done{0, proto::settings_path()});
+    case FrameType::fallback: {
+        const auto note = decode<proto::Fallback>(request.payload);
+        events_.fallback({note.destination, caller->pid(), note.reason});
+        break;
+    }
+    case FrameType::attach:
+        while (true) {
+            co_await caller->changed().wait();
+        }
+    default:
+        proto::fail("this daemon, ", BROKER_RELEASE,
+                    ", does not know that request; `broker stop` makes way for a newer one");
+    }
+    co_return to_frame(proto::Done());
+}
+
+void Dispatcher::reload() {
+    pool_.apply(Settings::load(proto::settings_path()));
+    log::info("reloaded ", proto::settings_path());
+}
+
+Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
+    proto::Status status{static_cast<std::uint32_t>(::getpid()), proto::own_executable(), BROKER_RELEASE,
+                         age_of(started_)};
+    const std::function<void(Route&)> describe = [&](const Route& route) {
+        route.describe(status, query.commands);
+    };
+    co_await visit_routes(pool_.routes(), describe);
+    events_.describe(status);
+    co_return status;
+}
+
+Task<proto::Done> Dispatcher::logout(proto::Logout message) {
+    auto routes = pool_.routes();
+    std::erase_if(routes, [&](const auto& route) {
+        return !message.hosts.empty() &&
+               std::ranges::none_of(message.hosts, [&](const proto::Address& pattern) {
+                   return pattern.selects(route->address, route->names());
+               });
+    });
+    proto::Done done;
+    const std::function<void(Route&)> close = [&](Route& route) {
+        done.status += route.close("logged out") ? 1 : 0;
+    };
+    co_await visit_routes(routes, close);
+    co_return done;
+}
+
+Task<proto::Answer> Dispatcher::relay_prompt(proto::RelayPrompt message) {
+    using Kind = proto::Prompt::Kind;
+    const auto prompter = pool_.relayed_prompter(message.token);
+    proto::Answer answer;
+    if (prompter) {
+        // A hop writes its own prompts, so one that passes for a host key question gets only such an answer.
+        const bool is_confirmation = message.text.starts_with("The authenticity of host") ||
+                                     message.text.starts_with("Please type 'yes'");
+        const proto::Prompt prompt{is_confirmation ? Kind::confirmation : Kind::hidden, message.text};
+        if (const auto secret = co_await prompter->ask(prompt)) {
+            const bool agrees = secret->view() == "yes" || secret->view().starts_with("SHA256:");
+            answer = {true, std::string(is_confirmation && !agrees ? "no" : secret->view())};
+        }
+    }
+    co_return answer;
+}
+
+} // namespace broker

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "broker/caller/caller.hpp"
+#include "broker/delegation/delegator.hpp"
+
+namespace broker {
+
+/// Greets each client, reads its one request, and has it served on the right executor. This is the request
+/// boundary: whatever fails behind it becomes that client's final frame. It lives on the first executor.
+class Dispatcher {
+public:
+    /// `stop` is called for `broker stop`, with whether it was forced.
+    Dispatcher(Executor executor, Pool& pool, std::function<void(bool)> stop);
+
+    void admit(proto::Fd socket);
+
+    /// Clients that want something, which ControlPath helpers do not.
+    [[nodiscard]] std::size_t clients() const { return requests_.size() - helpers_; }
+
+    /// Reads broker.toml again. Fails, and keeps the settings in force, if it is bad.
+    void reload();
+
+private:
+    struct Request;
+    using Service = std::function<Task<std::string>(std::shared_ptr<Caller>)>;
+
+    Task<> receive(proto::Fd socket);
+    Task<> dispatch(Request& request);
+    Task<> serve_on(Request& request, Executor executor, const Service& service);
+    Task<> serve_caller(Request& request, Executor executor, const Service& service);
+    template <class Message, class Serve>
+    Task<> serve_on_route(Request& request, const Message& message, Serve serve);
+
+    Task<std::string> serve_here(const Request& request, std::shared_ptr<Caller> caller);
+    Task<proto::Status> status(proto::StatusQuery query);
+    Task<proto::Done> logout(proto::Logout message);
+    Task<proto::Answer> relay_prompt(proto::RelayPrompt message);
+    void end_clients_of(const std::string& control_path);
+
+    Executor executor_;
+    Pool& pool_;
+    std::function<void(bool)> stop_;
+    EventLog events_;
+    Delegator delegator_{pool_, events_};
+    const Time started_ = Clock::now();
+    std::size_t helpers_ = 0;
+    std::list<Request*> with_control_path_;
+    JobSet requests_;
+};
+
+} // namespace broker

@@ -1,0 +1,118 @@
+#include "broker/delegation/transfer_target.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+
+/// Nothing if no rule covers the account, and otherwise whether one allows sudo there.
+std::optional<bool> permission(const std::vector<DelegateRule>& rules, const proto::Strings& names,
+                               const proto::Address& account) {
+    std::optional<bool> sudo;
+    for (const auto& rule : rules) {
+        if (std::ranges::any_of(rule.to, [&](const auto& target) {
+                return covers(target, names, account.user, account.port);
+            })) {
+            sudo = sudo.value_or(false) || rule.sudo;
+        }
+    }
+    return sudo;
+}
+
+std::string route_text(const Route& route) {
+    return cat(route.address.text(), route.via.empty() ? "" : " via ", route.via);
+}
+
+Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<DelegateRule>& rules,
+                                              proto::Address asked) {
+    std::vector<TransferTarget> found;
+    const std::function<void(Route&)> examine = [&](Route& route) {
+        const auto sudo = permission(rules, route.names(), route.address);
+        const auto pooled = std::ranges::find_if(route.connections(), [](const auto& one) {
+            return one->available() && one->login.host_key_trusted;
+        });
+        if (route.shared && sudo && pooled != route.connections().end()) {
+            const AcquireRequest acquisition{.target = (*pooled)->origin,
+                                             .trusted_host_key =
+                                                 (*pooled)->connection().negotiated().host_key};
+            found.push_back({route.shared_from_this(), acquisition, *sudo});
+        }
+    };
+    co_await visit_routes(pool.routes_named(asked), examine);
+    if (found.size() > 1) {
+        proto::fail(asked.text(), " is ambiguous: the broker holds both ", route_text(*found[0].route),
+                    " and ", route_text(*found[1].route));
+    }
+    co_return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+std::vector<proto::Address> literal_targets(const std::vector<DelegateRule>& rules,
+                                            const proto::Address& asked) {
+    std::vector<proto::Address> literals;
+    for (const auto& rule : rules) {
+        std::ranges::copy_if(rule.to, std::back_inserter(literals), [](const auto& target) {
+            return !proto::has_wildcard(target.host + target.user);
+        });
+    }
+    // The others can only match by their HostName, which costs a question to the client for each.
+    std::ranges::stable_partition(literals, [&](const auto& target) { return target.host == asked.host; });
+    return literals;
+}
+
+} // namespace
+
+bool covers(const proto::Address& target, const proto::Strings& names, const std::string& user,
+            std::uint16_t port) {
+    return std::ranges::any_of(names, [&](const auto& name) { return proto::matches(target.host, name); }) &&
+           (target.user.empty() || user.empty() || proto::matches(target.user, user)) &&
+           (target.port == 0 || port == 0 || target.port == port);
+}
+
+std::string near_matches(const Pool& pool, const proto::Address& asked) {
+    proto::Strings pooled;
+    for (const auto& route : pool.routes_named({.host = asked.host})) {
+        if ((!asked.user.empty() && route->address.user != asked.user) ||
+            (asked.port != 0 && route->address.port != asked.port)) {
+            pooled.push_back(route->address.text());
+        }
+    }
+    return pooled.empty() ? ""
+                          : cat(" (the broker holds ", proto::join(pooled, " and "),
+                                "; check the task's user and dest_port)");
+}
+
+Task<std::optional<TransferTarget>>
+find_target(Pool& pool, Caller& caller, const std::vector<DelegateRule>& rules, proto::Address asked) {
+    if (auto pooled = co_await find_held(pool, rules, asked)) {
+        co_return pooled;
+    }
+    for (const auto& literal : literal_targets(rules, asked)) {
+        proto::Resolved resolved = co_await caller.resolve(literal);
+        if (!resolved.target && literal.host == asked.host) {
+            proto::fail(literal.text(), ": ", resolved.error);
+        }
+        if (!resolved.target) {
+            continue;
+        }
+        proto::Host& host = resolved.target->host;
+        const proto::Strings names{literal.host, host.endpoint.host};
+        if (proto::has(names, asked.host) &&
+            covers({asked.user, "*", asked.port}, names, host.endpoint.user, host.endpoint.port) &&
+            !proto::has_wildcard(asked.user)) {
+            host.trust.strictness = proto::Strictness::yes;
+            for (auto& jump : resolved.target->jumps) {
+                jump.trust.strictness = proto::Strictness::yes;
+            }
+            co_return TransferTarget{pool.route_to(*resolved.target),
+                                     {*resolved.target},
+                                     permission(rules, names, host.endpoint.address()).value_or(false)};
+        }
+    }
+    if (permission(rules, {asked.host}, asked)) {
+        proto::fail("no connection to ", asked.text(), " is held", near_matches(pool, asked),
+                    "; run: ", login_advice(asked));
+    }
+    co_return std::nullopt;
+}
+
+} // namespace broker

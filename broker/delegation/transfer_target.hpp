@@ -1,0 +1,28 @@
+#pragma once
+
+#include "broker/caller/caller.hpp"
+#include "broker/pool/pool.hpp"
+
+namespace broker {
+
+/// The far end of a delegated transfer.
+struct TransferTarget {
+    std::shared_ptr<Route> route;
+    AcquireRequest acquisition;
+    bool sudo_allowed = false;
+};
+
+/// Whether a rule's target covers an account that goes by these names.
+bool covers(const proto::Address& target, const proto::Strings& names, const std::string& user,
+            std::uint16_t port);
+
+/// Finds what a source means by `asked`, among the held connections that the rules cover, and then among
+/// the targets that they name literally, as `caller` resolves them. Nothing if the rules do not cover it.
+/// Fails, with what to do about it, if they do but it cannot be used.
+Task<std::optional<TransferTarget>> find_target(Pool& pool, Caller& caller,
+                                                const std::vector<DelegateRule>& rules, proto::Address asked);
+
+/// " (the broker holds ...)" for connections to the same host under another user or port.
+std::string near_matches(const Pool& pool, const proto::Address& asked);
+
+} // namespace broker

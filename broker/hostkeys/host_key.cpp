@@ -1,0 +1,159 @@
+#include "broker/hostkeys/host_key.hpp"
+
+#include "broker/hostkeys/public_key.hpp"
+#include "proto/base/failure.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+using proto::Strictness;
+
+std::string with_port(const std::string& host, std::uint16_t port) {
+    return port == 22 ? host : cat('[', host, "]:", port);
+}
+
+bool is_loopback(std::string_view address) {
+    return address.starts_with("127.") || address == "::1";
+}
+
+std::string name_in_files(const proto::Endpoint& endpoint) {
+    return endpoint.host_key_alias.empty() ? with_port(endpoint.host, endpoint.port)
+                                           : endpoint.host_key_alias;
+}
+
+/// A value that we do not know, as from a newer client, trusts nothing.
+HostKeyAction action_for_unknown_key(Strictness strictness) {
+    switch (strictness) {
+    case Strictness::ask: return HostKeyAction::ask;
+    case Strictness::accept_new:
+    case Strictness::no: return HostKeyAction::accept_and_record;
+    default: return HostKeyAction::refuse;
+    }
+}
+
+} // namespace
+
+HostKeyCheck::HostKeyCheck(const proto::Host& host, KnownHostsCache& files)
+    : host_(host), files_(files), name_(name_in_files(host.endpoint)), entries_(find(name_)) {
+    const bool has_own_key = std::ranges::count(entries_, KnownHost::Marker::none, &Entry::marker) > 0;
+    if (!has_own_key && host.endpoint.port != 22 && host.endpoint.host_key_alias.empty()) {
+        portless_entries_ = find(host.endpoint.host);
+    }
+}
+
+bool HostKeyCheck::is_quick(const proto::Host& host, KnownHostsCache& files) {
+    const auto is_quick_file = [&](const std::string& path) {
+        return files.is_quick(path, name_in_files(host.endpoint));
+    };
+    return std::ranges::all_of(host.trust.user_files, is_quick_file) &&
+           std::ranges::all_of(host.trust.global_files, is_quick_file);
+}
+
+std::vector<HostKeyCheck::Entry> HostKeyCheck::find(const std::string& name) const {
+    std::vector<Entry> entries;
+    for (const auto* paths : {&host_.trust.user_files, &host_.trust.global_files}) {
+        for (const auto& path : *paths) {
+            for (auto& line : files_.find(path, name)) {
+                entries.push_back({std::move(line), paths == &host_.trust.user_files});
+            }
+        }
+    }
+    return entries;
+}
+
+proto::Strings HostKeyCheck::ordered_algorithms() const {
+    proto::Strings algorithms = host_.algorithms.host_keys;
+    if (!host_.algorithms.host_key_order_is_chosen) {
+        std::ranges::stable_partition(algorithms, [&](const std::string& algorithm) {
+            const std::string type = algorithm.starts_with("rsa-sha2-") ? "ssh-rsa" : algorithm;
+            return std::ranges::any_of(entries_, [&](const Entry& entry) {
+                return entry.marker == KnownHost::Marker::none && key_type(entry.key) == type;
+            });
+        });
+    }
+    return algorithms;
+}
+
+HostKeyCheck::Verdict HostKeyCheck::compare(const std::vector<Entry>& entries, const std::string& key,
+                                            const std::string& name) {
+    const std::string subject = cat("the ", key_label(key), " key of ", name, " (", fingerprint(key), ')');
+    Verdict verdict{.complaint = cat(subject, " is not in known_hosts")};
+    for (const Entry& entry : entries) {
+        if (entry.marker == KnownHost::Marker::revoked && entry.key == key) {
+            return {.status = HostKeyStatus::revoked,
+                    .complaint = cat(subject, " is revoked at ", entry.where)};
+        }
+        if (entry.marker == KnownHost::Marker::none && verdict.status != HostKeyStatus::known) {
+            verdict = entry.key == key
+                          ? Verdict{.status = HostKeyStatus::known, .in_user_file = entry.in_user_file}
+                          : Verdict{.status = HostKeyStatus::changed,
+                                    .complaint = cat("REMOTE HOST IDENTIFICATION HAS CHANGED: ", subject,
+                                                     " differs from ", entry.where)};
+        }
+    }
+    return verdict;
+}
+
+bool HostKeyCheck::checks(const std::string& address) const {
+    return host_.trust.check_address && !address.empty() && !is_loopback(address) &&
+           address != host_.endpoint.host;
+}
+
+HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key, const std::string& address) const {
+    const auto& endpoint = host_.endpoint;
+    Verdict verdict = compare(entries_, key, name_);
+    // Like OpenSSH, let a line without the port vouch for an unknown host, but never against it.
+    if (verdict.status == HostKeyStatus::unknown) {
+        const Verdict bare = compare(portless_entries_, key, endpoint.host);
+        verdict =
+            bare.status == HostKeyStatus::known || bare.status == HostKeyStatus::revoked ? bare : verdict;
+    }
+    if (verdict.status != HostKeyStatus::revoked && checks(address)) {
+        const Verdict numeric = compare(find(with_port(address, endpoint.port)), key, address);
+        verdict = numeric.status == HostKeyStatus::changed || numeric.status == HostKeyStatus::revoked
+                      ? numeric
+                      : verdict;
+    }
+    return verdict;
+}
+
+HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::string& address) const {
+    const auto& trust = host_.trust;
+    if (const auto bits = rsa_bits(key); bits && *bits < trust.min_rsa_bits) {
+        return {.complaint = cat("the RSA key of ", name_, " has ", *bits, " bits, under RequiredRSASize")};
+    }
+    if (trust.skip_localhost && is_loopback(address) && host_.endpoint.host_key_alias.empty()) {
+        return {.action = HostKeyAction::accept};
+    }
+    Verdict verdict = look_up(key, address);
+    const bool has_authority = std::ranges::count(entries_, KnownHost::Marker::authority, &Entry::marker) > 0;
+    const bool lax = trust.strictness == Strictness::no;
+    if (verdict.status == HostKeyStatus::known) {
+        verdict.action = HostKeyAction::accept;
+    } else if (verdict.status == HostKeyStatus::revoked) {
+        verdict.action = HostKeyAction::refuse;
+    } else if (has_authority || (trust.dns_allowed && !lax)) {
+        verdict.action = HostKeyAction::leave_to_openssh;
+        verdict.complaint = cat(has_authority ? "@cert-authority" : "VerifyHostKeyDNS", " covers ", name_);
+    } else if (verdict.status == HostKeyStatus::changed) {
+        verdict.action = lax ? HostKeyAction::accept_with_suspicion : HostKeyAction::refuse;
+    } else {
+        verdict.action = action_for_unknown_key(trust.strictness);
+    }
+    return verdict;
+}
+
+void HostKeyCheck::record(const std::string& key, const std::string& address) const {
+    if (host_.trust.user_files.empty()) {
+        proto::fail("UserKnownHostsFile is none");
+    }
+    const auto style = host_.trust.hash_names ? NameStyle::hashed : NameStyle::plain;
+    files_.add(host_.trust.user_files.front(), known_hosts_line(name_, key, style));
+    if (const std::string numeric = with_port(address, host_.endpoint.port);
+        checks(address) && find(numeric).empty()) {
+        files_.add(host_.trust.user_files.front(), known_hosts_line(numeric, key, style));
+    }
+}
+
+} // namespace broker

@@ -1,0 +1,77 @@
+#include "broker/log/event_log.hpp"
+
+#include "broker/log/log.hpp"
+
+namespace broker {
+namespace {
+
+constexpr std::size_t recent_entries = 20;
+constexpr std::size_t max_text_bytes = 1024;
+
+proto::Event to_event(const EventLog::Entry& entry) {
+    return {entry.destination, entry.pid, age_of(entry.since), entry.text, entry.name};
+}
+
+template <class T>
+void enlist(std::vector<std::weak_ptr<T>>& list, const std::shared_ptr<T>& item) {
+    std::erase_if(list, [](const auto& weak) { return weak.expired(); });
+    list.push_back(item);
+}
+
+} // namespace
+
+void EventLog::failure(Entry entry) {
+    log::warning(entry.destination, ": ", entry.text);
+    keep(failures_, std::move(entry));
+}
+
+void EventLog::fallback(Entry entry) {
+    log::info(entry.destination, ": fell back to OpenSSH: ", entry.text);
+    keep(fallbacks_, std::move(entry));
+}
+
+void EventLog::keep(std::deque<Entry>& recent, Entry entry) {
+    entry.text = entry.text.substr(0, max_text_bytes);
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(recent, [&](const Entry& old) {
+        return old.destination == entry.destination && old.text == entry.text;
+    });
+    recent.push_front(std::move(entry));
+    recent.resize(std::min(recent.size(), recent_entries));
+}
+
+std::shared_ptr<const EventLog::Entry> EventLog::prompt(Entry entry) {
+    auto held = std::make_shared<const Entry>(std::move(entry));
+    const std::scoped_lock lock(mutex_);
+    enlist(prompts_, held);
+    return held;
+}
+
+std::shared_ptr<EventLog::Transfer> EventLog::transfer(std::string from, std::string to, std::uint32_t pid) {
+    auto held = std::make_shared<Transfer>();
+    held->from = std::move(from);
+    held->to = std::move(to);
+    held->pid = pid;
+    const std::scoped_lock lock(mutex_);
+    enlist(transfers_, held);
+    return held;
+}
+
+void EventLog::describe(proto::Status& status) const {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::transform(failures_, std::back_inserter(status.failures), to_event);
+    std::ranges::transform(fallbacks_, std::back_inserter(status.fallbacks), to_event);
+    for (const auto& weak : prompts_) {
+        if (const auto entry = weak.lock()) {
+            status.prompts.push_back(to_event(*entry));
+        }
+    }
+    for (const auto& weak : transfers_) {
+        if (const auto running = weak.lock()) {
+            status.transfers.push_back(
+                {running->from, running->to, running->pid, age_of(running->since), running->bytes});
+        }
+    }
+}
+
+} // namespace broker

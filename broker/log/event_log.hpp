@@ -1,0 +1,52 @@
+#pragma once
+
+#include "broker/async/clock.hpp"
+#include "proto/status.hpp"
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace broker {
+
+/// What `broker status` shows beside the connections. Usable from any thread.
+class EventLog {
+public:
+    struct Entry {
+        std::string destination;
+        std::uint32_t pid = 0;
+        std::string text;
+        std::string name; ///< as typed
+        Time since = Clock::now();
+    };
+
+    struct Transfer {
+        std::string from;
+        std::string to;
+        std::uint32_t pid = 0;
+        Time since = Clock::now();
+        std::atomic<std::uint64_t> bytes = 0;
+    };
+
+    /// These two are logged, and the latest few are kept.
+    void failure(Entry entry);
+    void fallback(Entry entry);
+
+    /// These two are listed for as long as the result is held.
+    [[nodiscard]] std::shared_ptr<const Entry> prompt(Entry entry);
+    [[nodiscard]] std::shared_ptr<Transfer> transfer(std::string from, std::string to, std::uint32_t pid);
+
+    void describe(proto::Status& status) const;
+
+private:
+    void keep(std::deque<Entry>& recent, Entry entry);
+
+    mutable std::mutex mutex_;
+    std::deque<Entry> failures_;
+    std::deque<Entry> fallbacks_;
+    std::vector<std::weak_ptr<const Entry>> prompts_;
+    std::vector<std::weak_ptr<Transfer>> transfers_;
+};
+
+} // namespace broker

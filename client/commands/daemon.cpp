@@ -1,0 +1,114 @@
+#include "client/commands/entry_points.hpp"
+#include "client/commands/flags.hpp"
+#include "client/link/conversation.hpp"
+#include "client/link/daemons.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
+
+#include <sys/syscall.h>
+
+/// The commands that look after the daemon itself.
+namespace client {
+namespace {
+
+constexpr std::chrono::seconds exit_timeout{5};
+
+proto::Fd watch(pid_t pid) {
+    return proto::Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+}
+
+void await_exit(const proto::Fd& process, pid_t pid) {
+    if (process && !await_input(process.get(), exit_timeout)) {
+        proto::fail("the daemon (pid ", pid, ") takes no more calls, but has not exited yet");
+    }
+}
+
+/// Says whether there was any.
+bool cut_finishing_daemons() {
+    bool any = false;
+    while (const auto pid = finishing_daemon()) {
+        const proto::Fd process = watch(*pid);
+        if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH) {
+            proto::fail_errno("cannot end the daemon with pid ", *pid);
+        }
+        await_exit(process, *pid);
+        any = true;
+    }
+    return any;
+}
+
+/// Says whether it has exited.
+bool await_stop(DaemonLink& link, bool force) {
+    const auto pid = static_cast<pid_t>(link.daemon_pid());
+    const proto::Fd process = watch(pid);
+    const std::uint32_t running = Conversation::expect<proto::Done>(link.await_frame()).status;
+    if (running > 0 && !force) {
+        print("The daemon (pid ", pid, ") will exit once ", running, " running command",
+              running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
+        return false;
+    }
+    await_exit(process, pid);
+    return true;
+}
+
+} // namespace
+
+int stop_main(const proto::Strings& arguments) {
+    bool force = false;
+    if (const auto status = parse_flags(
+            "stop", "Stops the daemon, which forgets its secrets at once.",
+            {{"-f,--force", &force, "cut running commands instead of letting them finish"}}, arguments)) {
+        return *status;
+    }
+    bool found = force && cut_finishing_daemons();
+    bool all_exited = true;
+    ask_every_daemon(proto::to_frame(proto::Stop{force}), [&](DaemonLink& link) {
+        found = true;
+        all_exited = await_stop(link, force) && all_exited;
+    });
+    if (all_exited) {
+        print(found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
+    }
+    return 0;
+}
+
+int reload_main(const proto::Strings& arguments) {
+    if (const auto status = parse_flags(
+            "reload",
+            "Applies broker.toml without dropping connections. If it is bad, the old settings stay.", {},
+            arguments)) {
+        return *status;
+    }
+    bool found = false;
+    ask_every_daemon(proto::to_frame(proto::Reload()), [&](DaemonLink& link) {
+        found = true;
+        print("Reloaded ", proto::printable(Conversation::expect<proto::Done>(link.await_frame()).text),
+              ".\n");
+    });
+    if (!found) {
+        if (const Captured check = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
+            check.status != 0) {
+            proto::fail(proto::trim(check.output));
+        }
+        print("No daemon is running. The next one will read ", proto::printable(proto::settings_path()),
+              ".\n");
+    }
+    return 0;
+}
+
+int logs_main(const proto::Strings& arguments) {
+    bool follow = false;
+    if (const auto status =
+            parse_flags("logs", "Prints the daemon's log.",
+                        {{"-f,--follow", &follow, "go on printing as it grows"}}, arguments)) {
+        return *status;
+    }
+    const std::string path = proto::log_path(proto::socket_path());
+    if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
+        proto::fail("there is no log yet at ", path);
+    }
+    exec(follow ? proto::Strings{"tail", "-n", "50", "-F", path} : proto::Strings{"cat", path});
+}
+
+} // namespace client

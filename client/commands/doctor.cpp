@@ -1,0 +1,276 @@
+#include "client/commands/entry_points.hpp"
+#include "client/commands/flags.hpp"
+#include "client/config/command_line.hpp"
+#include "client/link/conversation.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
+#include "proto/status.hpp"
+
+#include <array>
+
+namespace client {
+namespace {
+
+using proto::cat;
+
+struct Finding {
+    enum class Grade : std::uint8_t { ok, note, broken };
+    Grade grade;
+    std::string text;
+    std::string advice;
+};
+using enum Finding::Grade;
+
+class Report {
+public:
+    /// A check that fails is a finding too, with `advice` as what to do.
+    bool check(std::string_view subject, const std::function<Finding()>& examine,
+               const std::string& advice = "") {
+        try {
+            return add(subject, examine());
+        } catch (const proto::Failure& failure) {
+            return add(subject, {broken, failure.what(), advice});
+        }
+    }
+
+    bool add(std::string_view subject, const Finding& finding) {
+        constexpr std::array<std::string_view, 3> labels{"ok    ", "note  ", "BROKEN"};
+        print(labels.at(static_cast<std::size_t>(finding.grade)), "  ", subject,
+              std::string(10 - subject.size(), ' '), proto::printable(finding.text), '\n');
+        if (!finding.advice.empty()) {
+            print(std::string(18, ' '), "-> ", proto::printable(finding.advice), '\n');
+        }
+        healthy_ = healthy_ && finding.grade != broken;
+        return finding.grade != broken;
+    }
+
+    [[nodiscard]] bool healthy() const { return healthy_; }
+
+private:
+    bool healthy_ = true;
+};
+
+Finding check_socket() {
+    const std::string path = proto::socket_path();
+    return {ok, cat(path, proto::check_socket_folder(path) ? "" : " (made on first use)")};
+}
+
+Finding check_settings() {
+    const Captured result = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
+    if (result.status != 0) {
+        proto::fail(proto::trim(result.output));
+    }
+    const std::string path = proto::settings_path();
+    return {ok, cat(path, ::access(path.c_str(), F_OK) == 0 ? "" : " (none, so the defaults apply)")};
+}
+
+Finding check_daemon() {
+    const auto status = ask_running_daemon<proto::Status>(proto::StatusQuery());
+    if (!status) {
+        return {ok, cat("not running; ", proto::trim(capture({beside_us("brokerd"), "--version"}).output),
+                        " starts on first use")};
+    }
+    if (status->release != BROKER_RELEASE || status->exe != beside_us("brokerd")) {
+        return {note,
+                cat(status->exe, ' ', status->release,
+                    " is running, but this client is " BROKER_RELEASE " in ", beside_us("")),
+                "`broker stop` lets running commands finish, and the next call starts this one"};
+    }
+    return {ok, cat("pid ", status->pid, ", release ", status->release,
+                    ", connections held: ", status->connections.size())};
+}
+
+Finding check_agent() {
+    const std::string socket = proto::environment("SSH_AUTH_SOCK");
+    if (socket.empty()) {
+        return {ok, "none; key files and passwords work without one"};
+    }
+    if (!proto::connect_unix(socket)) {
+        return {note, cat("SSH_AUTH_SOCK is ", socket, ": ", proto::error_text()),
+                "start one with `eval $(ssh-agent)`, or unset SSH_AUTH_SOCK"};
+    }
+    return {ok, socket};
+}
+
+std::optional<std::string> installed(const std::string& program) {
+    try {
+        return stock_program(program);
+    } catch (const proto::Failure&) {
+        return std::nullopt;
+    }
+}
+
+Finding check_tools() {
+    proto::Strings missing{"ssh", "sftp", "scp", "rsync"};
+    std::erase_if(missing, [](const auto& program) { return installed(program).has_value(); });
+    return missing.empty() ? Finding{ok, "ssh, sftp, scp and rsync are installed"}
+                           : Finding{note, "not installed: " + proto::join(missing, ", "),
+                                     "install openssh-client and rsync; some calls are passed on to them"};
+}
+
+Finding check_ansible() {
+    const auto program = installed("ansible-config");
+    if (!program) {
+        return {ok, "not installed"};
+    }
+    // Into our pipe, as Ansible refuses to run with a non-blocking stderr.
+    const Captured dump =
+        capture({"/bin/sh", "-c", R"("$0" dump --only-changed -t connection ssh 2>&1)", *program});
+    for (const auto& line : proto::split(dump.output, "\n")) {
+        if (const auto equals = line.rfind(" = ");
+            proto::contains(line, "ssh_executable(") && proto::contains(line.substr(equals), "broker")) {
+            return {ok, cat("ssh_executable is ",
+                            line.substr(equals + 3, line.find('\x1b', equals) - equals - 3))};
+        }
+    }
+    return {note, "not set up to use the broker from here, unless the inventory sets ansible_ssh_executable",
+            "run plays under `broker with`, or add `broker env --ansible-cfg` to ansible.cfg"};
+}
+
+Finding left_to_openssh(const proto::Failure& failure) {
+    return {note, failure.what(), "calls to this host go to OpenSSH's ssh, unpooled"};
+}
+
+std::string advice_for(const proto::Failure& failure) {
+    if (proto::contains(failure.what(), "resolve")) {
+        return "check the name, and HostName in ssh_config";
+    }
+    if (proto::contains(failure.what(), "Host key")) {
+        return "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key";
+    }
+    return failure.cause() == proto::Cause::denied
+               ? "check User and IdentityFile, and the server's authorized_keys"
+               : "check the address and port, that sshd runs, and any firewall on the way";
+}
+
+/// The daemon's own account of a login. A notice says that a step has begun, so only the next shows that it
+/// went well.
+class Steps {
+public:
+    explicit Steps(Report& report) : report_(report) {}
+
+    void notice(const std::string& text) {
+        const auto* step =
+            std::ranges::find_if(known, [&](const Step& row) { return text.starts_with(row.notice); });
+        if (step != known.end()) {
+            pass();
+            subject_ = step->subject;
+            text_ = text;
+        }
+    }
+
+    void succeed(const std::string& methods) {
+        pass();
+        report_.add("login", {ok, "by " + methods});
+    }
+
+    void stop(const Finding& finding) {
+        // The list of methods is news, and not a step that can fail.
+        if (subject_ == "methods" || subject_.empty()) {
+            pass();
+            subject_ = "login";
+        }
+        report_.add(subject_, finding);
+    }
+
+private:
+    struct Step {
+        std::string_view notice;
+        std::string_view subject;
+    };
+    static constexpr std::array<Step, 6> known{{{"Connecting to ", "address"},
+                                                {"Executing proxy command", "proxy"},
+                                                {"Remote version ", "handshake"},
+                                                {"Server host key: ", "host key"},
+                                                {"Authentications that can continue: ", "methods"},
+                                                {"Using the broker's connection", "pool"}}};
+
+    void pass() {
+        if (!subject_.empty()) {
+            report_.add(subject_, {ok, text_});
+        }
+    }
+
+    Report& report_;
+    std::string_view subject_;
+    std::string text_;
+};
+
+/// Nobody is asked for anything.
+void check_login(Report& report, const proto::Target& target, const std::string& host) {
+    Steps steps(report);
+    std::optional<proto::Prompt> wanted;
+    try {
+        DaemonLink link = DaemonLink::open(proto::to_frame(proto::Login{target}), 1);
+        for (proto::Frame frame = link.await_frame();; frame = link.await_frame()) {
+            if (frame.type == proto::FrameType::prompt) {
+                wanted = proto::decode<proto::Prompt>(frame.payload);
+                link.send_secret(std::nullopt);
+            } else if (frame.type == proto::FrameType::notice) {
+                steps.notice(proto::decode<proto::Notice>(frame.payload).text);
+            } else {
+                steps.succeed(Conversation::expect<proto::Done>(frame).text);
+                return;
+            }
+        }
+    } catch (const proto::Failure& failure) {
+        if (wanted) {
+            const bool is_new_key = wanted->kind == proto::Prompt::Kind::confirmation;
+            steps.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
+                        cat("run `broker login ", host, "` on a terminal, with the same options")});
+        } else if (failure.cause() == proto::Cause::needs_openssh) {
+            steps.stop(left_to_openssh(failure));
+        } else {
+            steps.stop({broken, failure.what(), advice_for(failure)});
+        }
+    }
+}
+
+void check_host(Report& report, const CommandLine& line, const std::string& host) {
+    std::optional<proto::Target> target;
+    report.check(
+        "route",
+        [&]() -> Finding {
+            try {
+                target = Destination(line.given, parse_account(host)).target();
+                return {ok, cat(host, " is ", target->describe())};
+            } catch (const proto::Failure& failure) {
+                if (failure.cause() != proto::Cause::needs_openssh) {
+                    throw;
+                }
+                return left_to_openssh(failure);
+            }
+        },
+        "mend that, and try again");
+    if (target) {
+        check_login(report, *target, host);
+    }
+}
+
+} // namespace
+
+int doctor_main(const proto::Strings& arguments) {
+    proto::Strings rest = arguments;
+    const std::string description =
+        "Checks the set-up, and each step of reaching a host: broker doctor [ssh options] [HOST...]";
+    if (const auto status = parse_flags("doctor", description, {}, take_long_flags(rest, {}))) {
+        return *status;
+    }
+    const auto line = CommandLine::parse_hosts(rest);
+    Report report;
+    bool reachable =
+        report.check("socket", check_socket, "mend the folder, or point BROKER_SOCKET into a private one");
+    report.check("settings", check_settings, "mend that line; `man broker.toml` lists the keys");
+    reachable = reachable && report.check("daemon", check_daemon,
+                                          "see `broker logs`; if it is stuck, end it with `kill -KILL`");
+    report.check("agent", check_agent);
+    report.check("tools", check_tools);
+    report.check("ansible", check_ansible);
+    for (const auto& host : reachable ? line.command : proto::Strings()) {
+        check_host(report, line, host);
+    }
+    return report.healthy() ? 0 : 1;
+}
+
+} // namespace client

@@ -1,0 +1,48 @@
+#include "client/commands/flags.hpp"
+
+#include "client/system/io.hpp"
+
+#include <CLI/CLI.hpp>
+
+namespace client {
+
+std::optional<int> parse_flags(const std::string& command, const std::string& description,
+                               const std::vector<Flag>& flags, proto::Strings arguments) {
+    CLI::App app(description, "broker " + command);
+    for (const Flag& flag : flags) {
+        if (auto* const* toggle = std::get_if<bool*>(&flag.value)) {
+            app.add_flag(flag.names, **toggle, flag.help);
+        } else if (auto* const* text = std::get_if<std::string*>(&flag.value)) {
+            app.add_option(flag.names, **text, flag.help)->type_name(flag.value_name);
+        } else {
+            app.add_option(flag.names, *std::get<proto::Strings*>(flag.value), flag.help)->type_name("");
+        }
+    }
+    try {
+        std::ranges::reverse(arguments);
+        app.parse(arguments);
+        return std::nullopt;
+    } catch (const CLI::CallForHelp&) {
+        print(app.help());
+        return 0;
+    } catch (const CLI::ParseError& error) {
+        print_error("broker: ", proto::printable(error.what()), "; see broker ", command, " --help\n");
+        return 2;
+    }
+}
+
+proto::Strings take_long_flags(proto::Strings& arguments, const proto::Strings& with_value) {
+    proto::Strings taken;
+    for (auto word = arguments.begin(); word != arguments.end() && *word != "--";) {
+        const auto end = word + (proto::has(with_value, *word) && word + 1 != arguments.end() ? 2 : 1);
+        if (word->starts_with("--") || *word == "-h") {
+            taken.insert(taken.end(), word, end);
+            word = arguments.erase(word, end);
+        } else {
+            ++word;
+        }
+    }
+    return taken;
+}
+
+} // namespace client

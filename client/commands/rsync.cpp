@@ -1,0 +1,171 @@
+#include "client/commands/entry_points.hpp"
+#include "client/config/rsync_arguments.hpp"
+#include "client/session/relay.hpp"
+#include "client/session/request.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
+
+#include <fcntl.h>
+
+namespace client {
+namespace {
+
+using proto::Strings;
+
+constexpr std::string_view files_from = "--files-from=";
+constexpr std::size_t max_pattern_file_bytes = 128 << 10;
+
+/// The given remote shell, split around its program: a wrapper such as sshpass, and ssh's options.
+struct RemoteShell {
+    Strings wrapper;
+    Strings options;
+};
+
+RemoteShell remote_shell(const RsyncArguments& arguments) {
+    const Strings words = split_shell_command(arguments.shell.value_or(proto::environment("RSYNC_RSH")));
+    auto program = std::ranges::find_if(words, [](const std::string& word) {
+        return proto::has(Strings{"ssh", "broker-ssh"}, word.substr(word.rfind('/') + 1));
+    });
+    program = program == words.end() ? words.begin() : program;
+    const bool is_subcommand = program != words.begin() && (program - 1)->ends_with("broker");
+    return {{words.begin(), program - (is_subcommand ? 1 : 0)},
+            {words.empty() ? program : program + 1, words.end()}};
+}
+
+[[noreturn]] void run_here(const RsyncArguments& arguments) {
+    RemoteShell shell = remote_shell(arguments);
+    Strings words = shell.wrapper;
+    words.push_back(beside_us("broker-ssh"));
+    words.insert(words.end(), shell.options.begin(), shell.options.end());
+    std::ranges::transform(words, words.begin(), quote_for_rsync);
+
+    Strings command{stock_program("rsync"), "--rsh=" + proto::join(words, " ")};
+    if (arguments.rsync_path) {
+        command.push_back("--rsync-path=" + *arguments.rsync_path);
+    }
+    command.insert(command.end(), arguments.options.begin(), arguments.options.end());
+    command.emplace_back("--");
+    command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
+    exec(command);
+}
+
+/// rsync runs on the source, but a file of patterns on this command line is here.
+Strings inline_pattern_files(const Strings& options) {
+    Strings inlined;
+    for (const auto& option : options) {
+        if (!option.starts_with("--exclude-from=") && !option.starts_with("--include-from=")) {
+            inlined.push_back(option);
+            continue;
+        }
+        const std::string path = option.substr(option.find('=') + 1);
+        const proto::Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (!file) {
+            proto::fail_errno("cannot read ", path);
+        }
+        const std::string text = read_all(file.get(), max_pattern_file_bytes, path);
+        for (proto::Lines lines(text, path); const auto line = lines.next();) {
+            if (!line->empty() && !line->starts_with('#') && !line->starts_with(';')) {
+                inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', *line));
+            }
+        }
+    }
+    return inlined;
+}
+
+/// The source reads a list of files from our stdin, and nothing else.
+void offer_file_list(const Strings& options) {
+    const auto option =
+        std::ranges::find_if(options, [](const auto& word) { return word.starts_with(files_from); });
+    const std::string path = option == options.end() ? "/dev/null" : option->substr(files_from.size());
+    if (path != "-" &&
+        ::dup2(proto::Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO) < 0) {
+        proto::fail("cannot read ", path);
+    }
+}
+
+std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
+    std::string command(proto::RemoteCopy::command_prefix);
+    bool is_value = false;
+    for (auto option : inline_pattern_files(arguments.options)) {
+        // Paths arrive as they are without -s, and the broker must see what is asked.
+        if (option.size() > 2 && option[0] == '-' && proto::is_made_of(option.substr(1), "") && !is_value) {
+            std::erase(option, 's');
+        }
+        const bool is_dropped =
+            !is_value && (option == "--protect-args" || option == "--secluded-args" || option == "-s");
+        is_value = !is_value && !option.empty() && !option.starts_with("--") &&
+                   proto::has(std::string_view("BfMT@"), option.back());
+        command += is_dropped
+                       ? ""
+                       : ' ' + proto::shell_quote(option.starts_with(files_from) ? proto::cat(files_from, '-')
+                                                                                 : option);
+    }
+    command += " --";
+    for (const auto& source : sources) {
+        const bool looks_remote =
+            RemotePath::parse(source.path) || source.path.starts_with(':') || source.path.empty();
+        const std::string path = (looks_remote ? "./" : "") + source.path;
+        // With --old-args, the user writes for the remote shell.
+        command += ' ' + (proto::has(arguments.options, "--old-args") ? path : proto::shell_quote_glob(path));
+    }
+    // The broker supplies the real host and path. This name is one that never resolves (RFC 2606).
+    return command + " target.invalid:.";
+}
+
+int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,
+                      const RemotePath& destination) {
+    const auto line = CommandLine::parse(remote_shell(arguments).options);
+    const auto resolve = [&](const RemotePath& place) {
+        return Destination(line.given, parse_destination(place.address.text()));
+    };
+    const Destination source = resolve(sources.front());
+    if (!std::ranges::all_of(sources, [&](const RemotePath& other) {
+            return other.address.text() == sources.front().address.text();
+        })) {
+        proto::fail("all sources must be on one host");
+    }
+    const proto::Run request{.target = source.target(),
+                             .command = source_command(arguments, sources),
+                             .variables = variables_for(source.options()),
+                             .remote_copy = proto::RemoteCopy{resolve(destination).target(), destination.path,
+                                                              arguments.rsync_path.value_or("rsync"),
+                                                              arguments.options}};
+    offer_file_list(arguments.options);
+    Conversation conversation(request, Reporter(source.options()), line.given);
+    conversation.await<proto::Started>();
+    return relay(conversation, {});
+}
+
+bool names_daemon(const std::string& operand) {
+    const auto remote = RemotePath::parse(operand);
+    return operand.starts_with("rsync://") || (remote && remote->path.starts_with(':'));
+}
+
+} // namespace
+
+int rsync_main(const Strings& arguments) {
+    const auto parsed = RsyncArguments::parse(arguments);
+    // With a remote shell given, rsync would reach a daemon through it rather than over TCP.
+    if (std::ranges::any_of(parsed.operands, names_daemon) && !parsed.shell) {
+        Strings command = arguments;
+        command.insert(command.begin(), stock_program("rsync"));
+        exec(command);
+    }
+    std::vector<RemotePath> remotes;
+    for (const auto& operand : parsed.operands) {
+        if (const auto remote = RemotePath::parse(operand); remote && !names_daemon(operand)) {
+            remotes.push_back(*remote);
+        } else if (operand.starts_with(':') && !operand.starts_with("::") && !remotes.empty() &&
+                   &operand != &parsed.operands.back()) {
+            // rsync's shorthand for another source on the same host.
+            remotes.push_back({remotes.front().address, operand.substr(1)});
+        }
+    }
+    if (remotes.size() < 2 || remotes.size() < parsed.operands.size()) {
+        run_here(parsed);
+    }
+    return run_between_hosts(parsed, {remotes.begin(), remotes.end() - 1}, remotes.back());
+}
+
+} // namespace client

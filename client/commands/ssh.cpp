@@ -1,0 +1,158 @@
+#include "client/commands/entry_points.hpp"
+#include "client/commands/fallback.hpp"
+#include "client/config/algorithms.hpp"
+#include "client/config/dump.hpp"
+#include "client/mux/claim.hpp"
+#include "client/session/escape.hpp"
+#include "client/session/relay.hpp"
+#include "client/session/request.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
+
+#include <array>
+
+namespace client {
+namespace {
+
+int control(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
+    constexpr std::array<std::string_view, 5> verbs{"check", "stop", "exit", "forward", "cancel"};
+    const auto* verb = std::ranges::find(verbs, line.control_verb);
+    if (verb == verbs.end()) {
+        proto::fail("Invalid multiplex command ", line.control_verb,
+                    "; -O takes check, stop, exit, forward or cancel");
+    }
+    const proto::Control request{static_cast<proto::Control::Verb>(verb - verbs.begin()),
+                                 destination.target(), destination.control_path(), destination.forwards()};
+    if (request.verb == proto::Control::Verb::exit) {
+        release_control_path(request.control_path, request.target);
+    }
+    const auto done = ask_running_daemon<proto::Done>(request);
+    if (!done) {
+        proto::fail("no connection to ", request.target.host.endpoint.address().text(), " is held");
+    }
+    if (!done->text.empty() && request.verb == proto::Control::Verb::forward) {
+        print(done->text, '\n');
+    } else if (!done->text.empty()) {
+        reporter.show({proto::Notice::Level::info, done->text});
+    }
+    return 0;
+}
+
+/// `-f`. With no command nothing will be printed, so a caller that reads our output need not wait.
+void go_to_background(proto::Run::Kind kind) {
+    const pid_t child = ::fork();
+    if (child < 0) {
+        proto::fail_errno("cannot go to the background");
+    }
+    if (child > 0) {
+        ::_exit(0);
+    }
+    ::setsid();
+    if (kind == proto::Run::Kind::nothing) {
+        point_at_null(STDOUT_FILENO);
+        point_at_null(STDERR_FILENO);
+    }
+}
+
+int run(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
+    const Options& options = destination.options();
+    const proto::Run request = make_request(line, destination, reporter);
+    const RelayOptions relay_options{request.terminal.has_value(),
+                                     EscapeFilter::parse(options.text("EscapeChar"))};
+    const std::string local_command = options.on("PermitLocalCommand")
+                                          ? destination.tokens().command(options.unless_none("LocalCommand"))
+                                          : "";
+    reporter.debug("ssh-broker " BROKER_RELEASE ", asking the daemon at ", proto::socket_path(), " for ",
+                   request.target.describe());
+
+    // It runs between the login and the command. A private connection has no such moment, so there it runs
+    // beside.
+    if (!local_command.empty() && request.target.reuse) {
+        Conversation(proto::Login{request.target}, reporter).await<proto::Done>();
+        run_shell(local_command);
+    }
+    Conversation conversation(request, reporter, line.given);
+    conversation.await<proto::Started>();
+    const proto::Fd claim = claim_control_path(line.given.options, request, options);
+    if (!local_command.empty() && !request.target.reuse) {
+        run_shell(local_command);
+    }
+    if (options.on("StdinNull") || options.on("ForkAfterAuthentication") ||
+        request.kind == proto::Run::Kind::nothing) {
+        point_at_null(STDIN_FILENO);
+    }
+    if (options.on("ForkAfterAuthentication")) {
+        go_to_background(request.kind);
+    }
+    const int status = relay(conversation, relay_options);
+    reporter.debug("Exit status ", status);
+    return status;
+}
+
+int serve(proto::Strings arguments, const CommandLine& line, const proto::Address& address,
+          Reporter& reporter) {
+    std::string control_path;
+    try {
+        const Destination destination(line.given, address);
+        reporter = Reporter(destination.options(), line.log_file);
+        if (line.dump_config) {
+            print(dump(destination));
+            return 0;
+        }
+        control_path = destination.control_path();
+        return line.control_verb.empty() ? run(line, destination, reporter)
+                                         : control(line, destination, reporter);
+    } catch (const proto::Failure& failure) {
+        if (failure.cause() != proto::Cause::needs_openssh) {
+            throw;
+        }
+        // OpenSSH may keep a master of its own at the ControlPath, but must not be led back to us.
+        if (contest_control_path(control_path)) {
+            arguments.insert(arguments.begin(), "-oControlPath=none");
+        }
+        fall_back(arguments, {address.text(), failure.what()}, reporter);
+    }
+}
+
+} // namespace
+
+int ssh_main(const proto::Strings& arguments) {
+    Reporter reporter;
+    try {
+        const auto line = CommandLine::parse(arguments);
+        if (line.show_version) {
+            // Tools look for this word to decide which options they may pass.
+            print_error("ssh-broker_" BROKER_RELEASE " (takes the options of OpenSSH_9.2)\n");
+            return 0;
+        }
+        if (!line.query.empty()) {
+            print(proto::join(query_algorithms(line.query), "\n"), '\n');
+            return 0;
+        }
+        if (!line.address) {
+            proto::fail("usage: broker-ssh [ssh options] [user@]host [command]");
+        }
+        reporter = Reporter(line.given.options, line.log_file);
+        return serve(arguments, line, *line.address, reporter);
+    } catch (const proto::Failure& failure) {
+        reporter.failure(failure.what());
+        return proto::failure_status;
+    }
+}
+
+int askpass_main(const proto::Strings& arguments) {
+    auto answer = ask_running_daemon<proto::Answer>(
+        proto::RelayPrompt{proto::environment(proto::prompt_token_variable), proto::join(arguments, " ")});
+    if (answer && answer->given) {
+        print(answer->text, '\n');
+        return 0;
+    }
+    // Told that there is no answer, OpenSSH would send an empty password, which counts towards a lockout.
+    if (answer && proto::contains(proto::join(arguments, " "), "assword")) {
+        ::kill(::getppid(), SIGTERM);
+    }
+    return 1;
+}
+
+} // namespace client

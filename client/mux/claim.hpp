@@ -1,0 +1,21 @@
+#pragma once
+
+#include "client/config/options.hpp"
+#include "proto/base/fd.hpp"
+#include "proto/messages.hpp"
+
+namespace client {
+
+/// If the command line asks for a master at a ControlPath, makes sure that a helper answers there for this
+/// route, so that stock sftp and scp go through the broker. The helper stays while the result is held, and
+/// for ControlPersist after that. It is only a convenience, so it never fails.
+proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options);
+
+/// For a call that the pool does not serve. The path may stand for another host than the helper's, so any
+/// helper there must refuse sessions from now on. Says whether there is one.
+bool contest_control_path(const std::string& path);
+
+/// For `-O exit`: any helper there leaves as soon as nobody is using it.
+void release_control_path(const std::string& path, const proto::Target& target);
+
+} // namespace client

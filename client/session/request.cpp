@@ -1,0 +1,84 @@
+#include "client/session/request.hpp"
+
+#include "client/session/terminal.hpp"
+#include "proto/base/locations.hpp"
+
+namespace client {
+namespace {
+
+using Kind = proto::Run::Kind;
+
+std::string command_for(const CommandLine& line, const Destination& destination) {
+    const std::string configured = destination.options().unless_none("RemoteCommand");
+    if (!configured.empty() && !line.command.empty()) {
+        proto::fail("Cannot execute command-line and remote command.");
+    }
+    return configured.empty() ? proto::join(line.command, " ") : destination.tokens().command(configured);
+}
+
+Kind kind_for(const CommandLine& line, const Options& options, const std::string& command) {
+    const std::string type = options.text("SessionType");
+    if (line.tunnel || type == "none") {
+        return line.tunnel ? Kind::tunnel : Kind::nothing;
+    }
+    if (type == "subsystem" && command.empty()) {
+        proto::fail("You must specify a subsystem to invoke.");
+    }
+    if (command.empty() && options.on("ForkAfterAuthentication")) {
+        proto::fail("Cannot fork into background without a command to execute.");
+    }
+    return type == "subsystem" ? Kind::subsystem : command.empty() ? Kind::shell : Kind::command;
+}
+
+bool wants_terminal(const Options& options, Kind kind, const Reporter& reporter) {
+    const std::string wish = options.text("RequestTTY");
+    if (kind == Kind::tunnel || kind == Kind::nothing || wish == "no" ||
+        (wish == "auto" && kind != Kind::shell)) {
+        return false;
+    }
+    if (wish != "force" &&
+        (options.on("StdinNull") || options.on("ForkAfterAuthentication") || ::isatty(STDIN_FILENO) == 0)) {
+        reporter.show({proto::Notice::Level::info,
+                       "Pseudo-terminal will not be allocated because stdin is not a terminal."});
+        return false;
+    }
+    return true;
+}
+
+} // namespace
+
+proto::Strings variables_for(const Options& options) {
+    proto::Strings variables;
+    const proto::Strings patterns = options.all("SendEnv");
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        if (const std::string_view variable(*entry);
+            proto::matches_list(patterns, variable.substr(0, variable.find('=')))) {
+            variables.emplace_back(variable);
+        }
+    }
+    // Backwards, as the server keeps the last value of a name and SetEnv the first.
+    const proto::Strings assigned = options.all("SetEnv");
+    variables.insert(variables.end(), assigned.rbegin(), assigned.rend());
+    return variables;
+}
+
+proto::Run make_request(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
+    const Options& options = destination.options();
+    proto::Run request{.target = destination.target(),
+                       .command = command_for(line, destination),
+                       .variables = variables_for(options),
+                       .tunnel = line.tunnel.value_or(proto::Socket()),
+                       .forwards = destination.forwards(),
+                       .control_path = destination.control_path()};
+    request.kind = kind_for(line, options, request.command);
+    if (wants_terminal(options, request.kind, reporter)) {
+        const proto::Strings assigned = options.all("SetEnv");
+        const auto term = std::ranges::find_if(
+            assigned, [](const auto& variable) { return variable.starts_with("TERM="); });
+        request.terminal = describe_terminal(
+            STDIN_FILENO, term != assigned.end() ? term->substr(5) : proto::environment("TERM"));
+    }
+    return request;
+}
+
+} // namespace client
