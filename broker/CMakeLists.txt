@@ -10,7 +10,6 @@ file(CONFIGURE OUTPUT generated/delegation_scripts.hpp CONTENT "#pragma once\nna
 
 # Parsers, policy and the connection protocol. Nothing here includes Asio.
 add_library(broker_core STATIC
-    async/child.cpp
     auth/agent_reply.cpp auth/key_file.cpp
     crypto/crypto.cpp crypto/secret.cpp
     daemon/listener.cpp
@@ -20,16 +19,18 @@ add_library(broker_core STATIC
     hostkeys/public_key.cpp
     libssh2/private_key.cpp libssh2/transport.cpp
     log/event_log.cpp log/log.cpp
-    pool/activity.cpp pool/descriptors.cpp pool/policy.cpp pool/spares.cpp
+    pool/activity.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp pool/session_limits.cpp
+    pool/spares.cpp
     settings/settings.cpp
-    ssh/channel.cpp ssh/multiplexer.cpp)
+    ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
 target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC
-    async/executor_pool.cpp async/job.cpp async/network.cpp async/stream.cpp async/task.cpp
+    async/blocking.cpp async/child.cpp async/executor_pool.cpp async/job.cpp async/network.cpp async/outcome.cpp
+    async/stream.cpp async/task.cpp
     auth/agent.cpp auth/authenticate.cpp auth/key_login.cpp auth/password_command.cpp auth/password_login.cpp
-    auth/userauth.cpp
+    auth/password_supply.cpp auth/userauth.cpp
     caller/caller.cpp
     connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
     daemon/daemon.cpp daemon/dispatcher.cpp
@@ -37,7 +38,7 @@ add_library(broker_async STATIC
     delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
-    pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp pool/route_upkeep.cpp
+    pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp pool/route_status.cpp
     session/control.cpp session/relay.cpp session/run.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core Boost::headers)

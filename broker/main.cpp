@@ -2,12 +2,11 @@
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
 #include "proto/base/locations.hpp"
+#include "proto/base/os.hpp"
 
 #include <csignal>
 #include <fcntl.h>
 #include <iostream>
-#include <malloc.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 namespace {
@@ -26,16 +25,10 @@ and reads BROKER_CONFIG.
 void harden() {
     const rlimit no_core{0, 0};
     ::setrlimit(RLIMIT_CORE, &no_core);
-    ::prctl(PR_SET_DUMPABLE, 0);
+    proto::os::forbid_inspection();
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-}
-
-/// Buffers are freed whenever they drain. These keep that from costing a system call each time.
-void tune_allocator() {
-    ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    ::mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
 /// Whoever started us reads our stderr until it closes, and then connects.
@@ -48,7 +41,8 @@ void let_go_of_starter() {
 
 [[noreturn]] void serve(bool detach) {
     harden();
-    tune_allocator();
+    // Buffers are freed whenever they drain, which must not cost a system call each time.
+    proto::os::keep_freed_memory(4 << 20, 8 << 20);
     broker::start_crypto();
     broker::start_libssh2();
     const std::string socket = proto::socket_path();

@@ -1,4 +1,5 @@
 #include "client/commands/entry_points.hpp"
+#include "client/mux/helper.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 

@@ -49,6 +49,14 @@ enum class FrameType : std::uint8_t {
     status = 72,
 };
 
+/// Whether this release knows the type.
+constexpr bool is_known(FrameType type) {
+    const auto within = [type](FrameType first, FrameType last) { return type >= first && type <= last; };
+    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::relay_prompt) ||
+           within(FrameType::input, FrameType::resolved) || within(FrameType::notice, FrameType::credit) ||
+           within(FrameType::done, FrameType::status);
+}
+
 /// A view into the buffer that it was found in.
 struct Frame {
     FrameType type;

@@ -196,15 +196,19 @@ struct Resolved {
     static auto fields(auto& self) { return std::tie(self.target, self.error); }
 };
 
+/// The part of reaching a host that a debug notice announces.
+enum class Step : std::uint8_t { none, connecting, running_proxy, handshake, host_key, methods, reusing };
+
 struct Notice {
     static constexpr FrameType type = FrameType::notice;
     enum class Level : std::uint8_t { error, info, banner, debug };
     Level level = Level::info;
     std::string text;
-    static auto fields(auto& self) { return std::tie(self.level, self.text); }
+    Step step = Step::none;
+    static auto fields(auto& self) { return std::tie(self.level, self.text, self.step); }
 };
 
-/// The command is on its way: from here on nothing is retried or handed over, and stdin may be read.
+/// The command is on its way: from here on nothing is retried or left to OpenSSH, and stdin may be read.
 struct Started {
     static constexpr FrameType type = FrameType::started;
     std::string server_version;
@@ -225,18 +229,60 @@ struct Consumed {
     static auto fields(auto& self) { return std::tie(self.bytes); }
 };
 
-struct Done {
+// The `done` frame carries one of the next six, by the request. They share one layout, a number and a text,
+// so some have a field that only keeps its place.
+
+struct Exited {
     static constexpr FrameType type = FrameType::done;
     std::uint32_t status = 0;
-    std::string text;
-    static auto fields(auto& self) { return std::tie(self.status, self.text); }
+    static auto fields(auto& self) { return std::tie(self.status); }
+};
+
+struct LoggedIn {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t reserved = 0;
+    std::string methods;
+    static auto fields(auto& self) { return std::tie(self.reserved, self.methods); }
+};
+
+struct ControlDone {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t reserved = 0;
+    std::string output; ///< what ssh prints
+    static auto fields(auto& self) { return std::tie(self.reserved, self.output); }
+};
+
+struct LoggedOut {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t routes = 0;
+    static auto fields(auto& self) { return std::tie(self.routes); }
+};
+
+struct Stopping {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t other_clients = 0;
+    static auto fields(auto& self) { return std::tie(self.other_clients); }
+};
+
+struct Reloaded {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t reserved = 0;
+    std::string path;
+    static auto fields(auto& self) { return std::tie(self.reserved, self.path); }
 };
 
 struct Failed {
     static constexpr FrameType type = FrameType::failed;
     Cause cause = Cause::other;
-    std::string text;
-    static auto fields(auto& self) { return std::tie(self.cause, self.text); }
+    std::string text;   ///< the whole line
+    std::string reason; ///< without the hint's words; empty from the first release
+    Hint hint;
+
+    static Failed of(const Failure& failure) {
+        return {failure.cause(), failure.what(), failure.reason(), failure.hint()};
+    }
+    [[nodiscard]] Failure failure() const { return {cause, reason.empty() ? text : reason, hint}; }
+    static auto fields(auto& self) { return std::tie(self.cause, self.text, self.reason, self.hint); }
 };
 
 /// How much input a client may send before its first Credit.

@@ -12,6 +12,28 @@ struct StatusQuery {
     static auto fields(auto& self) { return std::tie(self.commands); }
 };
 
+enum class ConnectionState : std::uint8_t { connecting, logging_in, ready, silent, retiring };
+
+/// As the wire and the JSON spell it.
+std::string name_of(ConnectionState state);
+
+/// What a channel waits for. The numbers are part of the wire protocol.
+enum class Wait : std::uint8_t {
+    nothing,
+    command,
+    command_to_read,
+    caller_to_read,
+    password_prompt,
+    output_held_open, ///< its detail says how the command ended
+    caller_gone,
+    forwarded_connections,
+    transfer_to, ///< its detail is the other host
+    transfer_from,
+};
+
+/// The words of the JSON's `waiting_for`.
+std::string describe(Wait wait, const std::string& detail);
+
 struct ChannelStatus {
     std::string kind;
     std::uint32_t pid = 0;
@@ -20,9 +42,10 @@ struct ChannelStatus {
     std::string waiting_for;
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
+    Wait wait = Wait::nothing;
     static auto fields(auto& self) {
         return std::tie(self.kind, self.pid, self.command, self.age, self.waiting_for, self.bytes_sent,
-                        self.bytes_received);
+                        self.bytes_received, self.wait);
     }
 };
 
@@ -42,6 +65,8 @@ struct ConnectionStatus {
     std::uint64_t bytes_received = 0;
     std::uint64_t logins_saved = 0;
     std::vector<ChannelStatus> channels;
+
+    [[nodiscard]] bool is(ConnectionState wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,

@@ -4,6 +4,20 @@
 
 namespace proto {
 
+std::string LoginOptions::command_for(const Address& account) const {
+    Strings words{"broker", "login"};
+    if (!config_file.empty()) {
+        words.insert(words.end(), {"-F", config_file});
+    }
+    words.insert(words.end(), route.begin(), route.end());
+    if (account.port != 22 && account.port != 0) {
+        words.insert(words.end(), {"-p", cat(account.port)});
+    }
+    words.push_back(Address{account.user, account.host}.text());
+    std::ranges::transform(words, words.begin(), shell_quote);
+    return join(words, " ");
+}
+
 std::string Target::route_key() const {
     Writer key;
     for (const Host& jump : jumps) {

@@ -92,6 +92,17 @@ struct Keepalive {
     static auto fields(auto& self) { return std::tie(self.interval, self.count_max); }
 };
 
+/// What `broker login` must be told, beside the account, to take the same route as a caller.
+struct LoginOptions {
+    std::string config_file; ///< `-F`
+    Strings route;           ///< such as `-J` and its value
+
+    /// The command to advise, quoted for a shell.
+    [[nodiscard]] std::string command_for(const Address& account) const;
+
+    static auto fields(auto& self) { return std::tie(self.config_file, self.route); }
+};
+
 struct Host {
     std::string name; ///< as typed
     Endpoint endpoint;
@@ -105,11 +116,16 @@ struct Host {
     std::uint32_t connection_attempts = 1;
     std::string forwarded_agent;
     bool is_jump = false; ///< it runs no command, so nobody's forwarded agent matters
+    LoginOptions login_options;
+
+    [[nodiscard]] std::string login_command() const {
+        return login_options.command_for({endpoint.user, name, endpoint.port});
+    }
 
     static auto fields(auto& self) {
         return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust,
                         self.algorithms, self.keepalive, self.family, self.connect_timeout,
-                        self.connection_attempts, self.forwarded_agent, self.is_jump);
+                        self.connection_attempts, self.forwarded_agent, self.is_jump, self.login_options);
     }
 };
 

@@ -1,37 +1,27 @@
 #pragma once
 
-#include "proto/base/text.hpp"
-
-#include <sys/types.h>
+#include "broker/async/task.hpp"
 
 namespace broker {
 
-/// A shell command in a session of its own. Destroying it hangs up on the whole process group, and kills
-/// it if it lingers.
+/// A process in a session of its own. Destroying it hangs up on the whole process group, and kills that if
+/// it lingers.
 class Child {
 public:
-    struct Setup {
-        std::string shell = "/bin/sh";
-        std::string command;
-        std::optional<proto::Strings> environment; ///< the daemon's own if absent
-        std::string directory;
-        int input = -1; ///< -1 for /dev/null
-        int output = -1;
-        int errors = -1;
-    };
-
-    explicit Child(const Setup& setup);
+    Child(Executor executor, const proto::os::Spawn& setup)
+        : executor_(std::move(executor)), pid_(proto::os::spawn(setup)) {}
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
     ~Child();
 
-    /// The exit status, or 128 plus the signal, once the shell has ended. What it left running is then let
-    /// be.
-    std::optional<int> poll();
+    /// The exit status, or 128 plus the signal. Nothing if the deadline comes first. What the process left
+    /// running when it ended is let be.
+    Task<std::optional<int>> wait(Time deadline);
 
 private:
-    pid_t pid_ = -1;
-    std::optional<int> status_;
+    Executor executor_;
+    pid_t pid_;
+    bool reaped_ = false;
 };
 
 } // namespace broker

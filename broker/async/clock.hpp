@@ -1,7 +1,8 @@
 #pragma once
 
+#include "proto/base/os.hpp"
+
 #include <chrono>
-#include <ctime>
 
 namespace broker {
 
@@ -13,11 +14,7 @@ struct Clock {
     using duration = std::chrono::nanoseconds;
     using time_point = std::chrono::time_point<Clock, duration>;
 
-    static time_point now() {
-        timespec now{};
-        ::clock_gettime(CLOCK_BOOTTIME, &now);
-        return time_point(std::chrono::seconds(now.tv_sec) + duration(now.tv_nsec));
-    }
+    static time_point now() { return time_point(proto::os::time_since_boot()); }
 };
 
 using Time = Clock::time_point;

@@ -1,7 +1,5 @@
 #include "broker/async/executor_pool.hpp"
 
-#include "broker/log/log.hpp"
-
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -19,13 +17,13 @@ namespace asio = boost::asio;
 
 namespace {
 
-void run_loop(asio::io_context& loop) {
+void run_loop(asio::io_context& loop, const ExecutorPool::Reporter& report) {
     const auto busy = asio::make_work_guard(loop);
     while (!loop.stopped()) {
         try {
             loop.run();
         } catch (const std::exception& failure) {
-            log::warning("a callback failed: ", failure.what());
+            report(failure.what());
         }
     }
 }
@@ -47,7 +45,8 @@ struct ExecutorPool::Loops {
     }
 };
 
-ExecutorPool::ExecutorPool(std::size_t count) : loops_(std::make_unique<Loops>()) {
+ExecutorPool::ExecutorPool(std::size_t count, Reporter report)
+    : loops_(std::make_unique<Loops>()), report_(std::move(report)) {
     while (loops_->all.size() < count) {
         // A loop opens its own descriptors at its first timer. Let that be now, while some are sure to be
         // left.
@@ -77,9 +76,9 @@ void ExecutorPool::on_signals(std::initializer_list<int> numbers, std::function<
 void ExecutorPool::run() {
     std::vector<std::jthread> threads;
     for (std::size_t at = 1; at < loops_->all.size(); ++at) {
-        threads.emplace_back(run_loop, std::ref(loops_->all[at]));
+        threads.emplace_back(run_loop, std::ref(loops_->all[at]), report_);
     }
-    run_loop(loops_->all.front());
+    run_loop(loops_->all.front(), report_);
 }
 
 void ExecutorPool::stop() {

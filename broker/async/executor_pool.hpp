@@ -9,7 +9,10 @@ namespace broker {
 /// One event loop per core. The first runs on the thread that calls run().
 class ExecutorPool {
 public:
-    explicit ExecutorPool(std::size_t count);
+    using Reporter = std::function<void(const std::string&)>;
+
+    /// `report` hears of each failure that nobody handled, on the thread where it happened.
+    ExecutorPool(std::size_t count, Reporter report);
     ExecutorPool(const ExecutorPool&) = delete;
     ExecutorPool& operator=(const ExecutorPool&) = delete;
     ~ExecutorPool();
@@ -29,6 +32,7 @@ public:
 private:
     struct Loops;
     std::unique_ptr<Loops> loops_;
+    Reporter report_;
     std::atomic<std::size_t> turn_ = 0;
 };
 

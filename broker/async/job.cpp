@@ -1,12 +1,10 @@
 #include "broker/async/job.hpp"
 
-#include "broker/log/log.hpp"
-#include "proto/base/failure.hpp"
+#include "broker/async/outcome.hpp"
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/post.hpp>
-#include <thread>
 
 namespace broker {
 
@@ -14,44 +12,11 @@ namespace asio = boost::asio;
 
 namespace {
 
-void log_failure(const std::exception_ptr& error) {
-    if (const auto text = failure_text(error)) {
-        log::warning(*text);
+/// Has the executor's own loop catch it, which reports it.
+void report_unhandled(const Executor& executor, const std::exception_ptr& error) {
+    if (failure_text(error)) {
+        post(executor, [error] { std::rethrow_exception(error); });
     }
-}
-
-/// A function that throws the error anew, if there is one. An exception is never shared between threads:
-/// libstdc++ counts its references where ThreadSanitizer cannot see, so freeing it would look like a race.
-std::function<void()> thrower_of(const std::exception_ptr& error) {
-    try {
-        if (error) {
-            std::rethrow_exception(error);
-        }
-    } catch (const proto::Failure& failure) {
-        return [cause = failure.cause(), text = std::string(failure.what())] { proto::fail(cause, text); };
-    } catch (const boost::system::system_error& failure) {
-        return [code = failure.code()] { throw boost::system::system_error(code); };
-    } catch (const std::exception& failure) {
-        return [text = std::string(failure.what())] { throw std::runtime_error(text); };
-    }
-    return [] {};
-}
-
-/// How work elsewhere ended, delivered to the executor that waits for it.
-struct Outcome {
-    bool done = false;
-    std::function<void()> throw_if_failed = [] {};
-    Condition changed;
-};
-
-Job::Completion deliver_to(const Executor& executor, const std::shared_ptr<Outcome>& outcome) {
-    return [executor, outcome](const std::exception_ptr& error) {
-        post(executor, [outcome, thrower = thrower_of(error)] {
-            outcome->done = true;
-            outcome->throw_if_failed = thrower;
-            outcome->changed.notify();
-        });
-    };
 }
 
 } // namespace
@@ -64,10 +29,13 @@ struct Job::State {
 
 Job::Job(const Executor& executor, Task<> task, Completion completion) : state_(std::make_shared<State>()) {
     state_->executor = executor;
-    auto finish = [state = state_, report = completion ? std::move(completion)
-                                                       : log_failure](const std::exception_ptr& error) {
+    auto finish = [state = state_, completion = std::move(completion)](const std::exception_ptr& error) {
         state->finished = true;
-        report(error);
+        if (completion) {
+            completion(error);
+        } else {
+            report_unhandled(state->executor, error);
+        }
     };
     asio::post(executor, [state = state_, task = std::move(task), finish = std::move(finish)]() mutable {
         asio::co_spawn(state->executor, std::move(task),
@@ -100,15 +68,15 @@ JobSet::JobSet(Executor executor)
 
 void JobSet::add(Task<> task) {
     const auto place = jobs_->emplace(jobs_->end());
-    *place =
-        Job(executor_, std::move(task),
-            [weak = std::weak_ptr(jobs_), place, wake = changed_.waker()](const std::exception_ptr& error) {
-                log_failure(error);
-                if (const auto jobs = weak.lock()) {
-                    jobs->erase(place);
-                    wake();
-                }
-            });
+    *place = Job(executor_, std::move(task),
+                 [executor = executor_, weak = std::weak_ptr(jobs_), place,
+                  wake = changed_.waker()](const std::exception_ptr& error) {
+                     report_unhandled(executor, error);
+                     if (const auto jobs = weak.lock()) {
+                         jobs->erase(place);
+                         wake();
+                     }
+                 });
 }
 
 Task<bool> JobSet::finished(Time deadline) {
@@ -161,23 +129,6 @@ Task<> run_as(Job& job, Executor executor, Task<> task) {
         std::rethrow_exception(cancellation);
     }
     outcome->throw_if_failed();
-}
-
-Task<bool> detail::run_thread(std::function<void()> work, Time deadline) {
-    const auto outcome = std::make_shared<Outcome>();
-    const Executor here = co_await asio::this_coro::executor;
-    std::thread([work = std::move(work), deliver = deliver_to(here, outcome)] {
-        std::exception_ptr error;
-        try {
-            work();
-        } catch (...) {
-            error = std::current_exception();
-        }
-        deliver(error);
-    }).detach();
-    co_await outcome->changed.wait(deadline);
-    outcome->throw_if_failed();
-    co_return outcome->done;
 }
 
 } // namespace broker

@@ -14,7 +14,7 @@ public:
     using Completion = std::function<void(std::exception_ptr)>;
 
     Job() = default;
-    /// `completion` runs on `executor`. Without one, a failure is logged.
+    /// `completion` runs on `executor`. Without one, a failure goes to the ExecutorPool's reporter.
     Job(const Executor& executor, Task<> task, Completion completion = {});
     Job(Job&&) noexcept = default;
     Job& operator=(Job&& other) noexcept;
@@ -41,6 +41,8 @@ public:
 
     void add(Task<> task);
     [[nodiscard]] std::size_t size() const { return jobs_->size(); }
+    /// Notified whenever one ends.
+    Condition& changed() { return changed_; }
     /// False if the deadline came first.
     Task<bool> finished(Time deadline = never);
 
@@ -61,31 +63,16 @@ Task<> run_on(Executor executor, Task<> task);
 /// exception, but is not itself cancelled.
 Task<> run_as(Job& job, Executor executor, Task<> task);
 
-namespace detail {
 template <class T>
-Task<> store(Task<T> task, std::optional<T>& result) {
+Task<> store_result(Task<T> task, std::optional<T>& result) {
     result.emplace(co_await std::move(task));
 }
-Task<bool> run_thread(std::function<void()> work, Time deadline);
-} // namespace detail
 
 template <class T>
 Task<T> run_on(Executor executor, Task<T> task) {
     std::optional<T> result;
-    co_await run_on(executor, detail::store(std::move(task), result));
+    co_await run_on(executor, store_result(std::move(task), result));
     co_return std::move(result).value();
-}
-
-/// Runs blocking work on a thread of its own, so that it delays nobody else. Gives nothing if the deadline
-/// comes first. The work cannot be stopped and may outlive the caller: it must own what it uses.
-template <class T>
-Task<std::optional<T>> run_blocking(const std::function<T()>& work, Time deadline = never) {
-    auto result = std::make_shared<std::optional<T>>();
-    const std::function<void()> storing = [work, result] { result->emplace(work()); };
-    if (co_await detail::run_thread(storing, deadline)) {
-        co_return std::move(*result);
-    }
-    co_return std::nullopt;
 }
 
 } // namespace broker

@@ -1,6 +1,6 @@
 #include "broker/async/network.hpp"
 
-#include "broker/async/job.hpp"
+#include "broker/async/blocking.hpp"
 #include "broker/async/stream.hpp"
 #include "proto/base/locations.hpp"
 
@@ -16,8 +16,21 @@ using proto::Cause;
 using proto::Fd;
 using Addresses = std::shared_ptr<addrinfo>;
 
+int address_family(proto::Family family) {
+    switch (family) {
+    case proto::Family::ipv4: return AF_INET;
+    case proto::Family::ipv6: return AF_INET6;
+    default: return AF_UNSPEC;
+    }
+}
+
 void set_option(const Fd& socket, int level, int name, int value) {
     ::setsockopt(socket.get(), level, name, &value, sizeof value);
+}
+
+[[noreturn]] void fail_lookup(const std::string& host, std::string_view reason) {
+    throw proto::Failure(Cause::unreachable, proto::cat("Could not resolve hostname ", host, ": ", reason),
+                         {proto::Hint::Kind::check_name});
 }
 
 Task<Addresses> resolve(std::string host, std::uint16_t port, int family, Duration timeout) {
@@ -35,19 +48,19 @@ Task<Addresses> resolve(std::string host, std::uint16_t port, int family, Durati
     const std::function<Addresses()> by_name = [look_up, host] {
         Addresses found;
         if (const int error = look_up(0, found); error != 0) {
-            proto::fail(Cause::unreachable, "Could not resolve hostname ", host, ": ", ::gai_strerror(error));
+            fail_lookup(host, ::gai_strerror(error));
         }
         return found;
     };
     const auto found = co_await run_blocking(by_name, Clock::now() + timeout);
     if (!found) {
-        proto::fail(Cause::unreachable, "Could not resolve hostname ", host, ": the lookup timed out");
+        fail_lookup(host, "the lookup timed out");
     }
     co_return *found;
 }
 
 Fd open_socket(const addrinfo& address) {
-    Fd socket(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    Fd socket = proto::os::stream_socket(address.ai_family, proto::os::Blocking::no);
     if (socket) {
         set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     }
@@ -82,15 +95,13 @@ Task<int> connect_socket(const Fd& socket, const addrinfo& address, Duration tim
 
 Task<Fd> connect_to(proto::Socket destination, DialOptions options) {
     if (!destination.path.empty()) {
-        Fd socket = proto::connect_unix(destination.path, SOCK_NONBLOCK);
+        Fd socket = proto::os::connect_unix(destination.path, proto::os::Blocking::no);
         if (!socket) {
             proto::fail(Cause::unreachable, "connect to ", destination.path, ": ", proto::error_text());
         }
         co_return socket;
     }
-    const int family = options.family == proto::Family::ipv4   ? AF_INET
-                       : options.family == proto::Family::ipv6 ? AF_INET6
-                                                               : AF_UNSPEC;
+    const int family = address_family(options.family);
     const Addresses addresses = co_await resolve(destination.host, destination.port, family, options.timeout);
     Addresses sources;
     if (!options.bind_address.empty()) {
@@ -135,13 +146,13 @@ Task<std::vector<Fd>> listen_tcp(proto::Socket place) {
 
 Task<Fd> accept_from(int listener) {
     while (true) {
-        if (Fd socket(::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)); socket) {
+        if (Fd socket = proto::os::accept(listener)) {
             co_return socket;
         }
         if (errno == EAGAIN) {
             co_await await_ready(listener, Readiness::readable);
         } else {
-            co_await sleep_for(50ms);
+            co_await sleep_for(50ms); // nothing announces that a descriptor is free again
         }
     }
 }

@@ -3,7 +3,6 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 namespace broker {
@@ -37,6 +36,18 @@ public:
                 self->await_input();
             }
         });
+    }
+
+    void read() {
+        const auto count = ::read(descriptor.native_handle(), input.prepare(read_bytes), read_bytes);
+        const int number = count < 0 ? errno : 0;
+        input.commit(count > 0 ? static_cast<std::size_t>(count) : 0);
+        if (count <= 0 && number != EAGAIN && number != EINTR) {
+            pollfd state{descriptor.native_handle(), 0, 0};
+            ended = true;
+            error = number;
+            hung_up = hung_up || ::poll(&state, 1, 0) > 0;
+        }
     }
 
     void schedule_output() {
@@ -82,18 +93,6 @@ public:
     bool output_ending = false;
 
 private:
-    void read() {
-        const auto count = ::read(descriptor.native_handle(), input.prepare(read_bytes), read_bytes);
-        const int number = count < 0 ? errno : 0;
-        input.commit(count > 0 ? static_cast<std::size_t>(count) : 0);
-        if (count <= 0 && number != EAGAIN && number != EINTR) {
-            pollfd state{descriptor.native_handle(), 0, 0};
-            ended = true;
-            error = number;
-            hung_up = hung_up || ::poll(&state, 1, 0) > 0;
-        }
-    }
-
     void continue_output() {
         send();
         writing = !output.empty() && descriptor.is_open();
@@ -138,6 +137,12 @@ std::string_view Stream::input() const {
     return core_->input.view();
 }
 
+void Stream::read_now() {
+    if (!core_->ended) {
+        core_->read();
+    }
+}
+
 void Stream::consume(std::size_t size) {
     core_->input.consume(size);
     core_->await_input();
@@ -172,9 +177,7 @@ std::size_t Stream::backlog() const {
 }
 
 std::size_t Stream::undelivered() const {
-    int in_kernel = 0;
-    ::ioctl(writer_->descriptor.native_handle(), TIOCOUTQ, &in_kernel);
-    return backlog() + static_cast<std::size_t>(in_kernel);
+    return backlog() + proto::os::unacknowledged_bytes(writer_->descriptor.native_handle());
 }
 
 void Stream::flush() {
@@ -194,22 +197,6 @@ proto::Fd Stream::release() {
 void Stream::close() {
     core_->release();
     writer_->release();
-}
-
-std::pair<proto::Fd, proto::Fd> make_pipe() {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-        proto::fail_errno("cannot make a pipe");
-    }
-    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
-}
-
-std::pair<proto::Fd, proto::Fd> socket_pair() {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-        proto::fail_errno("cannot make a socket pair");
-    }
-    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
 }
 
 Task<bool> await_ready(int fd, Readiness readiness, Time deadline) {

@@ -22,6 +22,8 @@ public:
     void on_change(std::function<void()> callback);
 
     [[nodiscard]] std::string_view input() const;
+    /// Adds what has arrived this moment, without waiting for the background to notice.
+    void read_now();
     void consume(std::size_t size);
     /// Consumes input that held a secret.
     void consume_secret(std::size_t size);
@@ -55,12 +57,6 @@ private:
     std::shared_ptr<Core> core_;
     std::shared_ptr<Core> writer_ = core_; ///< another only for a pair of pipes
 };
-
-/// The reading end, then the writing end.
-std::pair<proto::Fd, proto::Fd> make_pipe();
-
-/// Two connected sockets.
-std::pair<proto::Fd, proto::Fd> socket_pair();
 
 enum class Readiness : std::uint8_t { readable, writable };
 

@@ -7,7 +7,6 @@ namespace broker {
 namespace {
 
 using Outcome = Userauth::Outcome;
-using PasswordSource = PasswordLogin::PasswordSource;
 
 constexpr int max_factors = 8;
 
@@ -54,23 +53,20 @@ Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
     proto::Strings reasons = userauth.problems();
     const bool lacked_password =
         !passwords.tried() && (userauth.offers("password") || userauth.offers("keyboard-interactive"));
+    proto::Hint hint;
     if (keys_only) {
         reasons.emplace_back("no password is sent, as the host key has changed");
-    } else if (passwords.lacked_code() || lacked_password) {
-        reasons.push_back(
-            proto::cat("to give ", passwords.lacked_code() ? "a code" : "a password",
-                       " first, run: ", login_advice({host.endpoint.user, host.name, host.endpoint.port})));
+    } else if (passwords.lacked_code()) {
+        hint = {proto::Hint::Kind::give_code, host.login_command()};
+    } else if (lacked_password) {
+        hint = {proto::Hint::Kind::give_password, host.login_command()};
     }
-    proto::fail(proto::Cause::denied, denial, reasons.empty() ? "." : "; ", proto::join(reasons, "; "));
+    const bool says_no_more = reasons.empty() && hint.kind == proto::Hint::Kind::none;
+    reasons.insert(reasons.begin(), denial);
+    throw proto::Failure(proto::Cause::denied, proto::join(reasons, "; ") + (says_no_more ? "." : ""), hint);
 }
 
 } // namespace
-
-std::string login_advice(const proto::Address& account) {
-    return proto::cat("broker login ",
-                      account.port == 22 || account.port == 0 ? "" : proto::cat("-p ", account.port, ' '),
-                      proto::shell_quote(proto::Address{account.user, account.host}.text()));
-}
 
 Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     const auto& caller = userauth.host().authentication;
@@ -78,14 +74,15 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     Outcome outcome = co_await userauth.exchange(probe, {}, userauth.host().connect_timeout);
 
     KeyLogin keys(userauth, context.keyring, context.secrets);
-    PasswordLogin passwords(userauth, context.secrets, context.rejections, context.password_command);
+    PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command);
+    PasswordLogin passwords(userauth, supply);
     const std::vector<Step> steps = plan(caller, context.keys_only);
     proto::Strings passed;
     while (outcome != Outcome::success) {
-        userauth.prompter().debug("Authentications that can continue: ",
-                                  proto::join(userauth.methods(), ","));
+        userauth.prompter().report(proto::Step::methods, "Authentications that can continue: ",
+                                   proto::join(userauth.methods(), ","));
         // ssh-copy-id asks whether its key works, and a stored password must not answer for it.
-        passwords.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
+        supply.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
         outcome = Outcome::failure;
         for (auto step = steps.begin(); step != steps.end() && outcome == Outcome::failure; ++step) {
             if (userauth.offers(step->method)) {

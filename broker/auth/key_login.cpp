@@ -1,6 +1,6 @@
 #include "broker/auth/key_login.hpp"
 
-#include "broker/async/job.hpp"
+#include "broker/async/blocking.hpp"
 #include "broker/auth/agent.hpp"
 #include "broker/hostkeys/public_key.hpp"
 #include "broker/libssh2/private_key.hpp"

@@ -13,11 +13,19 @@ public:
 
     /// Nothing if nobody can answer.
     virtual Task<std::optional<Secret>> ask(proto::Prompt prompt) = 0;
-    virtual void tell(proto::Notice::Level level, std::string text) = 0;
+    virtual void notify(proto::Notice notice) = 0;
+
+    void tell(proto::Notice::Level level, std::string text) { notify({level, std::move(text)}); }
 
     template <class... Parts>
     void debug(const Parts&... parts) {
-        tell(proto::Notice::Level::debug, proto::cat(parts...));
+        report(proto::Step::none, parts...);
+    }
+
+    /// A debug notice that `broker doctor` can place.
+    template <class... Parts>
+    void report(proto::Step step, const Parts&... parts) {
+        notify({proto::Notice::Level::debug, proto::cat(parts...), step});
     }
 };
 
@@ -25,7 +33,7 @@ public:
 class NoPrompter : public Prompter {
 public:
     Task<std::optional<Secret>> ask(proto::Prompt /*prompt*/) override { co_return std::nullopt; }
-    void tell(proto::Notice::Level /*level*/, std::string /*text*/) override {}
+    void notify(proto::Notice /*notice*/) override {}
 };
 
 /// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
@@ -44,9 +52,7 @@ public:
         co_return co_await caller_->ask(std::move(prompt));
     }
 
-    void tell(proto::Notice::Level level, std::string text) override {
-        caller_->tell(level, std::move(text));
-    }
+    void notify(proto::Notice notice) override { caller_->notify(std::move(notice)); }
 
     [[nodiscard]] bool asked_secret() const { return asked_secret_; }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "broker/async/clock.hpp"
 #include "broker/async/weak_registry.hpp"
 #include "broker/crypto/crypto.hpp"
 
@@ -45,44 +44,6 @@ public:
 private:
     std::map<Purpose, Secret> passwords_;
     std::set<std::shared_ptr<const Secret>> passphrases_;
-};
-
-/// Passwords that one server has lately rejected. Sending them again would only bring a lockout nearer.
-class Rejections {
-public:
-    static constexpr Duration period = 1min;
-
-    void add(const std::string& user, const Secret& password, Time now) {
-        std::erase_if(until_, [&](const auto& entry) { return entry.second <= now; });
-        last_expiry_ = until_[digest(user, password)] = now + period;
-    }
-
-    [[nodiscard]] bool holds(const std::string& user, const Secret& password, Time now) const {
-        const auto found = until_.find(digest(user, password));
-        return found != until_.end() && now < found->second;
-    }
-
-    /// Marks a password as sent and not yet judged, for as long as the result is held.
-    [[nodiscard]] std::shared_ptr<const bool> trial(const std::string& user, const Secret& password) {
-        return trials_.obtain(digest(user, password), [] { return std::make_shared<const bool>(); });
-    }
-
-    [[nodiscard]] bool is_on_trial(const std::string& user, const Secret& password) const {
-        return trials_.find(digest(user, password)) != nullptr;
-    }
-
-    [[nodiscard]] Time last_expiry() const { return last_expiry_; }
-
-private:
-    /// A rejected password is often a typo away from the real one, so the key lives in locked memory.
-    [[nodiscard]] static std::string digest(const std::string& user, const Secret& password) {
-        static const Secret key(random_bytes(32));
-        return hmac_sha1(key.view(), password.view()) + user;
-    }
-
-    std::map<std::string, Time> until_;
-    WeakRegistry<const bool> trials_;
-    Time last_expiry_;
 };
 
 } // namespace broker

@@ -96,12 +96,12 @@ void Caller::close() {
     changed_.notify();
 }
 
-void Caller::tell(proto::Notice::Level level, std::string text) {
-    if (level == proto::Notice::Level::debug && identity_.verbosity == 0) {
+void Caller::notify(proto::Notice notice) {
+    if (notice.level == proto::Notice::Level::debug && identity_.verbosity == 0) {
         return;
     }
     ++notices_under_way_;
-    post(executor_, [self = shared_from_this(), notice = proto::Notice{level, std::move(text)}] {
+    post(executor_, [self = shared_from_this(), notice = std::move(notice)] {
         --self->notices_under_way_;
         self->changed_.notify();
         if (self->backlog() < max_notice_backlog_bytes) {

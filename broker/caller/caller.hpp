@@ -7,7 +7,7 @@
 namespace broker {
 
 /// A client, from its request to the final frame. It reads all the time, so a control message never waits
-/// behind input. It lives on one executor; ask(), tell() and resolve() may come from any.
+/// behind input. It lives on one executor; ask(), notify() and resolve() may come from any.
 class Caller : public Prompter, public std::enable_shared_from_this<Caller> {
 public:
     struct Identity {
@@ -32,7 +32,7 @@ public:
     void on_hang_up(std::function<void()> callback) { hang_up_ = std::move(callback); }
 
     Task<std::optional<Secret>> ask(proto::Prompt prompt) override;
-    void tell(proto::Notice::Level level, std::string text) override;
+    void notify(proto::Notice notice) override;
 
     /// How the client would reach another host.
     Task<proto::Resolved> resolve(proto::Address address);

@@ -13,6 +13,11 @@ using Level = proto::Notice::Level;
 
 constexpr int max_early_drops = 12;
 
+[[noreturn]] void fail_host_key(Cause cause, const std::string& complaint) {
+    throw proto::Failure(cause, "Host key verification failed: " + complaint,
+                         {proto::Hint::Kind::check_host_key});
+}
+
 /// One login, from the first byte to the last.
 class Login {
 public:
@@ -66,12 +71,13 @@ Task<> Login::start_connection() {
     Connection::Ends ends;
     std::shared_ptr<ProxyCommand> proxy;
     if (is_direct()) {
-        prompter_.debug("Connecting to ", destination().text());
+        prompter_.report(proto::Step::connecting, "Connecting to ", destination().text());
         request_.on_reaching(true);
         ends.input = co_await dial();
         address_ = peer_of(ends.input.get()).host;
     } else if (request_.target.jumps.empty()) {
-        prompter_.debug("Executing proxy command: exec ", host_.endpoint.proxy_command);
+        prompter_.report(proto::Step::running_proxy, "Executing proxy command: exec ",
+                         host_.endpoint.proxy_command);
         proxy = std::make_shared<ProxyCommand>(server_.executor, request_.target, jump_prompter_,
                                                services_.relay);
         ends = proxy->take_ends();
@@ -168,14 +174,13 @@ void Login::record() {
 
 Task<HostKeyCheck::Verdict> Login::verify() {
     const std::string& key = connection_->negotiated().host_key;
-    prompter_.debug("Server host key: ", key_type(key), ' ', fingerprint(key));
+    prompter_.report(proto::Step::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
     // Read afresh: another route to this server may have recorded it meanwhile.
     co_await preload_known_hosts(host_, services_.known_hosts);
     auto verdict = HostKeyCheck(host_, services_.known_hosts).judge(key, address_);
     if (!request_.trusted_host_key.empty()) {
         if (key != request_.trusted_host_key || verdict.status == HostKeyStatus::revoked) {
-            proto::fail(Cause::denied, "Host key verification failed: ", known_.name(),
-                        " no longer has the key that was trusted");
+            fail_host_key(Cause::denied, known_.name() + " no longer has the key that was trusted");
         }
         if (verdict.status == HostKeyStatus::unknown) {
             verdict.action = HostKeyAction::accept;
@@ -192,8 +197,8 @@ Task<HostKeyCheck::Verdict> Login::verify() {
         prompter_.tell(Level::error,
                        cat("WARNING: ", verdict.complaint, "; passwords and forwarding are disabled."));
     } else if (verdict.action != HostKeyAction::accept) {
-        proto::fail(verdict.action == HostKeyAction::refuse ? Cause::denied : Cause::needs_openssh,
-                    "Host key verification failed: ", verdict.complaint);
+        fail_host_key(verdict.action == HostKeyAction::refuse ? Cause::denied : Cause::needs_openssh,
+                      verdict.complaint);
     }
     co_return verdict;
 }
@@ -202,8 +207,8 @@ Task<LoginResult> Login::run() {
     co_await reach();
     const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
-    prompter_.debug("Remote version ", agreed.server_version, ", kex ", agreed.key_exchange, ", cipher ",
-                    agreed.ciphers.front());
+    prompter_.report(proto::Step::handshake, "Remote version ", agreed.server_version, ", kex ",
+                     agreed.key_exchange, ", cipher ", agreed.ciphers.front());
     const auto verdict = co_await verify();
 
     Userauth userauth(*connection_, host_, prompter_);

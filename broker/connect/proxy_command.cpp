@@ -28,7 +28,7 @@ ProxyCommand::ProxyCommand(const Executor& executor, const proto::Target& target
     : prompter_(prompter) {
     const std::string token = proto::hex(random_bytes(16));
     relay.obtain(token, [&] { return prompter; });
-    const std::string own = proto::own_executable();
+    const std::string own = proto::os::own_executable();
     proto::Strings environment = target.environment;
     set_variable(environment, "SSH_ASKPASS", own.substr(0, own.rfind('/')) + "/broker-askpass");
     // Not "force", which would take the prompt away from an sshpass in the command. Without it ssh wants a
@@ -43,12 +43,15 @@ ProxyCommand::ProxyCommand(const Executor& executor, const proto::Target& target
     set_variable(environment, proto::prompt_token_variable, token);
 
     // Pipes, as in OpenSSH: a program may behave differently on a socket.
-    auto [their_input, our_output] = make_pipe();
-    auto [our_input, their_output] = make_pipe();
-    auto [our_errors, their_errors] = make_pipe();
+    auto [their_input, our_output] = proto::os::make_pipe();
+    auto [our_input, their_output] = proto::os::make_pipe();
+    auto [our_errors, their_errors] = proto::os::make_pipe();
     child_ = std::make_unique<Child>(
-        Child::Setup{shell_of(environment), "exec " + target.host.endpoint.proxy_command, environment,
-                     target.directory, their_input.get(), their_output.get(), their_errors.get()});
+        executor,
+        proto::os::Spawn{{shell_of(environment), "-c", "exec " + target.host.endpoint.proxy_command},
+                         environment,
+                         target.directory,
+                         {their_input.get(), their_output.get(), their_errors.get()}});
     ends_ = {std::move(our_input), std::move(our_output)};
     errors_ = std::make_unique<Stream>(executor, std::move(our_errors), max_line_bytes);
     errors_->on_change([this] { pass_on_errors(); });

@@ -11,8 +11,8 @@ namespace broker {
 using PromptRelay = WeakRegistry<Prompter>;
 
 /// A running ProxyCommand, in the caller's environment and directory. It has no terminal, so its
-/// SSH_ASKPASS is `broker-askpass`, which relays a question to `attendant`. Its stderr goes there too.
-/// Both last only while someone else holds `attendant`; after that, stderr goes to the log.
+/// SSH_ASKPASS is `broker-askpass`, which relays a question to `prompter`. Its stderr goes there too.
+/// Both last only while someone else holds `prompter`; after that, stderr goes to the log.
 class ProxyCommand {
 public:
     ProxyCommand(const Executor& executor, const proto::Target& target,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/auth/secret_store.hpp"
+#include "broker/auth/rejections.hpp"
 #include "broker/connect/login_slots.hpp"
 
 namespace broker {

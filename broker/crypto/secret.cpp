@@ -1,11 +1,11 @@
 #include "broker/crypto/secret.hpp"
 
 #include "broker/log/log.hpp"
+#include "proto/base/os.hpp"
 
 #include <atomic>
 #include <memory_resource>
 #include <mutex>
-#include <openssl/crypto.h>
 #include <sys/mman.h>
 
 namespace broker {
@@ -18,7 +18,7 @@ class LockedPages : public std::pmr::memory_resource {
         if (pages == MAP_FAILED) {
             throw std::bad_alloc();
         }
-        ::madvise(pages, size, MADV_DONTDUMP);
+        proto::os::exclude_from_core_files(pages, size);
         if (::mlock(pages, size) != 0 && !warned_.exchange(true)) {
             log::warning("no more memory can be locked, so secrets could reach swap; raise ulimit -l");
         }
@@ -57,7 +57,7 @@ char* allocate(std::size_t size) {
 }
 
 void release(char* bytes, std::size_t size) {
-    OPENSSL_cleanse(bytes, size);
+    proto::os::wipe(bytes, size);
     const std::scoped_lock lock(heap().mutex);
     heap().pool.deallocate(bytes, size, 1);
 }

@@ -15,7 +15,8 @@ constexpr unsigned max_executors = 8;
 } // namespace
 
 Daemon::Daemon(Settings settings, Listener listener)
-    : executors_(std::clamp(std::thread::hardware_concurrency(), 2U, max_executors)),
+    : executors_(std::clamp(std::thread::hardware_concurrency(), 2U, max_executors),
+                 [](const std::string& failure) { log::warning(failure); }),
       pool_(executors_, std::move(settings)), listener_(std::move(listener)),
       dispatcher_(executors_.first(), pool_, [this](bool force) { stop("asked to", force); }),
       // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
@@ -44,7 +45,7 @@ void Daemon::run() {
 Task<> Daemon::accept_clients() {
     while (true) {
         while (dispatcher_.clients() >= max_clients_) {
-            co_await sleep_for(10ms);
+            co_await dispatcher_.changed().wait();
         }
         co_await pool_.make_room();
         dispatcher_.admit(co_await accept_from(listener_.fd()));
@@ -61,6 +62,7 @@ void Daemon::stop(const std::string& reason, bool force) {
     listener_.give_up_name();
     acceptor_.cancel();
     stop_requested_.notify();
+    dispatcher_.changed().notify();
 }
 
 Task<> Daemon::watch() {
@@ -80,16 +82,15 @@ Task<> Daemon::watch() {
 }
 
 Task<> Daemon::wind_down() {
-    const std::function<void(Route&)> forget = &Route::wind_down;
     const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
+    co_await pool_.wind_down();
     while (dispatcher_.clients() > 0 && !forced_) {
-        co_await visit_routes(pool_.routes(), forget);
-        co_await sleep_for(20ms);
+        co_await dispatcher_.changed().wait();
     }
     co_await visit_routes(pool_.routes(), close);
-    // Long enough for the last words to reach their clients.
+    // Long enough for the final frames to reach their clients.
     for (const Time deadline = Clock::now() + 500ms; dispatcher_.clients() > 0 && Clock::now() < deadline;) {
-        co_await sleep_for(5ms);
+        co_await dispatcher_.changed().wait(deadline);
     }
     log::info("stopped");
 }

@@ -30,7 +30,8 @@ Task<std::optional<proto::Frame>> next_frame(Stream& stream, Time deadline) {
     }
 }
 
-Task<std::string> as_frame(Task<proto::Done> task) {
+template <class Message>
+Task<std::string> as_frame(Task<Message> task) {
     co_return to_frame(co_await std::move(task));
 }
 
@@ -41,7 +42,7 @@ Task<> run_service(Task<std::string> service, std::shared_ptr<Caller> caller, Ev
     try {
         final_frame = co_await std::move(service);
     } catch (const proto::Failure& failure) {
-        final_frame = to_frame(proto::Failed{failure.cause(), failure.what()});
+        final_frame = to_frame(proto::Failed::of(failure));
         if (!about.destination.empty()) {
             events.failure({about.destination, about.pid, failure.what(), about.name});
         }
@@ -153,6 +154,7 @@ Task<> Dispatcher::dispatch(Request& request) {
             proto::fail("too many ControlPath helpers of an older release are attached");
         }
         helpers_ += is_helper ? 1 : 0;
+        changed().notify();
         const AtExit leave([&] { helpers_ -= is_helper ? 1 : 0; });
         const Service service = [&](std::shared_ptr<Caller> caller) {
             return serve_here(request, std::move(caller));
@@ -222,8 +224,8 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
     }
     case FrameType::stop:
         stop_(decode<proto::Stop>(request.payload).force);
-        co_return to_frame(proto::Done{static_cast<std::uint32_t>(clients() - 1)});
-    case FrameType::reload: reload(); co_return to_frame(proto::Done{0, proto::settings_path()});
+        co_return to_frame(proto::Stopping{static_cast<std::uint32_t>(clients() - 1)});
+    case FrameType::reload: reload(); co_return to_frame(proto::Reloaded{.path = proto::settings_path()});
     case FrameType::fallback: {
         const auto note = decode<proto::Fallback>(request.payload);
         events_.fallback({note.destination, caller->pid(), note.reason});
@@ -237,7 +239,7 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         proto::fail("this daemon, ", BROKER_RELEASE,
                     ", does not know that request; `broker stop` makes way for a newer one");
     }
-    co_return to_frame(proto::Done());
+    co_return proto::frame_header(FrameType::done, 0);
 }
 
 void Dispatcher::reload() {
@@ -246,7 +248,7 @@ void Dispatcher::reload() {
 }
 
 Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
-    proto::Status status{static_cast<std::uint32_t>(::getpid()), proto::own_executable(), BROKER_RELEASE,
+    proto::Status status{static_cast<std::uint32_t>(::getpid()), proto::os::own_executable(), BROKER_RELEASE,
                          age_of(started_)};
     const std::function<void(Route&)> describe = [&](const Route& route) {
         route.describe(status, query.commands);
@@ -256,17 +258,17 @@ Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
     co_return status;
 }
 
-Task<proto::Done> Dispatcher::logout(proto::Logout message) {
+Task<proto::LoggedOut> Dispatcher::logout(proto::Logout message) {
     auto routes = pool_.routes();
     std::erase_if(routes, [&](const auto& route) {
         return !message.hosts.empty() &&
                std::ranges::none_of(message.hosts, [&](const proto::Address& pattern) {
-                   return pattern.selects(route->address, route->names());
+                   return pattern.selects(route->address, route->names.all());
                });
     });
-    proto::Done done;
+    proto::LoggedOut done;
     const std::function<void(Route&)> close = [&](Route& route) {
-        done.status += route.close("logged out") ? 1 : 0;
+        done.routes += route.close("logged out") ? 1 : 0;
     };
     co_await visit_routes(routes, close);
     co_return done;

@@ -17,6 +17,9 @@ public:
     /// Clients that want something, which ControlPath helpers do not.
     [[nodiscard]] std::size_t clients() const { return requests_.size() - helpers_; }
 
+    /// Notified whenever a client has left.
+    Condition& changed() { return requests_.changed(); }
+
     /// Reads broker.toml again. Fails, and keeps the settings in force, if it is bad.
     void reload();
 
@@ -33,7 +36,7 @@ private:
 
     Task<std::string> serve_here(const Request& request, std::shared_ptr<Caller> caller);
     Task<proto::Status> status(proto::StatusQuery query);
-    Task<proto::Done> logout(proto::Logout message);
+    Task<proto::LoggedOut> logout(proto::Logout message);
     Task<proto::Answer> relay_prompt(proto::RelayPrompt message);
     void end_clients_of(const std::string& control_path);
 

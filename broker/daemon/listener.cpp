@@ -25,12 +25,12 @@ proto::Fd claim(const std::string& path) {
         if (!S_ISSOCK(old.st_mode) && old.st_size != 0) {
             proto::fail(path, " is in the way of the socket, and is not one");
         }
-        if (proto::connect_unix(path, SOCK_NONBLOCK) || errno == EAGAIN) {
+        if (proto::os::connect_unix(path, proto::os::Blocking::no) || errno == EAGAIN) {
             proto::fail("a daemon is already listening at ", path);
         }
         ::unlink(path.c_str());
     }
-    proto::Fd socket = proto::listen_unix(path, 0600);
+    proto::Fd socket = proto::os::listen_unix(path, 0600);
     if (!socket) {
         proto::fail_errno("cannot listen at ", path);
     }

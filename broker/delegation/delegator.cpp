@@ -46,12 +46,14 @@ Task<std::optional<OutsideGrant>> approve_by_rule(Grant::Terms& terms, const Shi
         call = SshCall::parse(request.arguments);
         command = RsyncCommand::parse(call.command);
         order.command = command->rebuild();
+        order.uses_sudo = command->uses_sudo();
     } catch (const proto::Failure& failure) {
         co_return OutsideGrant{
             cat(call.address.text(), call.address.host.empty() ? "" : ": ", failure.what()),
             "No rule can allow that."};
     }
-    auto target = co_await find_target(terms.pool, *terms.caller, terms.rules, call.address);
+    auto target = co_await find_target(terms.pool, *terms.caller, terms.acquisition.target.host, terms.rules,
+                                       call.address);
     if (!target || (command->uses_sudo() && !target->sudo_allowed)) {
         co_return OutsideGrant{cat("no [[delegate]] rule covers ", target ? "sudo on " : "",
                                    call.address.text(), near_matches(terms.pool, call.address)),
@@ -68,21 +70,18 @@ Task<TransferResult> carry_call(Grant::Terms& terms, const TransferOrder& order,
                                 LeasedChannel& relay) {
     Lease& lease = *relay.lease;
     Channel& channel = *relay.channel;
-    lease.activity.kind = "transfer";
-    lease.activity.command = "rsync";
-    lease.activity.waiting_for = "to " + order.target.route->address.host;
-    channel.request("exec", proto::Writer().string(terms.shims.relay_command(id)).bytes());
+    lease.activity().kind = "transfer";
+    lease.activity().command = "rsync";
+    lease.activity().wait_for(proto::Wait::transfer_to, order.target.route->address.host);
+    request_exec(channel, terms.shims.relay_command(id));
     Condition changed;
     channel.on_change(changed.waker());
     Transfer transfer(terms.source->executor(), order, relay, terms.events, changed.waker());
     while (true) {
         // Until the other end has its session too, nobody may count on this one ending: they may need the
         // same slot.
-        if (const bool waits = !transfer.target_has_session();
-            std::exchange(lease.persistent, waits) != waits) {
-            lease.wake_route();
-        }
-        const Time keepalive = lease.connection().keep_alive(lease.keepalive, channel);
+        lease.set_persistent(!transfer.target_has_session());
+        const Time keepalive = lease.keep_alive(channel);
         transfer.move_bytes();
         collect_errors(channel, nullptr);
         if (!channel.error().empty()) {
@@ -104,7 +103,7 @@ Task<> end_relay(LeasedChannel& relay) {
     channel.on_change(changed.waker());
     channel.write_eof();
     while (true) {
-        const Time keepalive = relay.lease->connection().keep_alive(relay.lease->keepalive, channel);
+        const Time keepalive = relay.lease->keep_alive(channel);
         channel.drop_output(channel.output().size());
         if (channel.gone() || channel.exited()) {
             co_return;
@@ -165,8 +164,8 @@ Task<> serve_calls(std::shared_ptr<Grant::Terms> terms) {
 
 std::optional<std::string> known_obstacle(const Route& source) {
     for (const auto& pooled : source.connections()) {
-        if (Clock::now() < pooled->no_shims_until) {
-            return pooled->no_shims_because;
+        if (const auto& obstacle = pooled->attached<ShimHost::Obstacle>(); Clock::now() < obstacle.until) {
+            return obstacle.reason;
         }
     }
     return std::nullopt;
@@ -197,15 +196,13 @@ Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<Grant::Terms> te
     GrantedSession granted;
     granted.session = co_await open_delegating_session(*terms->source, terms->acquisition);
     std::optional<ShimHost::Obstacle> obstacle;
-    if (granted.session.lease->may_forward) {
+    if (granted.session.lease->may_forward()) {
         obstacle = co_await terms->shims.start();
     } else {
         obstacle = {"its host key has changed", Time()};
     }
     if (obstacle) {
-        PooledConnection& pooled = granted.session.lease->pooled();
-        pooled.no_shims_because = obstacle->reason;
-        pooled.no_shims_until = obstacle->until;
+        granted.session.lease->pooled().attached<ShimHost::Obstacle>() = *obstacle;
         events_.failure({terms->source->address.text(), terms->caller->pid(),
                          "no delegation from here: " + obstacle->reason});
     } else {

@@ -48,16 +48,16 @@ public:
           copy_(*request.remote_copy), shell_(std::move(session), request.target.host.connect_timeout),
           channel_(shell_.channel()), lease_(*shell_.session().lease) {
         shell_.send(script_head(request.command));
-        lease_.activity.kind = "command";
-        lease_.activity.command = request.command;
-        lease_.activity.waiting_for = "the command";
+        lease_.activity().kind = "command";
+        lease_.activity().command = request.command;
+        lease_.activity().wait_for(proto::Wait::command);
     }
 
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
         caller_.send(proto::Started{lease_.connection().negotiated().server_version});
         while (true) {
-            const Time keepalive = lease_.connection().keep_alive(lease_.keepalive, channel_);
+            const Time keepalive = lease_.keep_alive(channel_);
             send_file_list();
             read_source();
             shell_.flush();

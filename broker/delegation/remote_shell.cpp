@@ -9,8 +9,7 @@ constexpr std::size_t max_greeting_bytes = 8 << 10;
 } // namespace
 
 RemoteShell::RemoteShell(LeasedChannel session, Duration greeting_timeout)
-    : session_(std::move(session)),
-      exec_request_(channel().request("exec", proto::Writer().string("exec sh").bytes())),
+    : session_(std::move(session)), exec_request_(request_exec(channel(), "exec sh")),
       greeting_deadline_(Clock::now() + greeting_timeout) {}
 
 std::optional<proto::Strings> RemoteShell::take_greeting() {

@@ -57,9 +57,9 @@ std::string ShimHost::setup_script() const {
 Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
     LeasedChannel session = co_await open_session(*route_, acquisition_);
     Lease& lease = *session.lease;
-    lease.persistent = true;
-    lease.activity.kind = "delegation";
-    lease.activity.command = "stand-ins";
+    lease.set_persistent(true);
+    lease.activity().kind = "delegation";
+    lease.activity().command = "stand-ins";
     RemoteShell& shell = shell_.emplace(std::move(session), setup_timeout);
     shell.channel().on_change(changed_.waker());
     shell.send(setup_script());
@@ -130,7 +130,7 @@ Task<> ShimHost::serve_shell(const std::function<void(ShimRequest)>& on_call) {
         }
         shell_->flush();
         collect_errors(channel, nullptr);
-        const Time keepalive = lease.connection().keep_alive(lease.keepalive, channel);
+        const Time keepalive = lease.keep_alive(channel);
         const Time check = replied.empty() ? never : Clock::now() + reply_timeout;
         if (channel.gone()) {
             co_return;

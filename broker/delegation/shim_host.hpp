@@ -17,7 +17,7 @@ public:
         Time until;
     };
 
-    /// `demand` is the command's.
+    /// `acquisition` is the command's.
     ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition);
 
     /// Sets the shims up. Fails as opening a session does.

@@ -17,15 +17,18 @@ Task<LeasedChannel> open_target(const TransferOrder& order) {
     try {
         co_return co_await open_session(route, acquisition);
     } catch (const proto::Failure& failure) {
-        const bool advise =
-            failure.cause() == proto::Cause::denied && !proto::contains(failure.what(), "broker login");
-        proto::fail("cannot reach the target ", route.address.text(), ": ", failure.what(),
-                    advise ? "; run: " + login_advice(route.address) : "");
+        proto::Hint hint = failure.hint();
+        if (failure.cause() == proto::Cause::denied && hint.login_command.empty()) {
+            hint = {proto::Hint::Kind::log_in, acquisition.target.host.login_command()};
+        }
+        throw proto::Failure(proto::Cause::other,
+                             cat("cannot reach the target ", route.address.text(), ": ", failure.reason()),
+                             hint);
     }
 }
 
 std::string explain_status(const TransferOrder& order, std::uint32_t status) {
-    const char* program = order.command.starts_with("sudo ") ? "sudo" : "rsync";
+    const char* program = order.uses_sudo ? "sudo" : "rsync";
     return cat("broker: ",
                status == command_not_found ? cat(program, " is not installed")
                                            : cat("rsync ended with status ", status),
@@ -39,19 +42,19 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
     on_open();
     Lease& lease = *session.lease;
     Channel& channel = *session.channel;
-    lease.activity.kind = "transfer";
-    lease.activity.command = "rsync";
-    lease.activity.waiting_for = "from " + order.source.host;
-    const std::size_t exec = channel.request("exec", proto::Writer().string(order.command).bytes());
+    lease.activity().kind = "transfer";
+    lease.activity().command = "rsync";
+    lease.activity().wait_for(proto::Wait::transfer_from, order.source.host);
+    const std::size_t exec = request_exec(channel, order.command);
 
     Stream socket(order.target.route->executor(), std::move(end));
-    const SpliceMeter meter = std::bind_front(&Activity::carried, &lease.activity);
+    const SpliceMeter meter = std::bind_front(&Activity::carried, &lease.activity());
     Condition changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
     TransferResult result;
     while (true) {
-        const Time keepalive = lease.connection().keep_alive(lease.keepalive, channel);
+        const Time keepalive = lease.keep_alive(channel);
         move_bytes(channel, socket, meter);
         collect_errors(channel, &result.errors);
         if (socket.hung_up()) {
@@ -81,7 +84,7 @@ Transfer::Transfer(const Executor& executor, const TransferOrder& order, LeasedC
                    EventLog& events, const std::function<void()>& wake)
     : source_(source),
       record_(events.transfer(order.source.text(), order.target.route->address.text(), order.pid)) {
-    auto [ours, theirs] = socket_pair();
+    auto [ours, theirs] = proto::os::socket_pair();
     socket_.emplace(executor, std::move(ours)).on_change(wake);
     target_ = Job(executor, run_target(order, std::move(theirs), progress_, wake));
 }
@@ -106,7 +109,7 @@ Task<> Transfer::run_target(TransferOrder order, proto::Fd end, std::shared_ptr<
 void Transfer::move_bytes() {
     Channel& channel = *source_.channel;
     broker::move_bytes(channel, *socket_, [this](std::size_t sent, std::size_t received) {
-        source_.lease->activity.carried(sent, received);
+        source_.lease->activity().carried(sent, received);
         record_->bytes += sent + received;
     });
     // What one side can no longer take must not hold up the other.

@@ -11,6 +11,7 @@ struct TransferOrder {
     std::uint32_t pid = 0; ///< of the caller that it is for
     TransferTarget target;
     std::string command; ///< for the target, rebuilt
+    bool uses_sudo = false;
 };
 
 struct TransferResult {

@@ -27,11 +27,13 @@ Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<Dele
                                               proto::Address asked) {
     std::vector<TransferTarget> found;
     const std::function<void(Route&)> examine = [&](Route& route) {
-        const auto sudo = permission(rules, route.names(), route.address);
-        const auto pooled = std::ranges::find_if(route.connections(), [](const auto& one) {
-            return one->available() && one->login.host_key_trusted;
+        const auto sudo = permission(rules, route.names.all(), route.address);
+        const auto connections = route.connections();
+        const auto pooled = std::ranges::find_if(connections, [&](const auto& one) {
+            return route.state_of(*one).in_service() && !one->connection().silent() &&
+                   one->login.host_key_trusted;
         });
-        if (route.shared && sudo && pooled != route.connections().end()) {
+        if (route.shared && sudo && pooled != connections.end()) {
             const AcquireRequest acquisition{.target = (*pooled)->origin,
                                              .trusted_host_key =
                                                  (*pooled)->connection().negotiated().host_key};
@@ -81,8 +83,9 @@ std::string near_matches(const Pool& pool, const proto::Address& asked) {
                                 "; check the task's user and dest_port)");
 }
 
-Task<std::optional<TransferTarget>>
-find_target(Pool& pool, Caller& caller, const std::vector<DelegateRule>& rules, proto::Address asked) {
+Task<std::optional<TransferTarget>> find_target(Pool& pool, Caller& caller, const proto::Host& source,
+                                                const std::vector<DelegateRule>& rules,
+                                                proto::Address asked) {
     if (auto pooled = co_await find_held(pool, rules, asked)) {
         co_return pooled;
     }
@@ -109,8 +112,10 @@ find_target(Pool& pool, Caller& caller, const std::vector<DelegateRule>& rules, 
         }
     }
     if (permission(rules, {asked.host}, asked)) {
-        proto::fail("no connection to ", asked.text(), " is held", near_matches(pool, asked),
-                    "; run: ", login_advice(asked));
+        const proto::LoginOptions options{.config_file = source.login_options.config_file};
+        throw proto::Failure(proto::Cause::other,
+                             cat("no connection to ", asked.text(), " is held", near_matches(pool, asked)),
+                             {proto::Hint::Kind::log_in, options.command_for(asked)});
     }
     co_return std::nullopt;
 }

@@ -19,7 +19,7 @@ bool covers(const proto::Address& target, const proto::Strings& names, const std
 /// Finds what a source means by `asked`, among the held connections that the rules cover, and then among
 /// the targets that they name literally, as `caller` resolves them. Nothing if the rules do not cover it.
 /// Fails, with what to do about it, if they do but it cannot be used.
-Task<std::optional<TransferTarget>> find_target(Pool& pool, Caller& caller,
+Task<std::optional<TransferTarget>> find_target(Pool& pool, Caller& caller, const proto::Host& source,
                                                 const std::vector<DelegateRule>& rules, proto::Address asked);
 
 /// " (the broker holds ...)" for connections to the same host under another user or port.

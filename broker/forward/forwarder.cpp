@@ -51,6 +51,11 @@ Task<proto::Socket> read_socks_opening(Stream& client, SocksOpening& opening) {
     }
 }
 
+/// Attached to a connection, while some caller forwards an agent on it.
+struct AgentForward {
+    std::weak_ptr<Forwarder> forwarder;
+};
+
 /// A remote listener that was asked for. If the asker has gone when the server agrees, it is cancelled.
 struct PendingListener {
     std::optional<proto::Socket> place;
@@ -67,7 +72,7 @@ struct Forwarder::Shared {
     std::shared_ptr<Lease> lease;
     std::shared_ptr<Prompter> prompter;
     std::optional<JobSet> connections;
-    SpliceMeter meter = std::bind_front(&Activity::carried, &lease->activity);
+    SpliceMeter meter = std::bind_front(&Activity::carried, &lease->activity());
 
     static Task<> accept_sockets(std::shared_ptr<Shared> self, proto::Fd listener, proto::Forward forward) {
         while (true) {
@@ -124,7 +129,7 @@ struct Forwarder::Shared {
 Forwarder::Forwarder(const Executor& executor, const Lease& beside, std::shared_ptr<Prompter> prompter)
     : executor_(executor),
       shared_(std::make_shared<Shared>(executor, beside.for_tunnel(), std::move(prompter))) {
-    shared_->lease->activity.pid = beside.activity.pid;
+    shared_->lease->activity().pid = beside.activity().pid;
 }
 
 Forwarder::~Forwarder() {
@@ -133,7 +138,7 @@ Forwarder::~Forwarder() {
 }
 
 Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards options) {
-    if (!shared_->lease->may_forward) {
+    if (!shared_->lease->may_forward()) {
         proto::fail("forwarding is disabled, as the host key has changed");
     }
     if (forward.kind > Kind::dynamic) {
@@ -148,7 +153,7 @@ Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards optio
     } else {
         co_await listen_locally(forward, options);
     }
-    Activity& activity = shared_->lease->activity;
+    Activity& activity = shared_->lease->activity();
     activity.kind = "forward";
     activity.command += cat(activity.command.empty() ? "" : ",",
                             forward.kind == Kind::remote  ? "R"
@@ -166,7 +171,7 @@ Task<> Forwarder::listen_locally(proto::Forward forward, proto::Forwards options
         if (options.replace_sockets) {
             ::unlink(path.c_str());
         }
-        if (!sockets.emplace_back(proto::listen_unix(path, 0777 & ~options.socket_umask))) {
+        if (!sockets.emplace_back(proto::os::listen_unix(path, 0777 & ~options.socket_umask))) {
             proto::fail_errno("cannot listen at ", path);
         }
         socket_files_.push_back(path);
@@ -214,13 +219,14 @@ Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward) {
 
 std::shared_ptr<void> Forwarder::share_agent(const Executor& executor, const Lease& beside,
                                              const std::string& socket) {
-    if (auto existing = beside.pooled().agent_forwarder.lock()) {
+    std::weak_ptr<Forwarder>& shared = beside.pooled().attached<AgentForward>().forwarder;
+    if (auto existing = shared.lock()) {
         return existing;
     }
     const auto forwarder = std::make_shared<Forwarder>(executor, beside, std::make_shared<NoPrompter>());
-    forwarder->shared_->lease->keepalive.interval = 0s; // each caller applies its own
+    forwarder->shared_->lease->waive_keepalive(); // each caller applies its own
     forwarder->accept_channels(std::string(agent_channel), {}, {.path = socket});
-    beside.pooled().agent_forwarder = forwarder;
+    shared = forwarder;
     return forwarder;
 }
 
@@ -249,10 +255,10 @@ void Forwarder::stop_listening() {
 
 Task<> Forwarder::finish() {
     stop_listening();
-    shared_->lease->activity.waiting_for = "forwarded connections to end";
+    shared_->lease->activity().wait_for(proto::Wait::forwarded_connections);
     const Lease& lease = *shared_->lease;
     for (bool finished = false; !finished;) {
-        const std::optional<Time> next = lease.connection().keep_alive(lease.keepalive);
+        const std::optional<Time> next = lease.keep_alive();
         if (!next) {
             break;
         }

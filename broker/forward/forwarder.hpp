@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/async/job.hpp"
-#include "broker/pool/pooled_connection.hpp"
+#include "broker/pool/lease.hpp"
 
 namespace broker {
 

@@ -1,6 +1,6 @@
 #include "broker/hostkeys/preload.hpp"
 
-#include "broker/async/job.hpp"
+#include "broker/async/blocking.hpp"
 #include "proto/base/failure.hpp"
 
 namespace broker {

@@ -32,13 +32,15 @@ void Activity::received(std::string_view output) {
 
 proto::ChannelStatus Activity::describe(bool whole_command) const {
     const bool stalled = at_password_prompt && age_of(last_traffic) >= 1s;
+    const proto::Wait shown = stalled ? proto::Wait::password_prompt : wait;
     return {kind,
             pid,
             whole_command ? command.substr(0, max_command_bytes) : program_of(command),
             age_of(since),
-            stalled ? "stalled at a password prompt" : waiting_for,
+            proto::describe(shown, wait_detail),
             bytes_sent,
-            bytes_received};
+            bytes_received,
+            shown};
 }
 
 std::string program_of(std::string_view command) {

@@ -10,12 +10,18 @@ struct Activity {
     std::string kind;
     std::uint32_t pid = 0;
     std::string command;
-    std::string waiting_for;
+    proto::Wait wait = proto::Wait::nothing;
+    std::string wait_detail;
     Time since = Clock::now();
     Time last_traffic = since;
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
     bool at_password_prompt = false;
+
+    void wait_for(proto::Wait what, std::string detail = "") {
+        wait = what;
+        wait_detail = std::move(detail);
+    }
 
     /// For bytes that are not a command's output.
     void carried(std::size_t out, std::size_t in) {

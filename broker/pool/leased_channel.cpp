@@ -96,7 +96,7 @@ LeasedChannel take_session(const std::shared_ptr<Lease>& lease, const proto::Str
 /// Finds out whether the server allows fewer sessions than usual, by asking for that many.
 Task<> measure_session_limit(Route& route, PooledConnection& pooled) {
     Multiplexer& channels = pooled.connection().channels();
-    if (route.knows_session_limit(pooled)) {
+    if (route.scheduler().knows_session_limit(route.state_of(pooled), Clock::now())) {
         co_return;
     }
     std::vector<ChannelHandle> probes;
@@ -107,9 +107,15 @@ Task<> measure_session_limit(Route& route, PooledConnection& pooled) {
     for (const auto& probe : probes) {
         co_await await_open(*probe, deadline);
     }
-    if (channels.peak_sessions() < usual_max_sessions && !pooled.connection().closed()) {
-        route.learn_session_limit(channels.peak_sessions());
+    if (!pooled.connection().closed()) {
+        route.scheduler().limit_measured(pooled.id, Clock::now());
     }
+}
+
+/// False if the server will never allow a session.
+bool may_retry_refused(Route& route, PooledConnection& pooled) {
+    const bool spares_were_in_the_way = pooled.spares.yield(Clock::now());
+    return spares_were_in_the_way || route.scheduler().session_refused(pooled.id, Clock::now());
 }
 
 } // namespace
@@ -143,9 +149,9 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
         if (!alive) {
             search.give_up_on(*lease);
         } else if (session.channel->state() == Channel::State::open) {
-            lease->pooled().refusals_in_a_row = 0;
+            route.scheduler().session_opened(lease->pooled().id);
             co_return session;
-        } else if (!route.refused(lease->pooled())) {
+        } else if (!may_retry_refused(route, lease->pooled())) {
             proto::fail(route.address.text(), " refuses to open a session: ", session.channel->error());
         }
     }
@@ -174,7 +180,7 @@ Task<std::shared_ptr<Lease>> acquire_live(Route& route, AcquireRequest acquisiti
 Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto::Socket destination) {
     for (int attempt = 1;; ++attempt) {
         const auto lease = co_await acquire_live(route, acquisition);
-        if (!lease->may_forward) {
+        if (!lease->may_forward()) {
             proto::fail(Cause::denied, "forwarding through ", route.address.text(),
                         " is disabled, as its host key has changed");
         }

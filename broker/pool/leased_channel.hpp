@@ -27,7 +27,7 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
 
 Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto::Socket destination);
 
-/// A session for a command that will need further ones; see Use::carrier.
+/// A session for a command that will need further ones; see Use::delegating.
 Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition);
 
 /// A place on a connection that has just been heard from.

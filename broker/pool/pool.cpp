@@ -14,7 +14,7 @@ constexpr std::size_t descriptors_per_connection = 3;
 
 Task<> carry_tunnel(LeasedChannel tunnel, proto::Fd end) {
     Stream socket(co_await boost::asio::this_coro::executor, std::move(end));
-    const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity);
+    const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity());
     co_await splice(*tunnel.channel, socket, meter);
 }
 
@@ -23,10 +23,10 @@ Task<proto::Fd> open_jump(std::shared_ptr<Route> route, AcquireRequest acquisiti
                           proto::Socket destination) {
     LeasedChannel tunnel = co_await open_tunnel(*route, acquisition, destination);
     // The callers on the nested connection apply their own.
-    tunnel.lease->keepalive.interval = 0s;
-    tunnel.lease->activity.kind = "jump";
-    tunnel.lease->activity.command = proto::Address{"", destination.host, destination.port}.text();
-    auto ends = socket_pair();
+    tunnel.lease->waive_keepalive();
+    tunnel.lease->activity().kind = "jump";
+    tunnel.lease->activity().command = proto::Address{"", destination.host, destination.port}.text();
+    auto ends = proto::os::socket_pair();
     Job(route->executor(), carry_tunnel(std::move(tunnel), std::move(ends.first))).detach();
     co_return std::move(ends.second);
 }
@@ -54,14 +54,17 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
             servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(executors_.next()); }),
             services_);
     });
-    route->introduce(target.host, settings());
+    route->names.add(target.host.name, settings());
+    if (winding_down_) {
+        post(route->executor(), [route] { route->scheduler().wind_down(); });
+    }
     return route;
 }
 
 std::vector<std::shared_ptr<Route>> Pool::routes_named(const proto::Address& address) const {
     auto named = routes();
     std::erase_if(named, [&](const auto& route) {
-        return !proto::has(route->names(), proto::lower(address.host)) ||
+        return !proto::has(route->names.all(), proto::lower(address.host)) ||
                (!address.user.empty() && address.user != route->address.user) ||
                (address.port != 0 && address.port != route->address.port);
     });
@@ -80,7 +83,8 @@ void Pool::apply(Settings settings) {
         settings_ = fresh;
     }
     for (const auto& route : routes()) {
-        route->apply(fresh);
+        route->names.apply(fresh);
+        route->wake();
     }
 }
 
@@ -91,6 +95,12 @@ Task<proto::Fd> Pool::tunnel(proto::Target jump, proto::Socket destination,
     co_return co_await run_on(route->executor(), open_jump(route, acquisition, destination));
 }
 
+Task<> Pool::wind_down() {
+    winding_down_ = true;
+    const std::function<void(Route&)> wind_down = [](Route& route) { route.scheduler().wind_down(); };
+    co_await visit_routes(routes(), wind_down);
+}
+
 Task<> Pool::make_room() {
     const std::size_t wanted = spare_descriptors + descriptors_per_connection * reservations_;
     const std::size_t missing = wanted - free_descriptors(wanted);
@@ -98,8 +108,13 @@ Task<> Pool::make_room() {
         co_return;
     }
     std::vector<Time> last_uses;
-    const std::function<void(Route&)> collect = [&](const Route& route) {
-        std::ranges::copy(route.dispensable_since(), std::back_inserter(last_uses));
+    const std::function<void(Route&)> collect = [&](Route& route) {
+        const Scheduler& scheduler = route.scheduler();
+        for (const auto& [id, connection] : scheduler.connections()) {
+            if (scheduler.is_dispensable(connection)) {
+                last_uses.push_back(connection.lifetime.last_used());
+            }
+        }
     };
     co_await visit_routes(routes(), collect);
     if (last_uses.empty()) {

@@ -21,6 +21,9 @@ public:
     [[nodiscard]] std::shared_ptr<const Settings> settings() const;
     void apply(Settings settings);
 
+    /// Has every route, and each later one, forget its secrets and close its connections once they are idle.
+    Task<> wind_down();
+
     /// If descriptors are running out, closes the idle connections that were used longest ago and can be
     /// rebuilt unattended.
     Task<> make_room();
@@ -39,6 +42,7 @@ private:
     WeakRegistry<Route> routes_;
     std::atomic<std::uint64_t> private_routes_ = 0;
     std::atomic<std::size_t> reservations_ = 0;
+    std::atomic<bool> winding_down_ = false;
     mutable std::mutex mutex_;
     std::shared_ptr<const Settings> settings_;
 };

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "broker/async/job.hpp"
-#include "broker/pool/pooled_connection.hpp"
-#include "broker/pool/wait_queue.hpp"
+#include "broker/pool/lease.hpp"
+#include "broker/pool/route_names.hpp"
 
 namespace broker {
 
@@ -12,136 +12,89 @@ struct AcquireRequest {
     std::shared_ptr<Prompter> prompter = std::make_shared<NoPrompter>();
     Use use = Use::command;
     std::uint32_t pid = 0;
-    /// It was served before and must try again, so it goes to the front of the queue.
-    bool returning = false;
-    /// It has waited for a silent connection in vain, and wants no more of those.
-    bool avoids_silent = false;
+    bool returning = false;     ///< see WaitingCaller
+    bool avoids_silent = false; ///< likewise
     /// For an unattended login beside a connection that is held: that one's key.
     std::string trusted_host_key;
 };
 
-/// The connections, queue and secrets of one route. Everything but the constant members and names() is for
-/// its executor only. It keeps itself alive for as long as it holds anything.
+/// One way to one account. It owns the connections and secrets, tells its Scheduler what happens, and does
+/// what that decides. Everything but the constant members, `names` and wake() is for its executor only.
+/// It keeps itself alive for as long as it holds anything.
 class Route : public std::enable_shared_from_this<Route> {
 public:
     Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services);
 
-    [[nodiscard]] const Executor& executor() const { return server_->executor; }
     const proto::Address address;
     const std::string via;
     const bool shared;
+    RouteNames names;
 
-    /// Notes the name that a caller typed, and what broker.toml says about it. Usable from any thread.
-    void introduce(const proto::Host& host, const std::shared_ptr<const Settings>& settings);
-    void apply(const std::shared_ptr<const Settings>& settings);
-    /// The HostName and the names that callers typed.
-    [[nodiscard]] proto::Strings names() const;
-    [[nodiscard]] HostSettings settings() const;
+    [[nodiscard]] const Executor& executor() const { return server_->executor; }
+    /// Has it look at its settings again.
+    void wake() const { post(executor(), changed_.waker()); }
 
     /// Waits its turn, and logs in if no connection fits. Fails as the login does.
-    Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& acquisition);
+    Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& request);
 
     /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
     std::shared_ptr<Lease> borrow(const proto::Target& caller);
 
-    /// Learns from a refused session. False if the server will never allow one.
-    bool refused(PooledConnection& pooled);
+    /// For reports and orders, which take effect on the executor's next turn.
+    Scheduler& scheduler();
 
-    /// The limit, or else that it is no lower than usual.
-    [[nodiscard]] bool knows_session_limit(const PooledConnection& pooled) const {
-        return limit_of(pooled) != unlimited ||
-               pooled.connection().channels().peak_sessions() >= usual_max_sessions;
-    }
-    void learn_session_limit(std::size_t sessions) { limit_.refused(sessions, sessions, 0, Clock::now()); }
-
-    /// Replaces the idle timeout until logout.
-    void hold_for(Duration duration) { hold_ = duration; }
-
-    /// Takes no new callers on connections that can be rebuilt unattended, and says how many others stay.
-    std::size_t retire();
-    /// Forgets every secret, and keeps a connection only while it is in use.
-    void wind_down();
-    /// Closes every connection, fails the login under way and the callers behind it, and forgets every
-    /// secret. False if there was nothing to end.
+    /// Ends every connection, login and wait at once, and forgets every secret. False if there was none.
     bool close(const std::string& reason);
-
-    /// When each connection was last used that nobody uses or waits for, and that needs no person to rebuild.
-    [[nodiscard]] std::vector<Time> dispensable_since() const;
-    /// Closes those of them that were last used by then. The secrets stay.
+    /// Closes the dispensable connections that were last used by then, at once.
     void evict(Time last_used_by);
 
-    [[nodiscard]] const std::vector<std::shared_ptr<PooledConnection>>& connections() const {
-        return pooled_;
-    }
+    /// The open ones.
+    [[nodiscard]] std::vector<std::shared_ptr<PooledConnection>> connections() const;
+    [[nodiscard]] const ConnectionState& state_of(const PooledConnection& pooled) const;
+
     void describe(proto::Status& status, bool whole_commands) const;
 
 private:
-    /// The right to log in, which one caller has at a time.
-    struct LoginLock {
-        Time since = Clock::now();
-        Time reaching_since = never;
-        Job login;
-        std::string cancelled_because;
-    };
-
+    /// A caller in acquire().
     struct Waiter {
-        const AcquireRequest& acquisition;
-        Time since = Clock::now();
-        std::vector<std::pair<std::weak_ptr<PooledConnection>, Fit>> fits;
-        bool has_candidate = false;
+        const AcquireRequest& request;
+        std::map<Id, Fit> fits;
         std::shared_ptr<Lease> lease;
-        std::shared_ptr<LoginLock> turn;
+        bool must_log_in = false;
         std::optional<proto::Failure> failure;
         Condition served;
-
-        Fit fit(const std::shared_ptr<PooledConnection>& pooled, KnownHostsCache& known_hosts);
     };
 
-    [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
-    Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request, LoginLock& turn);
-    Task<std::shared_ptr<PooledConnection>> log_in_as(const AcquireRequest& acquisition,
-                                                      std::shared_ptr<LoginLock> turn);
-    Task<> grow(std::shared_ptr<Route> self, AcquireRequest acquisition, std::shared_ptr<LoginLock> turn);
-    void share_failure(const proto::Failure& failure, const AcquireRequest& failed);
-    std::shared_ptr<LoginLock> take_turn();
-    std::shared_ptr<Lease> lend(const std::shared_ptr<PooledConnection>& pooled,
-                                const AcquireRequest& acquisition, Fit fit);
-    RouteState state_for(Waiter& waiter) const;
-    bool serve(Waiter& waiter);
-    /// Says when a caller will next run out of time.
-    Time dispatch();
+    void observe_connections();
+    /// Lets the scheduler decide, and performs its actions.
+    Scheduler::Plan step();
+    void perform(const action::Grant& grant);
+    void perform(const action::LogIn& log_in);
+    void perform(const action::Grow& grow);
+    void perform(const action::CancelLogin& cancel);
+    void perform(const action::Fail& fail);
+    void perform(const action::Close& close);
+    void perform(const action::ForgetSecrets& forget);
 
-    void start_upkeep();
-    Task<> upkeep(std::shared_ptr<Route> self);
-    Time maintain(PooledConnection& pooled, const HostSettings& settings, Time now);
-    void forget_secrets();
-    void on_closed(PooledConnection& pooled);
-    [[nodiscard]] std::size_t limit_of(const PooledConnection& pooled) const;
-    [[nodiscard]] bool is_dispensable(const PooledConnection& pooled) const;
-    [[nodiscard]] bool is_clogged(const PooledConnection& pooled) const;
-    [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
+    Fit fit_of(Waiter& waiter, Id connection);
+    std::shared_ptr<Lease> lend(Id connection, Id lease, const AcquireRequest& request, Fit fit);
+    Task<Id> log_in_as(const AcquireRequest& request);
+    Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
+    static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request);
+    static Task<> maintain(std::shared_ptr<Route> self);
+    Time refill_spares(PooledConnection& pooled);
 
     const std::shared_ptr<RemoteServer> server_;
     LoginServices& services_;
-
-    mutable std::mutex introductions_;
-    proto::Strings names_;
-    std::shared_ptr<const Settings> source_of_settings_;
-    HostSettings settings_;
-
-    std::vector<std::shared_ptr<PooledConnection>> pooled_;
-    WaitQueue<Waiter*> waiters_;
-    std::weak_ptr<LoginLock> turn_;
+    const std::shared_ptr<Scheduler> scheduler_ = std::make_shared<Scheduler>();
+    std::map<Id, std::shared_ptr<PooledConnection>> connections_;
+    std::map<Id, Waiter*> waiters_;
     std::shared_ptr<SecretStore> secrets_ = std::make_shared<SecretStore>();
-    SessionLimit limit_;
-    std::optional<Duration> hold_;
-    Time last_used_;
-    Time no_growth_until_;
-    bool multiplexes_ = false; ///< an unknown server has served a second session on one connection
-    bool hangs_up_ = false;    ///< it ends a connection with its first session
-    bool upkeep_running_ = false;
+    Job login_;
+    std::optional<proto::Failure> last_login_failure_;
+    std::string closed_because_ = "no longer needed";
+    bool maintained_ = false;
     Condition changed_;
-    Job growth_;
 };
 
 } // namespace broker

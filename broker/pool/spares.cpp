@@ -2,16 +2,6 @@
 
 namespace broker {
 
-void send_variables(Channel& session, const proto::Strings& variables) {
-    for (const std::string_view variable : variables) {
-        const auto name = variable.substr(0, variable.find('='));
-        session.notify("env", proto::Writer()
-                                  .string(name)
-                                  .string(variable.substr(std::min(name.size() + 1, variable.size())))
-                                  .bytes());
-    }
-}
-
 ChannelHandle Spares::take_blank() {
     return blank_ && !blank_->gone() ? std::exchange(blank_, {}) : ChannelHandle();
 }
@@ -59,7 +49,7 @@ Time Spares::refill(Multiplexer& channels, std::size_t room, const std::function
     }
     if (sftp_ && sftp_->state() == Channel::State::open && !std::exchange(sftp_started_, true)) {
         send_variables(*sftp_, sftp_variables_);
-        sftp_->request("subsystem", proto::Writer().string("sftp").bytes());
+        request_subsystem(*sftp_, "sftp");
     }
     return wants_sftp ? sftp_wanted_until_ : never;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/ssh/multiplexer.hpp"
+#include "broker/ssh/session_requests.hpp"
 
 namespace broker {
 
@@ -33,8 +34,5 @@ private:
     Time sftp_wanted_until_;
     Time paused_until_;
 };
-
-/// Sends variables without waiting for replies, as OpenSSH does.
-void send_variables(Channel& session, const proto::Strings& variables);
 
 } // namespace broker

@@ -9,18 +9,20 @@ namespace {
 using proto::cat;
 using Verb = proto::Control::Verb;
 
+/// What `-O forward` has set up on a connection, by ControlPath and forward. It lasts until cancelled.
+struct ControlForwards : std::map<std::pair<std::string, std::string>, std::shared_ptr<Forwarder>> {};
+
 [[noreturn]] void fail_unheld(const Route& route) {
     proto::fail("no connection to ", route.address.text(), " is held");
 }
 
 /// A master that no longer answers is not running, so each connection must prove itself.
 Task<std::string> check(Route& route, Duration timeout) {
-    // A copy, as the list can change while we wait.
-    const std::vector connections(route.connections().begin(), route.connections().end());
+    const auto connections = route.connections();
     const Time deadline = Clock::now() + std::min<Duration>(timeout, 5s);
     bool silent = false;
     for (const auto& pooled : connections) {
-        if (!pooled->lifetime.retired && !pooled->connection().closed()) {
+        if (!pooled->connection().closed() && route.state_of(*pooled).in_service()) {
             if (co_await pooled->connection().prove_alive(
                     std::max<Duration>(deadline - Clock::now(), 100ms))) {
                 co_return cat("Master running (pid=", ::getpid(), ')');
@@ -35,13 +37,13 @@ Task<std::string> check(Route& route, Duration timeout) {
 }
 
 std::string stop(Route& route, std::string_view confirmation) {
-    if (std::ranges::all_of(route.connections(),
-                            [](const auto& pooled) { return pooled->connection().closed(); })) {
+    if (route.connections().empty()) {
         fail_unheld(route);
     }
-    return route.retire() == 0 ? std::string(confirmation)
-                               : cat("Kept the connection to ", route.address.text(),
-                                     ", which only a person could rebuild; `broker logout` closes it.");
+    return route.scheduler().retire_all() == 0
+               ? std::string(confirmation)
+               : cat("Kept the connection to ", route.address.text(),
+                     ", which only a person could rebuild; `broker logout` closes it.");
 }
 
 Task<std::string> add_forwards(Route& route, const proto::Control& request) {
@@ -52,8 +54,9 @@ Task<std::string> add_forwards(Route& route, const proto::Control& request) {
     proto::Strings allocated;
     for (const auto& forward : request.forwards.list) {
         const std::pair key(request.control_path, proto::encode(forward));
-        if (std::ranges::any_of(route.connections(),
-                                [&](const auto& pooled) { return pooled->forwards.contains(key); })) {
+        if (std::ranges::any_of(route.connections(), [&](const auto& pooled) {
+                return pooled->template attached<ControlForwards>().contains(key);
+            })) {
             continue;
         }
         auto forwarder =
@@ -65,7 +68,7 @@ Task<std::string> add_forwards(Route& route, const proto::Control& request) {
         if (lease->connection().closed()) {
             fail_unheld(route);
         }
-        lease->pooled().forwards[key] =
+        lease->pooled().attached<ControlForwards>()[key] =
             std::shared_ptr<Forwarder>(forwarder.release(), [](Forwarder* cancelled) {
                 Forwarder::wind_down(std::unique_ptr<Forwarder>(cancelled));
             });
@@ -77,7 +80,8 @@ template <class Predicate>
 std::size_t drop_forwards(const Route& route, Predicate matches) {
     std::size_t dropped = 0;
     for (const auto& pooled : route.connections()) {
-        dropped += std::erase_if(pooled->forwards, [&](const auto& entry) { return matches(entry.first); });
+        dropped += std::erase_if(pooled->attached<ControlForwards>(),
+                                 [&](const auto& entry) { return matches(entry.first); });
     }
     return dropped;
 }
@@ -93,25 +97,25 @@ void cancel_forwards(const Route& route, const proto::Control& request) {
 
 } // namespace
 
-Task<proto::Done> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request) {
+Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request) {
     const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
     const auto lease = co_await acquire_live(route, acquisition);
     if (request.hold > 0s) {
-        route.hold_for(request.hold);
+        route.scheduler().hold_for(request.hold);
     }
-    co_return proto::Done{0, lease->pooled().login.credentials.methods};
+    co_return proto::LoggedIn{.methods = lease->pooled().login.credentials.methods};
 }
 
-Task<proto::Done> control(Route& route, const proto::Control& request) {
-    proto::Done done;
+Task<proto::ControlDone> control(Route& route, const proto::Control& request) {
+    proto::ControlDone done;
     switch (request.verb) {
-    case Verb::check: done.text = co_await check(route, request.target.host.connect_timeout); break;
-    case Verb::stop: done.text = stop(route, "Stop listening request sent."); break;
+    case Verb::check: done.output = co_await check(route, request.target.host.connect_timeout); break;
+    case Verb::stop: done.output = stop(route, "Stop listening request sent."); break;
     case Verb::exit:
         drop_forwards(route, [&](const auto& key) { return key.first == request.control_path; });
-        done.text = stop(route, "Exit request sent.");
+        done.output = stop(route, "Exit request sent.");
         break;
-    case Verb::forward: done.text = co_await add_forwards(route, request); break;
+    case Verb::forward: done.output = co_await add_forwards(route, request); break;
     case Verb::cancel: cancel_forwards(route, request); break;
     default: proto::fail("this daemon does not know that -O command");
     }

@@ -7,9 +7,9 @@
 namespace broker {
 
 /// `broker login`.
-Task<proto::Done> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request);
+Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request);
 
 /// `ssh -O`. It never connects, prompts, or forgets a password.
-Task<proto::Done> control(Route& route, const proto::Control& request);
+Task<proto::ControlDone> control(Route& route, const proto::Control& request);
 
 } // namespace broker

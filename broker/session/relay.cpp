@@ -11,6 +11,15 @@ constexpr std::size_t frame_bytes = 256 << 10;
 constexpr std::size_t max_backlog_bytes = 512 << 10;
 constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
 
+/// As OpenSSH's messages have it.
+std::string_view request_name(Kind kind) {
+    switch (kind) {
+    case Kind::subsystem: return "subsystem";
+    case Kind::shell: return "shell";
+    default: return "exec";
+    }
+}
+
 class Relay {
 public:
     Relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan)
@@ -20,7 +29,7 @@ public:
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
         while (true) {
-            const Time keepalive = connection_.keep_alive(host_.keepalive, channel_);
+            const Time keepalive = lease_.keep_alive(channel_);
             const Time start_deadline = check_start();
             pass_controls();
             pass_input();
@@ -44,11 +53,7 @@ private:
         }
         const auto reply = plan_.start_request ? channel_.reply(*plan_.start_request) : true;
         if (reply == false) {
-            const Kind kind = plan_.request.kind;
-            proto::fail(kind == Kind::subsystem ? "subsystem"
-                        : kind == Kind::shell   ? "shell"
-                                                : "exec",
-                        " request failed on ", host_.endpoint.host);
+            proto::fail(request_name(plan_.request.kind), " request failed on ", host_.endpoint.host);
         }
         if (reply || channel_.gone() || connection_.last_heard() > started_) {
             return never;
@@ -64,7 +69,7 @@ private:
     void pass_controls() {
         Caller::Inbox& inbox = caller_.inbox();
         if (const auto size = std::exchange(inbox.resize, std::nullopt)) {
-            channel_.notify("window-change", proto::encode(*size));
+            send_window_size(channel_, *size);
         }
         if (const std::size_t consumed = std::min(std::exchange(inbox.consumed, 0), unconfirmed_);
             consumed > 0) {
@@ -74,9 +79,11 @@ private:
         }
         if (std::exchange(inbox.output_closed, false)) {
             // Only OpenSSH can be told that nobody reads any more and still report a status.
-            connection_.is_openssh() && plan_.request.kind != Kind::tunnel
-                ? channel_.notify("eow@openssh.com", {})
-                : channel_.close();
+            if (connection_.is_openssh() && plan_.request.kind != Kind::tunnel) {
+                send_end_of_write(channel_);
+            } else {
+                channel_.close();
+            }
         }
     }
 
@@ -84,7 +91,7 @@ private:
         Caller::Inbox& inbox = caller_.inbox();
         const std::size_t sent = channel_.write(inbox.input.view());
         caller_.take_input(sent);
-        lease_.activity.sent(sent);
+        lease_.activity().sent(sent);
         if (inbox.input_ended && inbox.input.empty()) {
             channel_.write_eof();
         }
@@ -94,7 +101,7 @@ private:
         while (!queue.empty() && caller_.backlog() < max_backlog_bytes) {
             const auto bytes = queue.view().substr(0, frame_bytes);
             caller_.send(type, bytes);
-            lease_.activity.received(bytes);
+            lease_.activity().received(bytes);
             unconfirmed_ += bytes.size();
             last_progress_ = Clock::now();
             queue.consume(bytes.size());
@@ -138,14 +145,15 @@ private:
     }
 
     void describe_wait() {
-        std::string& text = lease_.activity.waiting_for;
+        Activity& activity = lease_.activity();
         if (!drained() || unconfirmed_ >= ReceiveWindow::initial_bytes / 2) {
-            text = "the caller to read";
+            activity.wait_for(proto::Wait::caller_to_read);
         } else if (const auto status = channel_.exit_status(); channel_.exited()) {
-            text = cat(status ? cat("exited ", *status) : "killed by " + channel_.exit_signal(),
-                       ", output still held open");
+            activity.wait_for(proto::Wait::output_held_open,
+                              status ? cat("exited ", *status) : "killed by " + channel_.exit_signal());
         } else {
-            text = caller_.inbox().input.empty() ? "the command" : "the command to read";
+            activity.wait_for(caller_.inbox().input.empty() ? proto::Wait::command
+                                                            : proto::Wait::command_to_read);
         }
     }
 

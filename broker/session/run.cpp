@@ -12,10 +12,8 @@ using Level = proto::Notice::Level;
 constexpr std::size_t max_terminal_bytes = 64 << 10;
 
 std::string kind_name(Kind kind) {
-    return kind == Kind::command     ? "command"
-           : kind == Kind::shell     ? "shell"
-           : kind == Kind::subsystem ? "subsystem"
-                                     : "tunnel";
+    constexpr std::array<const char*, 4> names{"command", "shell", "subsystem", "tunnel"};
+    return names.at(static_cast<std::size_t>(kind));
 }
 
 void check_request(const proto::Run& request) {
@@ -37,8 +35,8 @@ void check_request(const proto::Run& request) {
 
 std::shared_ptr<void> forward_agent(const Caller& caller, const Lease& lease, const proto::Run& request) {
     const std::string& agent = request.target.host.forwarded_agent;
-    return !agent.empty() && lease.may_forward ? Forwarder::share_agent(caller.executor(), lease, agent)
-                                               : nullptr;
+    return !agent.empty() && lease.may_forward() ? Forwarder::share_agent(caller.executor(), lease, agent)
+                                                 : nullptr;
 }
 
 Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, const Lease& lease,
@@ -72,21 +70,18 @@ void start_command(LeasedChannel& session, const std::string& command, RelayPlan
         plan.start_request = 0;
         return;
     }
-    if (!request.target.host.forwarded_agent.empty() && session.lease->may_forward) {
-        channel.notify("auth-agent-req@openssh.com", {});
+    if (!request.target.host.forwarded_agent.empty() && session.lease->may_forward()) {
+        send_agent_request(channel);
     }
-    if (const auto& terminal = request.terminal) {
-        plan.terminal_request = channel.request("pty-req", proto::Writer()
-                                                               .string(terminal->name)
-                                                               .raw(proto::encode(terminal->size))
-                                                               .string(terminal->modes)
-                                                               .bytes());
+    if (request.terminal) {
+        plan.terminal_request = request_terminal(channel, *request.terminal);
     }
     send_variables(channel, request.variables);
-    plan.start_request = request.kind == Kind::shell
-                             ? channel.request("shell", {})
-                             : channel.request(request.kind == Kind::command ? "exec" : "subsystem",
-                                               proto::Writer().string(command).bytes());
+    switch (request.kind) {
+    case Kind::shell: plan.start_request = request_shell(channel); break;
+    case Kind::subsystem: plan.start_request = request_subsystem(channel, command); break;
+    default: plan.start_request = request_exec(channel, command);
+    }
 }
 
 /// `ssh -N`: holds the connection, and any forwards, until the client leaves.
@@ -94,11 +89,11 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& 
             const proto::Run& request) {
     const auto lease = co_await acquire_live(route, acquisition);
     const auto forwarder = co_await start_forwards(caller, *lease, request);
-    lease->activity.kind = "idle";
+    lease->activity().kind = "idle";
     caller->send(proto::Started());
     Connection& connection = lease->connection();
     while (!connection.closed()) {
-        const auto next = connection.keep_alive(request.target.host.keepalive);
+        const auto next = lease->keep_alive();
         if (!next) {
             proto::fail("connection to ", route.address.host, " lost: ", connection.timeout_text());
         }
@@ -118,19 +113,19 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
 
 } // namespace
 
-Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
-                      const proto::Run& request) {
+Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
+                        const proto::Run& request) {
     check_request(request);
     const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
     if (request.kind == Kind::nothing) {
         co_await idle(caller, route, acquisition, request);
     }
-    proto::Done done;
+    proto::Exited done;
     if (request.remote_copy) {
         done.status = co_await delegator.run_remote_copy(caller, route, request);
         co_return done;
     }
-    RelayPlan plan{.request = request, .exit_grace = route.settings().exit_grace};
+    RelayPlan plan{.request = request, .exit_grace = route.names.settings().exit_grace};
     std::unique_ptr<Forwarder> forwarder;
     {
         GrantedSession granted;
@@ -143,8 +138,8 @@ Task<proto::Done> run(std::shared_ptr<Caller> caller, Route& route, Delegator& d
         const auto& grant = granted.grant;
         const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);
-        opened.lease->activity.kind = kind_name(request.kind);
-        opened.lease->activity.command = request.command;
+        opened.lease->activity().kind = kind_name(request.kind);
+        opened.lease->activity().command = request.command;
         if (request.kind != Kind::tunnel) {
             start_command(opened, grant ? grant->wrap(request.command) : request.command, plan);
         }

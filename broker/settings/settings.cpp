@@ -245,10 +245,6 @@ Settings Settings::load(const std::string& path) {
     return file ? parse(file->contents, path) : Settings();
 }
 
-HostSettings Settings::for_host(const proto::Host& host) const {
-    return for_names({host.name, host.endpoint.host});
-}
-
 HostSettings Settings::for_names(const proto::Strings& names) const {
     HostSettings result{.idle_timeout = idle_timeout_};
     // Backwards, so that the first value wins, as in ssh_config.

@@ -29,9 +29,9 @@ public:
     /// A missing file gives the defaults.
     static Settings load(const std::string& path);
 
-    /// `names` are a host's HostName and whatever it was typed as.
+    /// `names` are a route's HostName and all that it was typed as. A section applies if it matches any of
+    /// them, and none of its `!` patterns does.
     [[nodiscard]] HostSettings for_names(const proto::Strings& names) const;
-    [[nodiscard]] HostSettings for_host(const proto::Host& host) const;
     [[nodiscard]] std::vector<DelegateRule> rules_from(const proto::Host& host) const;
 
     /// How long the daemon stays while it holds nothing.

@@ -6,17 +6,11 @@
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 
-#include <sys/syscall.h>
-
 /// The commands that look after the daemon itself.
 namespace client {
 namespace {
 
 constexpr std::chrono::seconds exit_timeout{5};
-
-proto::Fd watch(pid_t pid) {
-    return proto::Fd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
-}
 
 void await_exit(const proto::Fd& process, pid_t pid) {
     if (process && !await_input(process.get(), exit_timeout)) {
@@ -28,7 +22,7 @@ void await_exit(const proto::Fd& process, pid_t pid) {
 bool cut_finishing_daemons() {
     bool any = false;
     while (const auto pid = finishing_daemon()) {
-        const proto::Fd process = watch(*pid);
+        const proto::Fd process = proto::os::watch_process(*pid);
         if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH) {
             proto::fail_errno("cannot end the daemon with pid ", *pid);
         }
@@ -41,8 +35,8 @@ bool cut_finishing_daemons() {
 /// Says whether it has exited.
 bool await_stop(DaemonLink& link, bool force) {
     const auto pid = static_cast<pid_t>(link.daemon_pid());
-    const proto::Fd process = watch(pid);
-    const std::uint32_t running = Conversation::expect<proto::Done>(link.await_frame()).status;
+    const proto::Fd process = proto::os::watch_process(pid);
+    const std::uint32_t running = Conversation::expect<proto::Stopping>(link.await_frame()).other_clients;
     if (running > 0 && !force) {
         print("The daemon (pid ", pid, ") will exit once ", running, " running command",
               running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
@@ -83,7 +77,7 @@ int reload_main(const proto::Strings& arguments) {
     bool found = false;
     ask_every_daemon(proto::to_frame(proto::Reload()), [&](DaemonLink& link) {
         found = true;
-        print("Reloaded ", proto::printable(Conversation::expect<proto::Done>(link.await_frame()).text),
+        print("Reloaded ", proto::printable(Conversation::expect<proto::Reloaded>(link.await_frame()).path),
               ".\n");
     });
     if (!found) {

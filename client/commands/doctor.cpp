@@ -86,7 +86,7 @@ Finding check_agent() {
     if (socket.empty()) {
         return {ok, "none; key files and passwords work without one"};
     }
-    if (!proto::connect_unix(socket)) {
+    if (!proto::os::connect_unix(socket)) {
         return {note, cat("SSH_AUTH_SOCK is ", socket, ": ", proto::error_text()),
                 "start one with `eval $(ssh-agent)`, or unset SSH_AUTH_SOCK"};
     }
@@ -133,10 +133,10 @@ Finding left_to_openssh(const proto::Failure& failure) {
 }
 
 std::string advice_for(const proto::Failure& failure) {
-    if (proto::contains(failure.what(), "resolve")) {
+    if (failure.hint().kind == proto::Hint::Kind::check_name) {
         return "check the name, and HostName in ssh_config";
     }
-    if (proto::contains(failure.what(), "Host key")) {
+    if (failure.hint().kind == proto::Hint::Kind::check_host_key) {
         return "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key";
     }
     return failure.cause() == proto::Cause::denied
@@ -150,13 +150,10 @@ class Steps {
 public:
     explicit Steps(Report& report) : report_(report) {}
 
-    void notice(const std::string& text) {
-        const auto* step =
-            std::ranges::find_if(known, [&](const Step& row) { return text.starts_with(row.notice); });
-        if (step != known.end()) {
+    void notice(const proto::Notice& notice) {
+        if (!subject_of(notice.step).empty()) {
             pass();
-            subject_ = step->subject;
-            text_ = text;
+            current_ = notice;
         }
     }
 
@@ -167,38 +164,39 @@ public:
 
     void stop(const Finding& finding) {
         // The list of methods is news, and not a step that can fail.
-        if (subject_ == "methods" || subject_.empty()) {
+        if (current_.step == proto::Step::methods || current_.step == proto::Step::none) {
             pass();
-            subject_ = "login";
+            report_.add("login", finding);
+        } else {
+            report_.add(subject_of(current_.step), finding);
         }
-        report_.add(subject_, finding);
     }
 
 private:
-    struct Step {
-        std::string_view notice;
-        std::string_view subject;
-    };
-    static constexpr std::array<Step, 6> known{{{"Connecting to ", "address"},
-                                                {"Executing proxy command", "proxy"},
-                                                {"Remote version ", "handshake"},
-                                                {"Server host key: ", "host key"},
-                                                {"Authentications that can continue: ", "methods"},
-                                                {"Using the broker's connection", "pool"}}};
+    static std::string_view subject_of(proto::Step step) {
+        switch (step) {
+        case proto::Step::connecting: return "address";
+        case proto::Step::running_proxy: return "proxy";
+        case proto::Step::handshake: return "handshake";
+        case proto::Step::host_key: return "host key";
+        case proto::Step::methods: return "methods";
+        case proto::Step::reusing: return "pool";
+        default: return "";
+        }
+    }
 
     void pass() {
-        if (!subject_.empty()) {
-            report_.add(subject_, {ok, text_});
+        if (current_.step != proto::Step::none) {
+            report_.add(subject_of(current_.step), {ok, current_.text});
         }
     }
 
     Report& report_;
-    std::string_view subject_;
-    std::string text_;
+    proto::Notice current_;
 };
 
 /// Nobody is asked for anything.
-void check_login(Report& report, const proto::Target& target, const std::string& host) {
+void check_login(Report& report, const proto::Target& target) {
     Steps steps(report);
     std::optional<proto::Prompt> wanted;
     try {
@@ -208,9 +206,9 @@ void check_login(Report& report, const proto::Target& target, const std::string&
                 wanted = proto::decode<proto::Prompt>(frame.payload);
                 link.send_secret(std::nullopt);
             } else if (frame.type == proto::FrameType::notice) {
-                steps.notice(proto::decode<proto::Notice>(frame.payload).text);
+                steps.notice(proto::decode<proto::Notice>(frame.payload));
             } else {
-                steps.succeed(Conversation::expect<proto::Done>(frame).text);
+                steps.succeed(Conversation::expect<proto::LoggedIn>(frame).methods);
                 return;
             }
         }
@@ -218,7 +216,7 @@ void check_login(Report& report, const proto::Target& target, const std::string&
         if (wanted) {
             const bool is_new_key = wanted->kind == proto::Prompt::Kind::confirmation;
             steps.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
-                        cat("run `broker login ", host, "` on a terminal, with the same options")});
+                        cat("run `", target.host.login_command(), "` on a terminal")});
         } else if (failure.cause() == proto::Cause::needs_openssh) {
             steps.stop(left_to_openssh(failure));
         } else {
@@ -244,7 +242,7 @@ void check_host(Report& report, const CommandLine& line, const std::string& host
         },
         "mend that, and try again");
     if (target) {
-        check_login(report, *target, host);
+        check_login(report, *target);
     }
 }
 

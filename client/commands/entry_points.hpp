@@ -20,8 +20,7 @@ int reload_main(const proto::Strings& arguments);
 int logs_main(const proto::Strings& arguments);
 int doctor_main(const proto::Strings& arguments);
 
-/// Not for people: the process that answers at a ControlPath, and a ProxyCommand's SSH_ASKPASS.
-int control_path_main(const proto::Strings& arguments);
+/// Not for people: a ProxyCommand's SSH_ASKPASS.
 int askpass_main(const proto::Strings& arguments);
 
 } // namespace client

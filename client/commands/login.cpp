@@ -23,7 +23,7 @@ public:
     ~Answerer() { proto::wipe(password_); }
 
     void read_from_stdin() {
-        guard_memory();
+        proto::os::forbid_inspection();
         password_.reserve(max_password_bytes);
         // A byte at a time, as what follows the line is not ours, and its end may never come.
         for (char next = 0; read_some(STDIN_FILENO, &next, 1) == 1 && next != '\n';) {
@@ -66,16 +66,14 @@ private:
     bool gave_shared_ = false;
 };
 
-/// The daemon's advice is to run this very command.
-std::string without_advice(const std::string& text) {
-    constexpr std::string_view lead = "; to give ";
-    const auto begin = text.rfind(lead);
-    const auto end = text.find(" first, run: ", begin);
-    if (end == std::string::npos) {
-        return text;
+/// A hint to run `broker login` is no use here.
+std::string explain_login_failure(const proto::Failure& failure) {
+    switch (failure.hint().kind) {
+    case proto::Hint::Kind::give_password:
+        return failure.reason() + "; it wants a password, typed on a terminal";
+    case proto::Hint::Kind::give_code: return failure.reason() + "; it wants a code, typed on a terminal";
+    default: return failure.what();
     }
-    const std::string wanted = text.substr(0, end).substr(begin + lead.size());
-    return cat(text.substr(0, begin), "; it wants ", wanted, ", typed on a terminal");
 }
 
 std::string log_in(const CommandLine& line, const std::string& host, std::chrono::seconds hold,
@@ -88,7 +86,7 @@ std::string log_in(const CommandLine& line, const std::string& host, std::chrono
     }
     Conversation conversation(request, reporter);
     conversation.ask_with([&](const proto::Prompt& prompt) { return answerer.answer(prompt, reporter); });
-    const std::string methods = conversation.await<proto::Done>().text;
+    const std::string methods = conversation.await<proto::LoggedIn>().methods;
     return cat(request.target.describe(), ": logged in by ", methods, ", held for ",
                proto::format_duration(hold));
 }
@@ -149,7 +147,7 @@ int login_main(const Strings& arguments) {
         } catch (const proto::Failure& failure) {
             status = proto::failure_status;
             const bool stops = answerer.take_gave_shared() && at + 1 < hosts.size();
-            print_error(progress, "broker: ", proto::printable(without_advice(failure.what())),
+            print_error(progress, "broker: ", proto::printable(explain_login_failure(failure)),
                         stops ? cat("; stopped, with ", hosts.size() - at - 1, " more not tried") : "", '\n');
             if (stops) {
                 break;
@@ -175,7 +173,7 @@ int logout_main(const Strings& arguments) {
     const auto log_out = [](const std::string& what, const proto::Logout& request) {
         std::uint32_t closed = 0;
         ask_every_daemon(proto::to_frame(request), [&](DaemonLink& link) {
-            closed += Conversation::expect<proto::Done>(link.await_frame()).status;
+            closed += Conversation::expect<proto::LoggedOut>(link.await_frame()).routes;
         });
         print(proto::printable(what), closed > 0 ? ": logged out\n" : ": nothing was held\n");
     };

@@ -128,7 +128,7 @@ bool Copy::to_host() {
     if (matches.size() > 1 && !std::exchange(probe.is_directory, true)) {
         const std::uint32_t mode = (matches.front().attributes.mode.value_or(0) & ACCESSPERMS) | S_IRWXU;
         if (const Refusal refusal = engine_.await(server.make_directory(target, mode)); !refusal.empty()) {
-            return console_.complain("remote mkdir \"", target, "\": ", refusal);
+            return console_.complain("remote mkdir \"", target, "\": ", refusal.text);
         }
     }
     std::vector<CopyJob> jobs = copier.plan(matches, target, probe);
@@ -142,7 +142,7 @@ bool Copy::to_host() {
 
 std::vector<Match> Copy::find_sources(Store& server) {
     const auto note = [this](const std::string& path, const Refusal& refusal) {
-        console_.complain("remote readdir(\"", path, "\"): ", refusal);
+        console_.complain("remote readdir(\"", path, "\"): ", refusal.text);
     };
     std::vector<Future<std::vector<Match>>> asked;
     for (const Operand& source : call_.sources) {
@@ -174,7 +174,7 @@ bool Copy::from_host() {
                                      "\" is not a directory");
         }
         if (const Refusal refusal = local_.make_directory(target, ACCESSPERMS).take(); !refusal.empty()) {
-            return console_.complain("local mkdir \"", target, "\": ", refusal);
+            return console_.complain("local mkdir \"", target, "\": ", refusal.text);
         }
     }
     Copier copier(server, local_, download, call_.options, console_);

@@ -27,14 +27,14 @@ int control(const CommandLine& line, const Destination& destination, const Repor
     if (request.verb == proto::Control::Verb::exit) {
         release_control_path(request.control_path, request.target);
     }
-    const auto done = ask_running_daemon<proto::Done>(request);
+    const auto done = ask_running_daemon<proto::ControlDone>(request);
     if (!done) {
         proto::fail("no connection to ", request.target.host.endpoint.address().text(), " is held");
     }
-    if (!done->text.empty() && request.verb == proto::Control::Verb::forward) {
-        print(done->text, '\n');
-    } else if (!done->text.empty()) {
-        reporter.show({proto::Notice::Level::info, done->text});
+    if (!done->output.empty() && request.verb == proto::Control::Verb::forward) {
+        print(done->output, '\n');
+    } else if (!done->output.empty()) {
+        reporter.show({proto::Notice::Level::info, done->output});
     }
     return 0;
 }
@@ -69,7 +69,7 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     // It runs between the login and the command. A private connection has no such moment, so there it runs
     // beside.
     if (!local_command.empty() && request.target.reuse) {
-        Conversation(proto::Login{request.target}, reporter).await<proto::Done>();
+        Conversation(proto::Login{request.target}, reporter).await<proto::LoggedIn>();
         run_shell(local_command);
     }
     Conversation conversation(request, reporter, line.given);

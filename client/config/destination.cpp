@@ -78,6 +78,27 @@ proto::Algorithms algorithms_of(const Options& options) {
             options.on("Compression")};
 }
 
+proto::LoginOptions login_options_of(const Given& given) {
+    const std::string file = given.config_file.value_or("");
+    proto::LoginOptions login{proto::lower(file) == "none" ? file : absolute(file)};
+    const Options& options = given.options;
+    if (options.is_set("ProxyJump")) {
+        login.route.insert(login.route.end(), {"-J", options.text("ProxyJump")});
+    }
+    if (options.is_set("ProxyCommand")) {
+        // The hint goes to the log, and the command may hold a secret.
+        login.route.insert(
+            login.route.end(),
+            {"-o", options.unless_none("ProxyCommand").empty() ? "ProxyCommand=none" : "ProxyCommand=..."});
+    }
+    for (const std::string_view keyword : {"HostName", "HostKeyAlias", "BindAddress"}) {
+        if (options.is_set(keyword)) {
+            login.route.insert(login.route.end(), {"-o", proto::cat(keyword, '=', options.text(keyword))});
+        }
+    }
+    return login;
+}
+
 proto::Strictness strictness_of(const std::string& word) {
     using enum proto::Strictness;
     return word == "no" ? no : word == "accept-new" ? accept_new : word == "ask" ? ask : yes;
@@ -134,7 +155,7 @@ proto::Address parse_account(const std::string& text) {
 
 Destination::Destination(const Given& given, const proto::Address& address)
     : config_file_(given.config_file), options_(given.options), name_(address.host), host_(address.host),
-      own_key_only_(given.options.on("IdentitiesOnly")) {
+      login_options_(login_options_of(given)), own_key_only_(given.options.on("IdentitiesOnly")) {
     if (!address.user.empty()) {
         options_.add("User", address.user);
     }
@@ -142,6 +163,10 @@ Destination::Destination(const Given& given, const proto::Address& address)
         options_.add("Port", proto::cat(address.port));
     }
     check_name("remote username", options_.text("User"), "'`\";&<>|(){}");
+    // Any other port is in the hint anyway. This one may be overriding ssh_config's.
+    if (options_.is_set("Port") && options_.number("Port") == 22) {
+        login_options_.route.insert(login_options_.route.end(), {"-p", "22"});
+    }
     read_files(false);
     host_ = options_.is_set("HostName") ? expand_host_name(options_.text("HostName"), name_) : name_;
     host_ = canonical_name(is_numeric_address(host_) ? host_ : proto::lower(host_), options_);
@@ -220,6 +245,7 @@ proto::Host Destination::describe_host() const {
         host.connect_timeout = std::chrono::seconds(timeout);
     }
     host.authentication.own_key_only = own_key_only_;
+    host.login_options = login_options_;
     if (host.endpoint.proxy_command == "-") {
         fail(Cause::needs_openssh, "ProxyCommand - uses the caller's own stdin, which only OpenSSH can");
     }
@@ -230,6 +256,7 @@ proto::Host Destination::describe_host() const {
 std::vector<proto::Host> Destination::jumps(int depth) const {
     const std::string chain = options_.unless_none("ProxyJump");
     std::vector<proto::Host> hops;
+    Strings earlier;
     for (const auto& text : proto::split(tokens().command(chain), ",")) {
         if (depth == max_jump_depth) {
             fail("jumphost loop via ", text);
@@ -242,6 +269,10 @@ std::vector<proto::Host> Destination::jumps(int depth) const {
         std::ranges::move(hop.jumps(depth + 1), std::back_inserter(hops));
         hops.push_back(hop.describe_host());
         hops.back().is_jump = true;
+        if (!earlier.empty()) {
+            hops.back().login_options.route = {"-J", proto::join(earlier, ",")};
+        }
+        earlier.push_back(text);
     }
     return hops;
 }
@@ -257,10 +288,10 @@ proto::Target Destination::target() const {
     const std::string& proxy =
         (target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command;
     if (!proxy.empty()) {
-        for (char** entry = environ; *entry != nullptr; ++entry) {
-            if (!std::string_view(*entry).starts_with("SSHPASS=") || proto::contains(proxy, "sshpass")) {
-                target.environment.emplace_back(*entry);
-            }
+        target.environment = proto::os::environment_variables();
+        if (!proto::contains(proxy, "sshpass")) {
+            std::erase_if(target.environment,
+                          [](const std::string& entry) { return entry.starts_with("SSHPASS="); });
         }
         std::error_code gone;
         target.directory = std::filesystem::current_path(gone);

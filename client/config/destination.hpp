@@ -51,6 +51,7 @@ private:
     Options options_;
     std::string name_;
     std::string host_;
+    proto::LoginOptions login_options_;
     bool own_key_only_;
     bool wants_final_pass_ = false;
 };

@@ -29,32 +29,15 @@ bool Conversation::handle(const proto::Frame& frame) {
         return true;
     }
     case FrameType::failed: {
-        const auto failed = proto::decode<proto::Failed>(frame.payload);
-        const bool advise = withheld_password_ && !proto::contains(failed.text, "broker login");
-        proto::fail(failed.cause, with_our_route(failed.text),
-                    advise ? "; a jump host's password is asked for only by `broker login` or on a terminal"
-                           : "");
+        const proto::Failure failure = proto::decode<proto::Failed>(frame.payload).failure();
+        if (withheld_password_ && failure.hint().login_command.empty()) {
+            proto::fail(failure.cause(), failure.what(),
+                        "; a jump host's password is asked for only by `broker login` or on a terminal");
+        }
+        throw proto::Failure(failure);
     }
     default: return false;
     }
-}
-
-/// The daemon's advice to run `broker login` knows nothing of the flags that chose this route.
-std::string Conversation::with_our_route(std::string advice) const {
-    constexpr std::string_view command = "run: broker login ";
-    if (const auto at = advice.find(command); at != std::string::npos) {
-        std::string flags =
-            given_.config_file ? proto::cat("-F ", proto::shell_quote(*given_.config_file), ' ') : "";
-        // Not for the failure of a jump host itself.
-        for (const std::string_view keyword : {"ProxyJump", "HostKeyAlias", "BindAddress"}) {
-            if (given_.options.is_set(keyword) && !withheld_password_) {
-                flags += proto::cat(
-                    "-o ", proto::shell_quote(proto::cat(keyword, '=', given_.options.text(keyword))), ' ');
-            }
-        }
-        advice.insert(at + command.size(), flags);
-    }
-    return advice;
 }
 
 std::optional<std::string> Conversation::ask(const proto::Prompt& prompt) {

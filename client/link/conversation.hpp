@@ -39,8 +39,7 @@ public:
     template <class Message>
     static Message expect(const proto::Frame& frame) {
         if (frame.type == proto::FrameType::failed) {
-            const auto failed = proto::decode<proto::Failed>(frame.payload);
-            throw proto::Failure(failed.cause, failed.text);
+            throw proto::decode<proto::Failed>(frame.payload).failure();
         }
         if (frame.type != Message::type) {
             proto::fail("the daemon gave an answer that this client does not know");
@@ -50,7 +49,6 @@ public:
 
 private:
     std::optional<std::string> ask(const proto::Prompt& prompt);
-    [[nodiscard]] std::string with_our_route(std::string advice) const;
     [[nodiscard]] proto::Resolved resolve(const proto::Address& address) const;
 
     Reporter reporter_;

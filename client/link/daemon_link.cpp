@@ -14,7 +14,7 @@ constexpr std::size_t read_bytes = 256 << 10;
 constexpr int max_attempts = 10;
 
 proto::Fd connect_to_daemon(const std::string& path) {
-    return proto::check_socket_folder(path) ? proto::connect_unix(path) : proto::Fd();
+    return proto::check_socket_folder(path) ? proto::os::connect_unix(path) : proto::Fd();
 }
 
 [[noreturn]] void fail_hanging_up(const std::string& path) {
@@ -148,10 +148,14 @@ void DaemonLink::on_ready(short events) {
 }
 
 std::optional<proto::Frame> DaemonLink::next_frame() {
-    input_.consume(taken_);
-    const auto frame = proto::peek_frame(input_.view());
-    taken_ = frame ? frame->size() : 0;
-    return frame;
+    while (true) {
+        input_.consume(taken_);
+        const auto frame = proto::peek_frame(input_.view());
+        taken_ = frame ? frame->size() : 0;
+        if (!frame || proto::is_known(frame->type)) {
+            return frame;
+        }
+    }
 }
 
 std::optional<proto::Frame> DaemonLink::await_frame_or_end() {

@@ -14,7 +14,7 @@ public:
     static constexpr std::chrono::seconds min_timeout{5};
 
     /// Sends a request, starting the daemon if need be, and returns once the daemon has taken it up. If that
-    /// takes longer than `patience` it fails, and the request is never acted on.
+    /// takes longer than `timeout` it fails, and the request is never acted on.
     static DaemonLink open(const std::string& request, std::uint32_t verbosity = 0,
                            std::chrono::seconds timeout = min_timeout);
 

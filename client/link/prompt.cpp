@@ -7,7 +7,6 @@
 #include <array>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <termios.h>
 
 namespace client {
@@ -75,14 +74,14 @@ std::optional<std::string> ask_program(const std::string& text) {
 } // namespace
 
 std::optional<std::string> ask_person(const proto::Prompt& prompt, const Reporter& reporter) {
-    guard_memory();
+    proto::os::forbid_inspection();
     const std::string text = proto::printable(prompt.text, "\n\t");
-    const std::string demand = proto::lower(proto::environment("SSH_ASKPASS_REQUIRE"));
+    const std::string required = proto::lower(proto::environment("SSH_ASKPASS_REQUIRE"));
     const bool has_display =
         !proto::environment("DISPLAY").empty() || !proto::environment("WAYLAND_DISPLAY").empty();
-    const bool program_allowed = demand == "force" || (has_display && demand != "never");
+    const bool program_allowed = required == "force" || (has_display && required != "never");
     const proto::Fd terminal(::open("/dev/tty", O_RDWR | O_CLOEXEC));
-    if (program_allowed && (demand == "force" || demand == "prefer" || !terminal)) {
+    if (program_allowed && (required == "force" || required == "prefer" || !terminal)) {
         return ask_program(text);
     }
     if (!terminal) {
@@ -93,10 +92,6 @@ std::optional<std::string> ask_person(const proto::Prompt& prompt, const Reporte
     }
     return ask_terminal(terminal.get(), text,
                         prompt.kind == Kind::echoed || prompt.kind == Kind::confirmation);
-}
-
-void guard_memory() {
-    ::prctl(PR_SET_DUMPABLE, 0);
 }
 
 bool person_is_watching() {

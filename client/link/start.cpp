@@ -16,10 +16,10 @@ proto::Fd start_daemon(const std::string& socket) {
     if (!lock || ::flock(lock.get(), LOCK_EX) != 0) {
         proto::fail_errno("cannot lock ", proto::lock_path(socket));
     }
-    if (proto::Fd connected = proto::connect_unix(socket)) {
+    if (proto::Fd connected = proto::os::connect_unix(socket)) {
         return connected;
     }
-    auto pipe = make_pipe();
+    auto pipe = proto::os::make_pipe();
     const std::string settings = proto::settings_path();
     run_detached({beside_us("brokerd"), "--detach"}, pipe.second.get(), STDERR_FILENO, [&] {
         ::setenv("BROKER_SOCKET", socket.c_str(), 1);
@@ -27,7 +27,7 @@ proto::Fd start_daemon(const std::string& socket) {
     });
     pipe.second.close();
     const std::string complaint = read_all(pipe.first.get(), 1 << 16, "the daemon's complaint");
-    proto::Fd connected = proto::connect_unix(socket);
+    proto::Fd connected = proto::os::connect_unix(socket);
     if (!connected) {
         proto::fail(complaint.empty() ? "the daemon did not start; see " + proto::log_path(socket)
                                       : proto::trim(complaint));

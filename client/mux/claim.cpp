@@ -18,7 +18,7 @@ constexpr std::chrono::seconds timeout{2};
 enum class Occupant : std::uint8_t { nobody, helper, other };
 
 Occupant greet(const std::string& path, const std::string& claim, proto::Fd& socket) {
-    socket = proto::connect_unix(path, SOCK_NONBLOCK);
+    socket = proto::os::connect_unix(path, proto::os::Blocking::no);
     if (!socket) {
         return errno == ENOENT || errno == ECONNREFUSED ? Occupant::nobody : Occupant::other;
     }
@@ -41,14 +41,14 @@ void start_helper(const std::string& path) {
         return;
     }
     if (struct stat old{}; ::lstat(path.c_str(), &old) == 0 && S_ISSOCK(old.st_mode) &&
-                           !proto::connect_unix(path, SOCK_NONBLOCK) && errno == ECONNREFUSED) {
+                           !proto::os::connect_unix(path, proto::os::Blocking::no) && errno == ECONNREFUSED) {
         ::unlink(path.c_str());
     }
-    const proto::Fd listener = proto::listen_unix(path, 0600);
+    const proto::Fd listener = proto::os::listen_unix(path, 0600);
     ::flock(folder.get(), LOCK_UN);
     if (listener) {
         const std::string socket = proto::socket_path();
-        run_detached({proto::own_executable(), "control-path", path}, listener.get(), STDIN_FILENO,
+        run_detached({proto::os::own_executable(), "control-path", path}, listener.get(), STDIN_FILENO,
                      [&] { ::setenv("BROKER_SOCKET", socket.c_str(), 1); });
     }
 }

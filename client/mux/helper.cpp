@@ -1,4 +1,5 @@
-#include "client/commands/entry_points.hpp"
+#include "client/mux/helper.hpp"
+
 #include "client/link/daemons.hpp"
 #include "client/mux/protocol.hpp"
 #include "client/mux/session.hpp"
@@ -73,7 +74,7 @@ private:
     }
 
     void admit() {
-        proto::Fd socket(::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+        proto::Fd socket = proto::os::accept(listener_.get());
         try {
             proto::own_peer(socket.get());
             mux::set_timeout(socket.get(), 2s);
@@ -98,7 +99,7 @@ private:
 
     /// The child holds a pipe open, which keeps us here as a claim does.
     void fork_session(const proto::Fd& socket) {
-        auto pipe = make_pipe();
+        auto pipe = proto::os::make_pipe();
         fork_to([&] {
             listener_.close();
             users_.clear();

@@ -1,9 +1,8 @@
 #include "client/mux/protocol.hpp"
 
+#include "proto/base/os.hpp"
 #include "proto/frame.hpp"
 
-#include <array>
-#include <cstring>
 #include <sys/socket.h>
 
 namespace client::mux {
@@ -71,19 +70,11 @@ SessionRequest read_session(proto::Reader& in) {
 }
 
 proto::Fd receive_descriptor(int socket) {
-    char byte = 0;
-    iovec data{&byte, 1};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-    msghdr message{
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-    const cmsghdr* header =
-        ::recvmsg(socket, &message, MSG_CMSG_CLOEXEC) == 1 ? CMSG_FIRSTHDR(&message) : nullptr;
-    if (header == nullptr || header->cmsg_type != SCM_RIGHTS) {
+    proto::Fd received = proto::os::receive_descriptor(socket);
+    if (!received) {
         proto::fail(proto::Cause::malformed, "a descriptor is missing");
     }
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
-    return proto::Fd(fd);
+    return received;
 }
 
 void set_timeout(int socket, std::chrono::seconds timeout) {

@@ -67,7 +67,7 @@ void serve_mux_client(int socket, const std::string& path, const std::optional<p
             if (type == mux::terminate) {
                 release_control_path(path, *target);
             }
-            ask_running_daemon<proto::Done>(proto::Control{verb, *target, path});
+            ask_running_daemon<proto::ControlDone>(proto::Control{verb, *target, path});
         } else if (type != mux::new_session) {
             refuse(socket, id, "use broker-ssh for that");
         } else if (auto request = take_session(socket, in); !target || request.wants_forwarding) {

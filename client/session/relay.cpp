@@ -4,6 +4,7 @@
 #include "client/session/sink.hpp"
 #include "client/session/terminal.hpp"
 #include "client/system/io.hpp"
+#include "proto/base/os.hpp"
 
 #include <array>
 
@@ -62,7 +63,7 @@ private:
         case FrameType::error_output: errors_.write(frame.payload); break;
         case FrameType::output_end: output_ending_ = true; break;
         case FrameType::credit: credit_ += proto::decode<proto::Credit>(frame.payload).bytes; break;
-        case FrameType::done: status_ = proto::decode<proto::Done>(frame.payload).status; break;
+        case FrameType::done: status_ = proto::decode<proto::Exited>(frame.payload).status; break;
         default: conversation_.handle(frame);
         }
     }
@@ -88,7 +89,7 @@ private:
                                       output_.interest(),
                                       errors_.interest(),
                                       {signals_.fd(), POLLIN, 0},
-                                      {options_.lifeline, POLLRDHUP, 0}}};
+                                      {options_.lifeline, proto::os::hang_up_event(), 0}}};
         ::poll(wanted.data(), wanted.size(), -1);
         const auto& [link, input, output, errors, signals, lifeline] = wanted;
         link_.on_ready(link.revents);

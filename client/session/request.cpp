@@ -50,9 +50,8 @@ bool wants_terminal(const Options& options, Kind kind, const Reporter& reporter)
 proto::Strings variables_for(const Options& options) {
     proto::Strings variables;
     const proto::Strings patterns = options.all("SendEnv");
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        if (const std::string_view variable(*entry);
-            proto::matches_list(patterns, variable.substr(0, variable.find('=')))) {
+    for (const std::string& variable : proto::os::environment_variables()) {
+        if (proto::matches_list(patterns, variable.substr(0, variable.find('=')))) {
             variables.emplace_back(variable);
         }
     }

@@ -1,9 +1,9 @@
 #include "client/session/sink.hpp"
 
 #include "client/system/io.hpp"
+#include "proto/base/os.hpp"
 
 #include <climits>
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -16,15 +16,12 @@ constexpr std::size_t bulk_bytes = 32 << 10;
 } // namespace
 
 void widen_pipe(int fd) {
-    if (const int size = ::fcntl(fd, F_GETPIPE_SZ); size > 0 && size < wide_pipe_bytes) {
-        ::fcntl(fd, F_SETPIPE_SZ, wide_pipe_bytes);
-    }
+    proto::os::widen_pipe(fd, wide_pipe_bytes);
 }
 
 /// Opening a pipe anew gives flags of our own.
 void Sink::reopen_pipe() {
-    reopened_ =
-        proto::Fd(::open(proto::cat("/proc/self/fd/", fd_).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+    reopened_ = proto::os::reopen_pipe(fd_);
     kind_ = reopened_ ? Kind::never_blocks : Kind::cautious;
     widen_pipe(fd_);
 }

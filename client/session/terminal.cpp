@@ -1,5 +1,7 @@
 #include "client/session/terminal.hpp"
 
+#include "proto/base/os.hpp"
+
 #include <array>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -34,7 +36,7 @@ constexpr auto input_flags = std::to_array<Mode>({{30, IGNPAR},
                                                   {34, INLCR},
                                                   {35, IGNCR},
                                                   {36, ICRNL},
-                                                  {37, IUCLC},
+
                                                   {38, IXON},
                                                   {39, IXANY},
                                                   {40, IXOFF},
@@ -42,7 +44,7 @@ constexpr auto input_flags = std::to_array<Mode>({{30, IGNPAR},
                                                   {42, IUTF8}});
 constexpr auto local_flags = std::to_array<Mode>({{50, ISIG},
                                                   {51, ICANON},
-                                                  {52, XCASE},
+
                                                   {53, ECHO},
                                                   {54, ECHOE},
                                                   {55, ECHOK},
@@ -54,7 +56,7 @@ constexpr auto local_flags = std::to_array<Mode>({{50, ISIG},
                                                   {61, ECHOKE},
                                                   {62, PENDIN}});
 constexpr auto output_flags =
-    std::to_array<Mode>({{70, OPOST}, {71, OLCUC}, {72, ONLCR}, {73, OCRNL}, {74, ONOCR}, {75, ONLRET}});
+    std::to_array<Mode>({{70, OPOST}, {72, ONLCR}, {73, OCRNL}, {74, ONOCR}, {75, ONLRET}});
 constexpr std::uint8_t end_of_modes = 0;
 constexpr std::uint8_t disabled = 255;
 
@@ -72,6 +74,10 @@ std::string encode_modes(int fd) {
         add_flags(input_flags, settings.c_iflag);
         add_flags(local_flags, settings.c_lflag);
         add_flags(output_flags, settings.c_oflag);
+        const auto capitals = proto::os::capitals_flags();
+        add_flags(std::array{Mode{37, capitals.input}}, settings.c_iflag);
+        add_flags(std::array{Mode{52, capitals.local}}, settings.c_lflag);
+        add_flags(std::array{Mode{71, capitals.output}}, settings.c_oflag);
     }
     return out.u8(end_of_modes).bytes();
 }

@@ -7,6 +7,8 @@ namespace {
 
 using proto::cat;
 using proto::format_duration;
+using proto::Wait;
+using State = proto::ConnectionState;
 
 constexpr std::size_t max_idle_shown = 20;
 constexpr std::size_t max_events_shown = 5;
@@ -33,14 +35,29 @@ std::string count_of(std::size_t count, std::string_view noun) {
 }
 
 bool is_stuck(const proto::ChannelStatus& channel) {
-    return channel.waiting_for.starts_with("stalled") || channel.waiting_for.ends_with("held open");
+    return channel.wait == Wait::password_prompt || channel.wait == Wait::output_held_open;
 }
 
-/// Lower comes first: trouble, then work, then rest.
-int urgency(const proto::ConnectionStatus& connection) {
-    return connection.state != "ready" || std::ranges::any_of(connection.channels, is_stuck) ? 0
-           : !connection.channels.empty()                                                    ? 1
-                                                                                             : 2;
+/// Its words name what is waited for, and so need "waits for" in front.
+bool names_awaited(Wait wait) {
+    return wait == Wait::command || wait == Wait::command_to_read || wait == Wait::caller_to_read;
+}
+
+/// In the order in which they are listed.
+enum class Urgency : std::uint8_t { problem, work, rest };
+
+Urgency urgency(const proto::ConnectionStatus& connection) {
+    if (!connection.is(State::ready) || std::ranges::any_of(connection.channels, is_stuck)) {
+        return Urgency::problem;
+    }
+    return connection.channels.empty() ? Urgency::rest : Urgency::work;
+}
+
+Tone tone_of(const proto::ConnectionStatus& connection) {
+    if (connection.is(State::ready)) {
+        return Tone::good;
+    }
+    return connection.is(State::silent) ? Tone::problem : Tone::notice;
 }
 
 class Page {
@@ -92,9 +109,7 @@ public:
         line(2,
              cat(alias, held.address.text(), held.via.empty() ? "" : " via ", held.via, "  ", held.state,
                  held.auth.empty() ? "" : ", by ", held.auth, ", ", format_duration(held.age)),
-             held.state == "ready"    ? Tone::good
-             : held.state == "silent" ? Tone::problem
-                                      : Tone::notice);
+             tone_of(held));
         if (!held.auth.empty()) {
             line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
                         "  slots ", held.slots_used, held.slots ? cat('/', *held.slots) : "", "  up ",
@@ -102,12 +117,11 @@ public:
                         "  saved ", held.logins_saved));
         }
         for (const auto& channel : held.channels) {
-            const bool is_wait =
-                channel.waiting_for.starts_with("the ") || channel.waiting_for.starts_with("a ");
             line(4,
                  cat("- ", channel.pid == 0 ? "" : cat("pid ", channel.pid, "  "),
                      channel.kind == "command" ? "" : channel.kind + ' ', channel.command, "  ",
-                     format_duration(channel.age), is_wait ? "  waits for " : "  ", channel.waiting_for),
+                     format_duration(channel.age), names_awaited(channel.wait) ? "  waits for " : "  ",
+                     channel.waiting_for),
                  is_stuck(channel) ? Tone::problem : Tone::plain);
         }
     }
@@ -116,7 +130,7 @@ public:
         std::ranges::stable_sort(all, {}, [](const auto& held) {
             return std::pair(urgency(held), held.names.empty() ? "" : held.names.back());
         });
-        const auto idle = static_cast<std::size_t>(std::ranges::count(all, 2, urgency));
+        const auto idle = static_cast<std::size_t>(std::ranges::count(all, Urgency::rest, urgency));
         const bool summed_up = idle > max_idle_shown && !layout_.every_connection;
         heading(all.empty() ? "No connections." : "Connections");
         for (std::size_t at = 0; at < all.size() - (summed_up ? idle : 0); ++at) {

@@ -1,10 +1,11 @@
 #include "client/system/io.hpp"
 
+#include "proto/base/os.hpp"
+
 #include <array>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/signalfd.h>
 
 namespace client {
 namespace {
@@ -86,7 +87,7 @@ SignalReader::SignalReader(std::initializer_list<int> numbers) {
         }
     }
     ::sigprocmask(SIG_BLOCK, &set, &previous_);
-    fd_ = proto::Fd(::signalfd(-1, &set, SFD_CLOEXEC));
+    fd_ = proto::os::watch_signals(set);
 }
 
 SignalReader::~SignalReader() {
@@ -94,8 +95,7 @@ SignalReader::~SignalReader() {
 }
 
 int SignalReader::take() const {
-    signalfd_siginfo info{};
-    return ::read(fd_.get(), &info, sizeof info) == sizeof info ? static_cast<int>(info.ssi_signo) : 0;
+    return proto::os::take_signal(fd_.get());
 }
 
 } // namespace client

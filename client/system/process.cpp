@@ -19,7 +19,7 @@ constexpr int cannot_run = 127;
 } // namespace
 
 std::string beside_us(std::string_view name) {
-    return (fs::path(proto::own_executable()).parent_path() / name).lexically_normal();
+    return (fs::path(proto::os::own_executable()).parent_path() / name).lexically_normal();
 }
 
 std::string stock_program(const std::string& name) {
@@ -29,7 +29,7 @@ std::string stock_program(const std::string& name) {
         const fs::path candidate = fs::path(folder) / name;
         const fs::path real = fs::canonical(candidate, missing);
         // By name too, or two installed copies would hand a call back and forth.
-        if (!missing && real.filename() != "broker" && !fs::equivalent(real, "/proc/self/exe", missing) &&
+        if (!missing && real.filename() != "broker" && !proto::os::is_own_executable(real) &&
             fs::is_regular_file(real, missing) && ::access(candidate.c_str(), X_OK) == 0) {
             return candidate;
         }
@@ -38,16 +38,11 @@ std::string stock_program(const std::string& name) {
 }
 
 void exec(proto::Strings arguments) {
-    std::vector<char*> pointers;
-    for (auto& argument : arguments) {
-        pointers.push_back(argument.data());
-    }
-    pointers.push_back(nullptr);
     sigset_t none;
     ::sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
     static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
-    ::execvp(arguments.front().c_str(), pointers.data());
+    ::execvp(arguments.front().c_str(), proto::pointers_to(arguments).data());
     proto::fail_errno("cannot run ", arguments.front());
 }
 
@@ -75,7 +70,7 @@ int wait_for(pid_t pid) {
 }
 
 Captured capture(const proto::Strings& arguments, int fd) {
-    auto pipe = make_pipe();
+    auto pipe = proto::os::make_pipe();
     const pid_t pid = fork_to([&]() -> int {
         point_at_null(STDIN_FILENO);
         ::dup2(pipe.second.get(), fd);
@@ -104,7 +99,7 @@ void run_detached(const proto::Strings& arguments, int kept, int kept_as,
                 point_at_null(fd);
             }
         }
-        ::closefrom(std::max(kept_as, STDERR_FILENO) + 1);
+        proto::os::close_descriptors_from(std::max(kept_as, STDERR_FILENO) + 1);
         prepare();
         // sshpass -e leaves the password there.
         ::unsetenv("SSHPASS");
@@ -116,14 +111,6 @@ void run_detached(const proto::Strings& arguments, int kept, int kept_as,
         fork_to(grandchild);
         return 0;
     }));
-}
-
-std::pair<proto::Fd, proto::Fd> make_pipe() {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-        proto::fail_errno("cannot make a pipe");
-    }
-    return {proto::Fd(ends[0]), proto::Fd(ends[1])};
 }
 
 } // namespace client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/base/fd.hpp"
+#include "proto/base/os.hpp"
 #include "proto/base/text.hpp"
 
 #include <functional>
@@ -38,8 +39,5 @@ int run_shell(const std::string& command, const std::function<void()>& prepare =
 /// open. `kept` becomes its descriptor `kept_as`, and the other standard ones are /dev/null.
 void run_detached(
     const proto::Strings& arguments, int kept, int kept_as, const std::function<void()>& prepare = [] {});
-
-/// The reading end, then the writing end.
-std::pair<proto::Fd, proto::Fd> make_pipe();
 
 } // namespace client

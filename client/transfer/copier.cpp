@@ -17,14 +17,14 @@ constexpr std::size_t max_open_files = 64;
 constexpr int max_open_trees = 24;
 constexpr int max_depth = 64;
 
-std::string worded(std::string_view message, const CopyJob& job, const Refusal& refusal = "") {
+std::string worded(std::string_view message, const CopyJob& job, const Refusal& refusal = {}) {
     std::string text;
     for (std::size_t at = 0; at < message.size(); ++at) {
         switch (message[at] == '%' ? message[++at] : '\0') {
         case 's': text += job.source; break;
         case 'n': text += name_of(job.source); break;
         case 't': text += job.target; break;
-        case 'r': text += refusal; break;
+        case 'r': text += refusal.text; break;
         default: text += message[at];
         }
     }
@@ -218,7 +218,7 @@ Future<bool> Copier::resolve(CopyJob& job) {
     Store& store = direction_.from_server ? from_ : to_;
     const Result<std::string> found = co_await store.canonical(path);
     if (!found) {
-        console_.complain("realpath ", path, ": ", found.refusal);
+        console_.complain("realpath ", path, ": ", found.refusal.text);
         co_return complain(direction_.unresolved, job);
     }
     path = found.value;

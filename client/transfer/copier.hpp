@@ -70,11 +70,11 @@ public:
 private:
     /// The answers that a file needs besides those to its writes.
     struct Ending {
-        Future<Refusal> emptied = Future<Refusal>::of("");
-        Future<Refusal> truncated = Future<Refusal>::of("");
-        Future<Refusal> changed = Future<Refusal>::of("");
-        Future<Refusal> synced = Future<Refusal>::of("");
-        Future<Refusal> closed = Future<Refusal>::of("");
+        Future<Refusal> emptied = Future<Refusal>::of({});
+        Future<Refusal> truncated = Future<Refusal>::of({});
+        Future<Refusal> changed = Future<Refusal>::of({});
+        Future<Refusal> synced = Future<Refusal>::of({});
+        Future<Refusal> closed = Future<Refusal>::of({});
     };
 
     Future<bool> number_jobs(std::vector<CopyJob>& jobs);
@@ -98,7 +98,7 @@ private:
     std::vector<CopyJob> jobs_inside(const CopyJob& directory, const std::vector<Entry>& entries, Made made);
 
     /// Always false, for the caller to return.
-    bool complain(std::string_view message, const CopyJob& job, const Refusal& refusal = "");
+    bool complain(std::string_view message, const CopyJob& job, const Refusal& refusal = {});
     /// Complains if there is a refusal. True if there is none.
     bool check(std::string_view message, const CopyJob& job, const Refusal& refusal);
 

@@ -25,7 +25,7 @@ Future<Probe> Copier::probe(RemoteStore& server, std::string target,
                             matches.size() == 1 && matches.front().attributes.is_regular() &&
                             ::access(matches.front().path.c_str(), R_OK) == 0;
     auto examining = server.stat(target, Links::follow);
-    Result<Store::Handle> file{.refusal = "not tried"};
+    Result<Store::Handle> file{.refusal = {Refusal::Kind::other, "not tried"}};
     if (open_early) {
         file = co_await server.open(target, Access::write, file_mode(matches.front().attributes));
     }
@@ -33,7 +33,7 @@ Future<Probe> Copier::probe(RemoteStore& server, std::string target,
     Probe probe{found.value.is_directory()};
     // If it could not be examined, it may exist all the same.
     const bool must_empty = options_.existing == Existing::replace &&
-                            found.refusal != proto::error_text(ENOENT) && found.value.size != 0U;
+                            found.refusal.kind != Refusal::Kind::missing && found.value.size != 0U;
     if (file && !probe.is_directory && (!must_empty || server.keeps_order())) {
         probe.opened = {file.value, must_empty};
     } else if (file) {

@@ -3,7 +3,6 @@
 #include "client/session/request.hpp"
 #include "client/system/process.hpp"
 
-#include <malloc.h>
 #include <ranges>
 
 namespace client::transfer {
@@ -39,8 +38,7 @@ Engine::Engine(Given given, Console& console) : given_(std::move(given)), consol
         given_.options.replace(keyword, value);
     }
     // Otherwise each request's buffer goes back to the kernel, and is faulted in again for the next.
-    ::mallopt(M_MMAP_THRESHOLD, kept_heap_bytes);
-    ::mallopt(M_TRIM_THRESHOLD, kept_heap_bytes);
+    proto::os::keep_freed_memory(kept_heap_bytes, kept_heap_bytes);
 }
 
 Engine::~Engine() {

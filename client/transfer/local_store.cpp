@@ -14,17 +14,17 @@ Future<Result<T>> granted(T value) {
 
 template <class T>
 Future<Result<T>> refused() {
-    return Future<Result<T>>::of({.refusal = proto::error_text()});
+    return Future<Result<T>>::of({.refusal = Refusal::of_errno()});
 }
 
 Future<Refusal> outcome(bool succeeded) {
-    return Future<Refusal>::of(succeeded ? "" : proto::error_text());
+    return Future<Refusal>::of(succeeded ? Refusal() : Refusal::of_errno());
 }
 
 Result<Attributes> stat_at(int directory, const char* path, int flags) {
     struct stat status{};
     if (::fstatat(directory, path, &status, flags) != 0) {
-        return {.refusal = proto::error_text()};
+        return {.refusal = Refusal::of_errno()};
     }
     return {{static_cast<std::uint64_t>(status.st_size), status.st_mode,
              Times{status.st_atime, status.st_mtime}}};
@@ -60,7 +60,7 @@ Future<Result<std::string>> LocalStore::real_path(std::string path) {
         real = real.parent_path() / fs::read_symlink(real, error);
     }
     real = fs::weakly_canonical(real, error);
-    return Future<Result<std::string>>::of({real, error ? error.message() : ""});
+    return Future<Result<std::string>>::of({real, error ? Refusal::of_errno(error.value()) : Refusal()});
 }
 
 Future<Result<std::vector<Entry>>> LocalStore::list(std::string path) {

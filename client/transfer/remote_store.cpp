@@ -32,7 +32,13 @@ enum OpenFlag : std::uint8_t { for_reading = 1, for_writing = 2, create = 8, tru
 constexpr auto refusals = std::to_array<std::string_view>(
     {"", "End of file", "No such file or directory", "Permission denied", "Failure", "Bad message",
      "No connection", "Connection lost", "Operation unsupported", "Unknown status"});
-constexpr std::string_view end_of_file = refusals[1];
+
+Refusal refusal_for(std::uint32_t status) {
+    using enum Refusal::Kind;
+    constexpr std::array kinds{none, end_of_file, missing};
+    return {status < kinds.size() ? kinds.at(status) : other,
+            std::string(refusals.at(std::min<std::size_t>(status, refusals.size() - 1)))};
+}
 
 Attributes read_attributes(Reader& in) {
     Attributes attributes;
@@ -73,7 +79,7 @@ Writer& put_attributes(Writer& out, const Attributes& attributes) {
 Refusal refusal_in(const Reply& reply, Packet wanted) {
     Refusal refusal;
     if (reply.type == Packet::status) {
-        refusal = refusals.at(std::min<std::size_t>(Reader(reply.body).u32(), refusals.size() - 1));
+        refusal = refusal_for(Reader(reply.body).u32());
     }
     if (refusal.empty() && reply.type != wanted) {
         proto::fail(Cause::malformed, "the sftp server sent packet type ", static_cast<int>(reply.type),
@@ -202,7 +208,7 @@ Future<Result<std::vector<Entry>>> RemoteStore::read_entries(Handle directory) {
         }
         auto batch = co_await result_of(asked.front(), Packet::name, read_names);
         if (batch.value.empty()) {
-            listing.refusal = batch.refusal == end_of_file ? "" : batch.refusal;
+            listing.refusal = batch.refusal.kind == Refusal::Kind::end_of_file ? Refusal() : batch.refusal;
             co_return listing;
         }
         for (Entry& entry : batch.value) {
@@ -243,8 +249,8 @@ Future<Result<std::string>> RemoteStore::read(Handle file, std::uint64_t offset,
         }
         result.value = std::move(reply.body);
         result.value.erase(0, sizeof(std::uint32_t)).resize(got);
-    } else if (result.refusal == end_of_file) {
-        result.refusal.clear();
+    } else if (result.refusal.kind == Refusal::Kind::end_of_file) {
+        result.refusal = {};
     }
     co_return result;
 }
@@ -261,7 +267,7 @@ Future<Refusal> RemoteStore::change(Handle file, Attributes attributes) {
 /// Like OpenSSH, we pass over a server that cannot.
 Future<Refusal> RemoteStore::sync(Handle file) {
     if (!proto::has(extensions_, fsync_extension)) {
-        return Future<Refusal>::of("");
+        return Future<Refusal>::of({});
     }
     return status_of(requests_.send(Packet::extended, Writer().string(fsync_extension).string(file)));
 }

@@ -57,7 +57,7 @@ int Batch::feed(int pipe) {
 }
 
 std::string Batch::pass_on() {
-    auto ends = make_pipe();
+    auto ends = proto::os::make_pipe();
     fork_to([&] {
         ends.first.close();
         return feed(ends.second.get());

@@ -14,7 +14,7 @@ const std::string& Transfers::directory() {
     if (!directory_) {
         const Result<std::string> found = engine_.await(asked_directory_);
         if (!found) {
-            proto::fail("cannot find the remote working directory: ", found.refusal);
+            proto::fail("cannot find the remote working directory: ", found.refusal.text);
         }
         directory_ = found.value;
     }
@@ -29,7 +29,7 @@ bool Transfers::get(const Command& command) {
     };
     const std::vector<Match> matches = engine_.await(glob(remote_, command.pattern, note));
     for (const auto& [path, refusal] : unlisted) {
-        console_.complain("remote readdir(\"", absolute(path, directory()), "\"): ", refusal);
+        console_.complain("remote readdir(\"", absolute(path, directory()), "\"): ", refusal.text);
     }
     if (matches.empty()) {
         return console_.complain("File \"", absolute(command.pattern, directory()), "\" not found.");

@@ -30,8 +30,17 @@ struct Entry {
     Attributes attributes; ///< of a link itself
 };
 
-/// Why one operation was refused, as in "Permission denied". Empty if it was not.
-using Refusal = std::string;
+/// Why one operation was refused, if it was.
+struct Refusal {
+    enum class Kind : std::uint8_t { none, end_of_file, missing, other };
+    Kind kind = Kind::none;
+    std::string text; ///< such as "Permission denied"
+
+    static Refusal of_errno(int number = errno) {
+        return {number == ENOENT ? Kind::missing : Kind::other, proto::error_text(number)};
+    }
+    [[nodiscard]] bool empty() const { return kind == Kind::none; }
+};
 
 template <class T>
 struct Result {

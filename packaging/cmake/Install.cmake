@@ -59,7 +59,7 @@ set(CPACK_PACKAGE_CONTACT "The ssh-broker authors <ssh-broker@example.org>" CACH
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "shared SSH logins for Ansible, rsync, git and ssh")
 set(CPACK_PACKAGE_DESCRIPTION "\
 A per-user daemon logs in to each SSH host once and holds the connection.
-Stand-ins for ssh, sftp, scp and rsync reuse it, so a password or a one-time
+Its own ssh, sftp, scp and rsync reuse it, so a password or a one-time
 code is asked for once. It also carries rsync from one host to another, as
 Ansible's synchronize with delegate_to needs. Nothing is installed on hosts.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

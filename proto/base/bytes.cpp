@@ -1,5 +1,7 @@
 #include "proto/base/bytes.hpp"
 
+#include "proto/base/os.hpp"
+
 #include <cstring>
 
 namespace proto {
@@ -50,12 +52,12 @@ void ByteQueue::consume(std::size_t size) {
 
 void ByteQueue::wipe(std::size_t size) {
     if (size > 0) {
-        explicit_bzero(storage_.get() + begin_, size);
+        os::wipe(storage_.get() + begin_, size);
     }
 }
 
 void wipe(std::string& secret) {
-    explicit_bzero(secret.data(), secret.size());
+    os::wipe(secret.data(), secret.size());
     secret.clear();
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <system_error>
+#include <tuple>
 
 namespace proto {
 
@@ -22,15 +23,49 @@ enum class Cause : std::uint8_t {
     malformed = 5,     ///< outside bytes that do not parse
 };
 
+/// What a person can do about a failure. The numbers are part of the wire protocol.
+struct Hint {
+    enum class Kind : std::uint8_t {
+        none,
+        give_password, ///< by running `login_command`
+        give_code,     ///< likewise
+        log_in,        ///< likewise
+        check_name,
+        check_host_key,
+    };
+    Kind kind = Kind::none;
+    std::string login_command;
+
+    static auto fields(auto& self) { return std::tie(self.kind, self.login_command); }
+};
+
 /// The one way that expected failures travel: thrown where they are found, caught at the request boundary.
-/// The message is one line for a person: what failed, for which host or value, and why.
+/// Code acts on the cause and the hint, and never on the words.
 class Failure : public std::runtime_error {
 public:
-    Failure(Cause cause, const std::string& message) : std::runtime_error(message), cause_(cause) {}
+    /// `reason` is one line for a person: what failed, for which host or value, and why. what() adds the
+    /// hint's command.
+    Failure(Cause cause, const std::string& reason, Hint hint = {})
+        : std::runtime_error(reason + advice_for(hint)), cause_(cause), reason_size_(reason.size()),
+          hint_(std::move(hint)) {}
+
     [[nodiscard]] Cause cause() const { return cause_; }
+    [[nodiscard]] std::string reason() const { return std::string(what()).substr(0, reason_size_); }
+    [[nodiscard]] const Hint& hint() const { return hint_; }
 
 private:
+    static std::string advice_for(const Hint& hint) {
+        switch (hint.kind) {
+        case Hint::Kind::give_password: return "; to give a password first, run: " + hint.login_command;
+        case Hint::Kind::give_code: return "; to give a code first, run: " + hint.login_command;
+        case Hint::Kind::log_in: return "; run: " + hint.login_command;
+        default: return "";
+        }
+    }
+
     Cause cause_;
+    std::size_t reason_size_;
+    Hint hint_;
 };
 
 template <class... Parts>

@@ -2,6 +2,7 @@
 
 #include "proto/base/failure.hpp"
 #include "proto/base/fd.hpp"
+#include "proto/base/os.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -39,8 +40,7 @@ FileStamp FileStamp::of(const std::string& path) {
     if (::stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode)) {
         return {};
     }
-    return {info.st_ino, static_cast<std::uint64_t>(info.st_size),
-            std::chrono::seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec)};
+    return {info.st_ino, static_cast<std::uint64_t>(info.st_size), os::change_time(info)};
 }
 
 bool FileStamp::is_settled() const {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "proto/base/fd.hpp"
+#include "proto/base/os.hpp"
 
 #include <string>
 
-/// Where client and daemon meet. Both must agree on every detail here, so this is the one corner of proto/
-/// that makes system calls.
+/// Where client and daemon meet. Both must agree on every detail here.
 namespace proto {
 
 /// A variable's value, or nothing if it is unset.
@@ -27,20 +26,11 @@ inline std::string lock_path(const std::string& socket) {
     return socket + ".lock";
 }
 
-/// The running program's own file, even if an upgrade has replaced it since.
-std::string own_executable();
-
 /// Fails unless the socket's folder is missing, or is the user's own with mode 0700. Says whether it exists.
 bool check_socket_folder(const std::string& socket);
 
 /// Creates the socket's folder if need be, and checks it.
 void make_socket_folder(const std::string& socket);
-
-/// Connects to a Unix socket at a path of any length. On failure the result is empty and errno is set.
-Fd connect_unix(const std::string& path, int socket_flags = 0);
-
-/// Listens at a path of any length, which must not exist. On failure the result is empty and errno is set.
-Fd listen_unix(const std::string& path, unsigned mode);
 
 /// The process at the other end of a Unix socket. Fails if it belongs to another user.
 unsigned own_peer(int socket);

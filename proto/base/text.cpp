@@ -118,6 +118,15 @@ std::optional<std::string_view> Lines::next() {
     return line;
 }
 
+std::vector<char*> pointers_to(Strings& strings) {
+    std::vector<char*> pointers;
+    for (auto& string : strings) {
+        pointers.push_back(string.data());
+    }
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
 std::string_view take_word(std::string_view& text, std::string_view separators) {
     text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
     const std::string_view word = text.substr(0, text.find_first_of(separators));

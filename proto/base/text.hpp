@@ -69,6 +69,9 @@ private:
     std::string_view rest_;
 };
 
+/// A list as exec takes it, which ends in a null pointer. It borrows the strings.
+std::vector<char*> pointers_to(Strings& strings);
+
 /// Takes the first non-empty piece between separators off `text`. Empty if there is none.
 std::string_view take_word(std::string_view& text, std::string_view separators);
 

@@ -12,7 +12,7 @@ from lab import Lab  # noqa: E402
 def pytest_configure(config):
     # A shell starts background jobs with SIGINT ignored, and our programs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    config.addinivalue_line("markers", "concurrent: many callers or lanes at once; also run under TSan")
+    config.addinivalue_line("markers", "concurrent: many callers or threads at once; also run under TSan")
     config.addinivalue_line("markers", "ansible: runs real plays")
 
 

@@ -267,7 +267,7 @@ def test_doctor(lab):
     server = lab.host()
     lab.key_host("keyed")
     assert "by publickey" in output(lab.broker("doctor", "-F", lab.config, "keyed"))
-    assert "broker login host" in output(lab.broker("doctor", "-F", lab.config, "host"))
+    assert f"broker login -F {lab.config} -p {server.port} {USER}@host" in output(lab.broker("doctor", "-F", lab.config, "host"))
     server.stop()
     result = lab.broker("doctor", "-F", lab.config, "host")
     assert result.returncode == 1 and "Connection refused" in result.stdout and "that sshd runs" in result.stdout
@@ -288,3 +288,17 @@ def test_env_and_the_plain_names(lab):
     assert "libssh2 1.11" in output(lab.broker("--version"))
     assert_one_line(lab.broker("stauts"), "did you mean status?", status=2)
     assert server.logins() == 1
+
+
+def test_a_client_skips_frames_that_it_does_not_know(lab):
+    lab.key_host()
+    lab.socket.parent.mkdir(mode=0o700)
+    with socket.socket(socket.AF_UNIX) as newer:
+        newer.bind(str(lab.socket))
+        newer.listen()
+        call = lab.start_ssh("host", "true")
+        with newer.accept()[0] as client:
+            known = [frame(2, struct.pack(">I", 1)), frame(53), frame(54, b"out"), frame(70, struct.pack(">I", 7))]
+            client.sendall(frame(200, b"new").join(known))
+            assert finish([call]) == [(7, "out", "")]
+    lab.socket.unlink()

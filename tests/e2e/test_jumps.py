@@ -161,3 +161,14 @@ def test_a_bastion_with_a_forwarded_agent_needs_no_second_login(lab):
     output(lab.ssh("-A", "bastion", "true", env=env))
     output(lab.ssh("-J", "bastion", "host", "true", env=env))
     assert bastion.logins() == 1
+
+
+def test_the_hint_logs_in_by_the_callers_own_route(lab):
+    lab.key_host("jump")
+    server = lab.host("inner")
+    denied = lab.ssh("-J", "jump", "inner", "true")
+    hint = denied.stderr.partition("run: ")[2].strip()
+    assert hint == f"broker login -F {lab.config} -J jump -p {server.port} {USER}@inner"
+    assert lab.status()["failures"][0]["text"].endswith(hint) and hint in lab.log()
+    output(lab.run(*hint.split(), env=lab.askpass(), cwd="/"))
+    output(lab.ssh("-J", "jump", "inner", "true"))

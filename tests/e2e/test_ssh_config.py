@@ -165,10 +165,10 @@ def test_remote_and_local_commands_the_banner_and_the_log_file(lab):
 
 
 def test_the_docs_list_every_keyword_under_its_support():
-    table = re.findall(
-        r'\{"(\w+)",\s+\w+,\s+(honoured|harmless|handed)', (ROOT / "client/config/keywords.cpp").read_text()
-    )
-    rows = re.findall(r"(?m)^\| (honoured|harmless|handed)[^|]*\|(.*)\|$", (ROOT / "docs/differences.md").read_text())
+    source = (ROOT / "client/config/keywords.cpp").read_text()
+    table = re.findall(r'\{"(\w+)",\s+\w+,\s+(honoured|harmless|falls_back)', source)
+    page = (ROOT / "docs/differences.md").read_text().replace("| left to OpenSSH |", "| falls_back |")
+    rows = re.findall(r"(?m)^\| (honoured|harmless|falls_back) \|(.*)\|$", page)
     assert len(table) > 100
     assert sorted(table) == sorted((name, support) for support, names in rows for name in re.findall(r"\w+", names))
 

@@ -52,7 +52,7 @@ void frames(std::string_view input) {
         expect(!peek_frame(input.substr(0, frame->size() - 1)), "part of a frame is not a frame");
         round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, Fallback, Attach,
                        RelayPrompt, Consumed, WindowSize, Answer, Resolved, Notice, Prompt, Resolve, Started,
-                       Credit, Done, Failed, Status>(*frame);
+                       Credit, Exited, LoggedIn, Failed, Status>(*frame);
         if (frame->type == FrameType::status) {
             const std::string page = client::render_text(decode<Status>(frame->payload), {});
             expect(is_printable(page, "\n"), "status is printable");
@@ -78,7 +78,7 @@ Strings frame_seeds() {
                                 .channels = {{"command", 7, cat(std::string(75, 'x'), "größer")}}};
     return {to_frame(Hello{}) + to_frame(run),
             to_frame(Control{.target = target}) + to_frame(Logout{{{"", "db"}}}),
-            to_frame(Prompt{.text = "Code: "}) + to_frame(Resolved{target}) + to_frame(Done{1, "text"}),
+            to_frame(Prompt{.text = "Code: "}) + to_frame(Resolved{target}) + to_frame(LoggedIn{1, "text"}),
             to_frame(Status{
                 .connections = {held}, .transfers = {{"a", "b"}}, .failures = {{"db", 7, 1s, "lost"}}})};
 }
@@ -260,7 +260,7 @@ void settings(std::string_view input) {
     const proto::Host host{.name = "db", .endpoint = {.host = "db.example.org"}};
     try {
         const auto parsed = broker::Settings::parse(input, "file");
-        const auto chosen = parsed.for_host(host);
+        const auto chosen = parsed.for_names({host.name, host.endpoint.host});
         expect(chosen.max_connections >= 1 && chosen.max_connections <= 1024 && chosen.idle_timeout >= 0s,
                "settings are in range");
         for (const auto& rule : parsed.rules_from(host)) {

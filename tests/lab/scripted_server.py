@@ -28,7 +28,7 @@ PROTECTIONS = {
     "chacha": ("chacha20-poly1305@openssh.com", "hmac-sha2-256"),
 }
 VERSION = b"SSH-2.0-scripted"
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 Field = Union[bool, int, bytes, str]
 
@@ -140,7 +140,7 @@ class Peer:
         self.sent = self.received = self.channel = self.window = 0
         self.session_id = self.transcript = b""
         self.requests: list[bytes] = []  # that started the command
-        link.settimeout(PATIENCE_SECONDS)
+        link.settimeout(TIMEOUT_SECONDS)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.write(VERSION + b"\r\n")
         self.client_version = self.input.readline().rstrip()
@@ -264,7 +264,7 @@ class ScriptedServer:
 
     def __init__(self, address: str) -> None:
         self.listener = socket.create_server((address, 0))
-        self.listener.settimeout(PATIENCE_SECONDS)
+        self.listener.settimeout(TIMEOUT_SECONDS)
         self.address, self.port = address, int(self.listener.getsockname()[1])
         self.host_key = HostKey()
         self.peer: Optional[Peer] = None

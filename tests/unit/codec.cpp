@@ -65,8 +65,8 @@ TEST_CASE("a request survives the wire") {
 }
 
 TEST_CASE("a field that is cut short is malformed") {
-    CHECK_FAILS(decode<Done>(encode(Done{1, "text"}).substr(0, 10)), "ends too early");
-    CHECK_FAILS(decode<Done>("\0\0"sv), "ends too early");
+    CHECK_FAILS(decode<LoggedIn>(encode(LoggedIn{1, "text"}).substr(0, 10)), "ends too early");
+    CHECK_FAILS(decode<LoggedIn>("\0\0"sv), "ends too early");
 }
 
 TEST_CASE("a list's length is checked before anything is allocated") {
@@ -75,7 +75,7 @@ TEST_CASE("a list's length is checked before anything is allocated") {
 }
 
 TEST_CASE("a frame appears only once it is whole") {
-    const std::string frame = to_frame(Done{3, "text"});
+    const std::string frame = to_frame(LoggedIn{3, "text"});
     for (std::size_t size = 0; size < frame.size(); ++size) {
         CHECK_FALSE(peek_frame(frame.substr(0, size)));
     }
@@ -104,5 +104,5 @@ TEST_CASE("a byte queue keeps its order as it slides and grows") {
 TEST_CASE("the example in docs/protocol.md is what goes over the wire") {
     CHECK(documented_frames() == Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
                                          hex(to_frame(Welcome{.release = "0.1.0", .pid = 4096})),
-                                         hex(to_frame(Done{1}))});
+                                         hex(to_frame(LoggedOut{1}))});
 }

@@ -68,8 +68,8 @@ TEST_CASE("version 1 of each request is understood") {
 TEST_CASE("version 1 of each answer is understood") {
     CHECK(recorded<proto::Welcome>("session").release == "0.1.0");
     CHECK(recorded<proto::Started>("session").server_version.starts_with("SSH-2.0-OpenSSH"));
-    CHECK(recorded<proto::Done>("session").status == 7);
-    CHECK(recorded<proto::Done>("logged_out").status == 1);
+    CHECK(recorded<proto::Exited>("session").status == 7);
+    CHECK(recorded<proto::LoggedOut>("logged_out").routes == 1);
     CHECK(recorded<proto::Failed>("failed").cause == proto::Cause::unreachable);
     const auto connection = recorded<proto::Status>("status").connections.at(0);
     CHECK((connection.state == "ready" && connection.auth == "publickey" && connection.logins_saved == 1));

@@ -1,4 +1,5 @@
 #include "broker/auth/secret_store.hpp"
+#include "broker/auth/rejections.hpp"
 
 #include "tests/unit/support.hpp"
 

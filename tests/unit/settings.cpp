@@ -1,5 +1,6 @@
 #include "broker/settings/settings.hpp"
 
+#include "broker/pool/route_names.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace broker;
@@ -11,11 +12,12 @@ Settings settings_from(std::string_view text) {
 }
 
 const proto::Host db{.name = "DB", .endpoint = {.host = "db1.example.org"}};
+const Strings db_names{"db1.example.org", "db"};
 
 } // namespace
 
 TEST_CASE("empty settings give the defaults") {
-    const HostSettings settings = settings_from("").for_host(db);
+    const HostSettings settings = settings_from("").for_names(db_names);
     CHECK(settings.idle_timeout == 1h);
     CHECK(settings.max_connections == 8);
     CHECK_FALSE(settings.compression);
@@ -28,7 +30,7 @@ TEST_CASE("the first section that sets a value for a host wins") {
                       "[[host]]\nmatch = 'web'\npassword_command = 'other'\n"
                       "[[host]]\nmatch = 'db'\nmax_connections = 2\n"
                       "[[host]]\nmatch = '*.example.org'\nmax_connections = 3\nmax_age = '1h30m'\n")
-            .for_host(db);
+            .for_names(db_names);
     CHECK(settings.idle_timeout == 90s);
     CHECK(settings.password_command.empty());
     CHECK(settings.max_connections == 2);
@@ -73,6 +75,20 @@ TEST_CASE("a key too deep to parse is refused, and dots in text are not counted"
     }
     CHECK(
         settings_from(cat("# ", deep, "\nhost.match = 'db'\nhost.password_command = \"\"\"", deep, "\"\"\""))
-            .for_host(db)
+            .for_names(db_names)
             .password_command == deep);
+}
+
+TEST_CASE("a route's settings are those of all its names together, whichever was typed last") {
+    const auto settings = std::make_shared<const Settings>(
+        settings_from("[[host]]\nmatch = 'db'\nmax_connections = 2\n[[host]]\nmatch = ['*', "
+                      "'!old']\nmax_connections = 3\nmax_age = 9\n"));
+    RouteNames names("db1.example.org");
+    names.add("DB", settings);
+    names.add("db1.example.org", settings);
+    CHECK((names.settings().max_connections == 2 && names.settings().max_age == 9s));
+    names.add("old", settings);
+    CHECK((names.settings().max_connections == 2 && !names.settings().max_age));
+    names.apply(std::make_shared<const Settings>());
+    CHECK(names.settings().max_connections == 8);
 }

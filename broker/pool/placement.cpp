@@ -1,11 +1,10 @@
-#include "broker/pool/policy.hpp"
+#include "broker/pool/placement.hpp"
 
 #include <algorithm>
+#include <optional>
 
 namespace broker {
 namespace {
-
-using Action = Decision::Action;
 
 template <class Predicate>
 std::optional<std::size_t> first(const RouteState& route, Predicate predicate) {
@@ -20,8 +19,8 @@ bool has_room(const RouteState& route) {
            route.max_connections;
 }
 
-/// Carriers may take a third of the slots that the route could have, so each finds one for its shims and one
-/// for its transfer. The first one measures the server's limit.
+/// Delegating commands may take a third of the slots that the route could have, so each finds one for its
+/// shims and one for its transfer. The first one measures the server's limit.
 std::size_t max_delegating(const RouteState& route, const Candidate& example) {
     if (!route.knows_session_limit) {
         return 1;
@@ -36,19 +35,19 @@ std::size_t max_delegating(const RouteState& route, const Candidate& example) {
 
 Decision decide_without_connection(const RouteState& route) {
     if (route.logging_in) {
-        return {Action::wait};
+        return {Decision::Action::wait};
     }
     if (has_room(route)) {
-        return {Action::log_in};
+        return {Decision::Action::log_in};
     }
     if (const auto idle = first(
             route, [](const Candidate& other) { return other.counts && other.idle && other.rebuildable; })) {
-        return {Action::replace, *idle};
+        return {Decision::Action::replace, *idle};
     }
     // What only a person could rebuild is never given up, so waiting for it would be for ever.
-    return {first(route, [](const Candidate& other) { return other.counts && other.rebuildable; })
-                ? Action::wait
-                : Action::log_in};
+    const auto replaceable =
+        first(route, [](const Candidate& other) { return other.counts && other.rebuildable; });
+    return {replaceable ? Decision::Action::wait : Decision::Action::log_in};
 }
 
 } // namespace
@@ -59,45 +58,26 @@ Decision decide(const RouteState& route, Use use) {
         return decide_without_connection(route);
     }
     if (use == Use::tunnel) {
-        return {Action::use, *fitting};
+        return {Decision::Action::use, *fitting};
     }
     if (use == Use::delegating && route.delegating >= max_delegating(route, route.connections[*fitting])) {
-        return {Action::wait};
+        return {Decision::Action::wait};
     }
     if (const auto free = first(route, [](const Candidate& connection) {
             return connection.fits && connection.sessions < connection.limit;
         })) {
-        return {Action::use, *free};
+        return {Decision::Action::use, *free};
     }
     if (route.logging_in) {
-        return {Action::wait};
+        return {Decision::Action::wait};
     }
     const auto model =
         first(route, [](const Candidate& connection) { return connection.fits && connection.rebuildable; });
     if (model && route.may_grow && has_room(route)) {
-        return {Action::grow, *model};
+        return {Decision::Action::grow, *model};
     }
     const bool slot_will_come = route.transient > 0 || (use != Use::transfer && route.delegating > 0);
-    return {use == Use::command || slot_will_come ? Action::wait : Action::refuse};
-}
-
-void SessionLimit::refused(std::size_t open, std::size_t peak, std::size_t in_a_row, Time now) {
-    limit_ = std::max<std::size_t>(1, in_a_row >= timeout ? open : std::min(value(now), peak));
-    learnt_ = now;
-}
-
-ExpiryDecision decide_expiry(const Lifetime& connection, Duration idle_timeout,
-                             std::optional<Duration> max_age, Time now) {
-    const Time retirement = max_age ? connection.opened + *max_age : never;
-    const bool retired = connection.retired || now >= retirement;
-    if (connection.busy) {
-        return retired ? ExpiryDecision{ExpiryDecision::Action::retire}
-                       : ExpiryDecision{ExpiryDecision::Action::keep, retirement};
-    }
-    const Time expiry = connection.last_used + idle_timeout;
-    return retired || now >= expiry
-               ? ExpiryDecision{ExpiryDecision::Action::close}
-               : ExpiryDecision{ExpiryDecision::Action::keep, std::min(expiry, retirement)};
+    return {use == Use::command || slot_will_come ? Decision::Action::wait : Decision::Action::refuse};
 }
 
 } // namespace broker

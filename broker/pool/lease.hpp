@@ -1,0 +1,56 @@
+#pragma once
+
+#include "broker/pool/pooled_connection.hpp"
+#include "broker/pool/scheduler.hpp"
+
+namespace broker {
+
+/// A caller's place on a connection, which stays open while one is held. It keeps the route's scheduler
+/// informed, and lives on the route's executor.
+class Lease {
+public:
+    /// A lease can outlive its route, so it shares what it needs of it.
+    struct Owner {
+        std::shared_ptr<Scheduler> scheduler;
+        std::function<void()> wake;
+    };
+
+    /// `id` is from the scheduler.
+    Lease(Owner owner, std::shared_ptr<PooledConnection> pooled, Id id, proto::Keepalive keepalive,
+          bool may_forward);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    [[nodiscard]] PooledConnection& pooled() const { return *pooled_; }
+    [[nodiscard]] Connection& connection() const { return pooled_->connection(); }
+    [[nodiscard]] Activity& activity() const { return user_->activity; }
+    [[nodiscard]] bool may_forward() const { return may_forward_; }
+
+    /// Applies the caller's keepalive policy; see Connection::keep_alive.
+    [[nodiscard]] std::optional<Time> keep_alive() const { return connection().keep_alive(user_->keepalive); }
+    Time keep_alive(Channel& channel) const { return connection().keep_alive(user_->keepalive, channel); }
+    /// For a lease that serves others, who apply their own.
+    void waive_keepalive() { user_->keepalive.interval = 0s; }
+
+    /// Another place on the same connection, for forwards that outlast this one's session.
+    [[nodiscard]] std::shared_ptr<Lease> for_tunnel() const;
+
+    /// Says whether it serves other sessions, and so will not end by itself.
+    void set_persistent(bool persistent);
+
+    /// The caller has gone, but sshd keeps the slot until the command ends.
+    void abandon();
+
+    void wake_route() const { owner_.wake(); }
+
+private:
+    Owner owner_;
+    std::shared_ptr<PooledConnection> pooled_;
+    Id id_;
+    std::list<ConnectionUser>::iterator user_;
+    bool may_forward_;
+    bool persistent_ = false;
+};
+
+} // namespace broker

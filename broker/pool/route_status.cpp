@@ -1,0 +1,61 @@
+#include "broker/pool/route.hpp"
+
+/// What `broker status` shows of a route.
+namespace broker {
+namespace {
+
+using State = proto::ConnectionState;
+
+proto::ConnectionStatus describe_connection(const PooledConnection& pooled, const ConnectionState& state,
+                                            bool whole_commands) {
+    Connection& connection = pooled.connection();
+    const State health = state.lifetime.retired() ? State::retiring : State::ready;
+    proto::ConnectionStatus status{.state = proto::name_of(connection.silent() ? State::silent : health),
+                                   .auth = pooled.login.credentials.methods,
+                                   .cipher = connection.negotiated().ciphers.front(),
+                                   .age = age_of(state.lifetime.opened()),
+                                   .quiet = age_of(connection.last_heard()),
+                                   .round_trip = std::chrono::duration_cast<std::chrono::microseconds>(
+                                       connection.channels().round_trip()),
+                                   .slots_used = static_cast<std::uint32_t>(state.sessions()),
+                                   .bytes_sent = connection.bytes_sent(),
+                                   .bytes_received = connection.bytes_received(),
+                                   .logins_saved = std::max<std::uint64_t>(pooled.callers_served, 1) - 1};
+    for (const ConnectionUser& user : pooled.users) {
+        if (!user.activity.kind.empty()) {
+            status.channels.push_back(user.activity.describe(whole_commands));
+        }
+    }
+    return status;
+}
+
+} // namespace
+
+void Route::describe(proto::Status& status, bool whole_commands) const {
+    const auto add = [&](proto::ConnectionStatus connection) {
+        connection.address = address;
+        connection.names = names.all();
+        connection.via = via;
+        status.connections.push_back(std::move(connection));
+    };
+    for (const auto& pooled : connections()) {
+        const ConnectionState& state = state_of(*pooled);
+        auto connection = describe_connection(*pooled, state, whole_commands);
+        if (const std::size_t limit = scheduler_->session_limit(state, Clock::now()); limit != unlimited) {
+            connection.slots = limit;
+        }
+        add(std::move(connection));
+    }
+    if (const auto& login = scheduler_->login()) {
+        add({.state = proto::name_of(login->reaching_since != never ? State::connecting : State::logging_in),
+             .age = age_of(login->since)});
+    }
+    for (const auto& [caller, since, waits_for_login] : scheduler_->queued()) {
+        const AcquireRequest& request = waiters_.at(caller)->request;
+        status.queued.push_back({address.text(), request.pid, age_of(since),
+                                 waits_for_login ? "waits for the login" : "waits for a free slot",
+                                 request.target.host.name});
+    }
+}
+
+} // namespace broker

@@ -1,0 +1,184 @@
+#pragma once
+
+#include "broker/pool/connection_state.hpp"
+#include "broker/pool/wait_queue.hpp"
+#include "broker/settings/settings.hpp"
+#include "proto/base/failure.hpp"
+
+#include <variant>
+
+namespace broker {
+
+/// What the scheduler asks its route to do.
+namespace action {
+
+struct Grant {
+    Id caller;
+    Id connection;
+    Id lease;
+};
+/// The caller is out of the queue, and logs in itself.
+struct LogIn {
+    Id caller;
+};
+/// Log in unattended, as that connection did.
+struct Grow {
+    Id model;
+};
+struct CancelLogin {};
+struct Fail {
+    enum class Why : std::uint8_t { timed_out, no_slot, login_failed, route_closed };
+    Id caller;
+    Why why;
+};
+struct Close {
+    enum class Why : std::uint8_t { idle, retired, evicted, route_closed };
+    Id connection;
+    Why why;
+};
+struct ForgetSecrets {};
+
+} // namespace action
+
+using Action = std::variant<action::Grant, action::LogIn, action::Grow, action::CancelLogin, action::Fail,
+                            action::Close, action::ForgetSecrets>;
+
+/// How hard a caller would try to reach the server.
+struct ConnectEffort {
+    Duration timeout = 60s;
+    std::uint32_t attempts = 1;
+    proto::Family family = proto::Family::any;
+
+    [[nodiscard]] bool exceeds(const ConnectEffort& other) const {
+        return timeout > other.timeout || attempts > other.attempts || family != other.family;
+    }
+};
+
+struct WaitingCaller {
+    Use use = Use::command;
+    /// Equal for callers that the same connections fit.
+    std::string needs;
+    ConnectEffort effort;
+    /// It was served before and must try again, so it goes to the front.
+    bool returning = false;
+    /// It has waited for a silent connection in vain, and wants no more of those.
+    bool avoids_silent = false;
+};
+
+/// Every decision about one route: who is served next, who logs in, and when a connection or a secret goes.
+/// It does no I/O and reads no clock. Its owner reports events, calls step(), and performs the actions.
+class Scheduler {
+public:
+    /// What only the owner knows.
+    struct Surroundings {
+        HostSettings settings;
+        bool holds_secrets = false;
+        std::function<bool(Id caller, Id connection)> fits;
+    };
+
+    struct Plan {
+        std::vector<Action> actions;
+        Time review = never; ///< when time alone will call for another step
+        bool holds_nothing = false;
+    };
+
+    struct Login {
+        std::optional<Id> caller; ///< none for action::Grow
+        ConnectEffort effort;
+        Time since;
+        Time reaching_since = never; ///< the wait for the server itself, which ConnectTimeout bounds
+        bool cancelled = false;
+    };
+
+    struct Queued {
+        Id caller;
+        Time since;
+        bool waits_for_login;
+    };
+
+    Plan step(const Surroundings& around, Time now);
+
+    // Callers. One that has been served or failed may still be said to leave.
+    Id caller_arrived(const WaitingCaller& caller, Time now);
+    void caller_left(Id caller);
+
+    // The one login that may be under way.
+    void login_reaching(bool reaching, Time now);
+    Id login_succeeded(ServerKind kind, bool rebuildable, Time now);
+    void login_failed(proto::Cause cause, Time now);
+
+    // Leases. The last three are harmless once the connection has gone.
+    Id add_lease(Id connection, Use use);
+    void set_persistent(Id connection, Id lease, bool persistent);
+    void abandon_lease(Id connection, Id lease, Time now);
+    void end_lease(Id connection, Id lease);
+
+    // Connections.
+    void observe(Id connection, const ConnectionHealth& health);
+    void session_opened(Id connection);
+    /// False if the server will never allow one.
+    bool session_refused(Id connection, Time now);
+    /// The server was asked for the usual number of sessions at once, and has answered.
+    void limit_measured(Id connection, Time now);
+
+    // Orders.
+    /// Replaces the idle timeout, until the secrets are forgotten.
+    void hold_for(Duration duration) { hold_ = duration; }
+    /// Retires the connections that can be rebuilt, and says how many others stay.
+    std::size_t retire_all();
+    /// From now on no secret is kept, and a connection only while it is in use.
+    void wind_down();
+    /// Ends every connection, login and wait, and forgets the secrets.
+    void close_all();
+    /// Closes the dispensable connections that were last used by then.
+    void evict(Time last_used_by);
+
+    [[nodiscard]] const std::map<Id, ConnectionState>& connections() const { return connections_; }
+    [[nodiscard]] const std::optional<Login>& login() const { return login_; }
+    [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
+    [[nodiscard]] std::vector<Queued> queued() const;
+    [[nodiscard]] std::size_t session_limit(const ConnectionState& connection, Time now) const;
+    /// The limit, or else that it is no lower than usual.
+    [[nodiscard]] bool knows_session_limit(const ConnectionState& connection, Time now) const;
+    /// Nobody uses it or waits for it, and it can be rebuilt.
+    [[nodiscard]] bool is_dispensable(const ConnectionState& connection) const;
+
+private:
+    struct Waiter {
+        Id id;
+        WaitingCaller caller;
+        Time since;
+        bool has_candidate = false; ///< kept up to date for the first of each group
+    };
+
+    LeaseState* find_lease(Id connection, Id lease);
+    void drop_closed(Time now);
+    void retire_due(const HostSettings& settings, Time now);
+    void share_failure(const Surroundings& around, Time now);
+    Time serve_queue(const Surroundings& around, Time now);
+    bool serve(Waiter& waiter, const Surroundings& around, Time now);
+    [[nodiscard]] RouteState view_for(const Waiter& waiter, const Surroundings& around, Time now) const;
+    [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
+    Time close_due(const HostSettings& settings, Time now);
+    void close(Id connection, action::Close::Why why);
+    void cancel_login();
+    void end_login();
+    void forget_secrets();
+    [[nodiscard]] bool is_clogged(const ConnectionState& connection, Time now) const;
+    [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
+
+    Id next_id_ = 1;
+    std::map<Id, ConnectionState> connections_;
+    WaitQueue<Waiter> queue_;
+    std::map<Id, WaitQueue<Waiter>::Ticket> tickets_;
+    std::optional<Login> login_;
+    std::optional<ConnectEffort> unreachable_with_; ///< a failure that the queue has yet to hear of
+    SessionLimits limits_;
+    std::optional<Duration> hold_;
+    Time last_used_;
+    Time no_growth_until_;
+    bool winding_down_ = false;
+    std::vector<Action> actions_;
+};
+
+} // namespace broker

@@ -1,0 +1,350 @@
+#include "broker/pool/scheduler.hpp"
+
+#include "tests/unit/support.hpp"
+
+#include <random>
+#include <set>
+
+using namespace broker;
+
+namespace {
+
+/// A scheduler with a fake clock.
+struct Scheduled {
+    /// Takes a step, and gives its actions of one kind.
+    template <class Kind>
+    std::vector<Kind> step() {
+        plan = scheduler.step(around, now);
+        return planned<Kind>();
+    }
+
+    template <class Kind>
+    [[nodiscard]] std::vector<Kind> planned() const {
+        std::vector<Kind> found;
+        for (const Action& action : plan.actions) {
+            if (const auto* one = std::get_if<Kind>(&action)) {
+                found.push_back(*one);
+            }
+        }
+        return found;
+    }
+
+    Id arrive(WaitingCaller caller = {}) { return scheduler.caller_arrived(caller, now); }
+
+    Id connect(bool rebuildable = true, ServerKind kind = ServerKind::many_sessions) {
+        const Id caller = arrive();
+        REQUIRE(step<action::LogIn>().size() == 1);
+        const Id connection = scheduler.login_succeeded(kind, rebuildable, now);
+        scheduler.caller_left(caller);
+        return connection;
+    }
+
+    action::Grant lease() {
+        const Id caller = arrive();
+        const action::Grant grant = step<action::Grant>().at(0);
+        scheduler.caller_left(caller);
+        return grant;
+    }
+
+    void release(const action::Grant& grant) {
+        scheduler.abandon_lease(grant.connection, grant.lease, now);
+        scheduler.end_lease(grant.connection, grant.lease);
+    }
+
+    /// The server has refused a session, with this many open.
+    bool refuse(Id connection, SessionCounts counts) {
+        scheduler.observe(connection, {.counts = counts});
+        return scheduler.session_refused(connection, now);
+    }
+
+    [[nodiscard]] std::size_t limit(Id connection) const {
+        return scheduler.session_limit(scheduler.connections().at(connection), now);
+    }
+
+    Scheduler scheduler;
+    Scheduler::Surroundings around{.fits = [](Id, Id) { return true; }};
+    Scheduler::Plan plan;
+    Time now = start;
+};
+
+} // namespace
+
+TEST_CASE_FIXTURE(Scheduled, "callers who arrive together share one login, in order") {
+    const std::array callers{arrive(), arrive(), arrive()};
+    CHECK(step<action::LogIn>().at(0).caller == callers[0]);
+    CHECK(scheduler.queued().at(1).waits_for_login);
+    SUBCASE("once it succeeds") {
+        scheduler.login_succeeded(ServerKind::many_sessions, true, now);
+        const auto grants = step<action::Grant>();
+        CHECK((grants.size() == 2 && grants[0].caller == callers[1]));
+    }
+    SUBCASE("and the next takes over if its caller leaves") {
+        scheduler.caller_left(callers[0]);
+        CHECK(step<action::LogIn>().at(0).caller == callers[1]);
+    }
+    SUBCASE("or is denied") {
+        scheduler.login_failed(proto::Cause::denied, now);
+        CHECK(step<action::LogIn>().at(0).caller == callers[1]);
+    }
+}
+
+TEST_CASE_FIXTURE(Scheduled, "a host that is down fails the queue, but for those who would try harder") {
+    arrive();
+    const Id alike = arrive();
+    const Id patient = arrive({.needs = "more time", .effort = {.timeout = 5min}});
+    step<action::LogIn>();
+    scheduler.login_failed(proto::Cause::unreachable, now);
+    CHECK(step<action::Fail>().at(0).caller == alike);
+    CHECK(planned<action::LogIn>().at(0).caller == patient);
+}
+
+TEST_CASE_FIXTURE(Scheduled, "ConnectTimeout counts the wait for the server, and not for a prompt") {
+    arrive();
+    arrive({.needs = "haste", .effort = {.timeout = 5s}});
+    step<action::LogIn>();
+    now += 1h;
+    CHECK(step<action::Fail>().empty());
+    scheduler.login_reaching(true, now);
+    now += 4500ms;
+    CHECK((step<action::Fail>().empty() && plan.review == now + 500ms));
+    now = plan.review;
+    CHECK(step<action::Fail>().at(0).why == action::Fail::Why::timed_out);
+}
+
+TEST_CASE_FIXTURE(Scheduled, "a refusal teaches the limit for a while, and the route grows") {
+    const Id connection = connect();
+    lease();
+    lease();
+    CHECK(refuse(connection, {.open = 1, .peak = 2}));
+    CHECK(limit(connection) == 2);
+    arrive();
+    CHECK(step<action::Grow>().at(0).model == connection);
+    scheduler.login_failed(proto::Cause::denied, now);
+    CHECK(step<action::Grow>().empty());
+    now += 30s;
+    CHECK(step<action::Grow>().size() == 1);
+    now += SessionLimits::memory;
+    CHECK(step<action::Grant>().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Scheduled,
+                  "refusals in a row lower the limit to what is open, or show that there is none") {
+    const Id connection = connect();
+    for (std::size_t count = 1; count < SessionLimits::decisive_refusals; ++count) {
+        CHECK((refuse(connection, {.open = 7, .peak = 10}) && limit(connection) == 10));
+    }
+    CHECK((refuse(connection, {.open = 7, .peak = 10}) && limit(connection) == 7));
+    CHECK_FALSE(refuse(connection, {}));
+}
+
+TEST_CASE_FIXTURE(Scheduled, "a server that hangs up after one session gets a connection for each") {
+    const Id first = connect(true, ServerKind::unknown);
+    CHECK(limit(first) == 1);
+    release(lease());
+    scheduler.observe(first, {.closed = true, .counts = {.closed = 1}});
+    connect(true, ServerKind::unknown);
+    release(lease());
+    CHECK(step<action::Close>().at(0).why == action::Close::Why::retired);
+}
+
+TEST_CASE_FIXTURE(Scheduled, "an idle connection closes, and the secrets go with the last") {
+    around.holds_secrets = true;
+    const Id connection = connect();
+    const auto grant = lease();
+    now += 9h;
+    CHECK(step<action::Close>().empty());
+    release(grant);
+    SUBCASE("at the idle timeout") {
+        CHECK((step<action::Close>().empty() && plan.review == now + 1h));
+        now = plan.review;
+        CHECK(step<action::Close>().at(0).why == action::Close::Why::idle);
+    }
+    SUBCASE("which a lost connection does not shorten") {
+        scheduler.hold_for(12h);
+        scheduler.observe(connection, {.closed = true});
+        CHECK((step<action::ForgetSecrets>().empty() && plan.review == now + 12h));
+        now = plan.review;
+        step<action::Close>();
+    }
+    CHECK((planned<action::ForgetSecrets>().size() == 1 && plan.holds_nothing));
+}
+
+TEST_CASE_FIXTURE(Scheduled, "an old connection takes no new caller, and closes after its last") {
+    around.settings.max_age = 10min;
+    connect();
+    const auto grant = lease();
+    CHECK(plan.review == now + 10min);
+    now += 10min;
+    arrive();
+    CHECK((step<action::LogIn>().size() == 1 && planned<action::Close>().empty()));
+    release(grant);
+    CHECK(step<action::Close>().at(0).why == action::Close::Why::retired);
+}
+
+TEST_CASE_FIXTURE(Scheduled,
+                  "what only a person could rebuild is neither retired, evicted nor lightly avoided") {
+    const Id connection = connect(false);
+    CHECK(scheduler.retire_all() == 1);
+    scheduler.evict(never);
+    CHECK(step<action::Close>().empty());
+    scheduler.observe(connection, {.silent = true});
+    CHECK(lease().connection == connection);
+    arrive({.avoids_silent = true});
+    CHECK(step<action::LogIn>().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Scheduled, "logging out ends connections, the login and the queue") {
+    connect();
+    around.fits = [](Id, Id) { return false; };
+    arrive();
+    arrive();
+    step<action::LogIn>();
+    scheduler.close_all();
+    CHECK(step<action::Close>().size() == 1);
+    CHECK((planned<action::CancelLogin>().size() == 1 && planned<action::Fail>().size() == 1));
+    CHECK(planned<action::ForgetSecrets>().size() == 1);
+}
+
+namespace {
+
+/// Plays the route, the callers and the server at random, and checks every action.
+class Simulation : Scheduled {
+public:
+    explicit Simulation(unsigned seed) : random_(seed) {
+        around.settings = {.idle_timeout = 40s, .max_age = 2min, .max_connections = 1 + random_() % 3};
+        around.fits = [this](Id caller, Id connection) {
+            return identities_.at(caller) == identities_.at(connection);
+        };
+    }
+
+    void run() {
+        for (int turn = 0; turn < 400; ++turn) {
+            disturb();
+            perform();
+        }
+        // Once all goes well, nobody is left waiting, and in the end nothing is held.
+        for (int turn = 0; turn < 2000 && !plan.holds_nothing; ++turn) {
+            finish_login(true);
+            end_lease(0);
+            now += 1s;
+            perform();
+        }
+        CHECK((waiting_.empty() && plan.holds_nothing));
+    }
+
+private:
+    void disturb() {
+        switch (random_() % 16) {
+        case 0: finish_login(false); break;
+        case 1:
+        case 2:
+        case 3: finish_login(true); break;
+        case 4:
+        case 5:
+        case 6: end_lease(random_()); break;
+        case 7: now += std::chrono::seconds(random_() % 30); break;
+        case 8: trouble_a_connection(); break;
+        case 9: give_an_order(); break;
+        case 10: leave_queue(); break;
+        default: call();
+        }
+    }
+
+    void call() {
+        const auto identity = random_() % 2;
+        const Id caller = arrive({.use = static_cast<Use>(random_() % 4), .needs = cat(identity)});
+        identities_[caller] = identity;
+        waiting_.insert(caller);
+    }
+
+    void leave_queue() {
+        if (!waiting_.empty()) {
+            scheduler.caller_left(waiting_.extract(waiting_.begin()).value());
+        }
+    }
+
+    void finish_login(bool well) {
+        if (const auto login = scheduler.login(); login && well && !login->cancelled) {
+            identities_[scheduler.login_succeeded(ServerKind::many_sessions, random_() % 4 != 0, now)] =
+                *logging_in_as_;
+        } else if (login) {
+            scheduler.login_failed(random_() % 2 == 0 ? proto::Cause::denied : proto::Cause::unreachable,
+                                   now);
+        }
+        logging_in_as_.reset();
+    }
+
+    void end_lease(std::size_t choice) {
+        if (!leases_.empty()) {
+            const auto chosen = leases_.begin() + static_cast<std::ptrdiff_t>(choice % leases_.size());
+            release(*chosen);
+            leases_.erase(chosen);
+        }
+    }
+
+    void trouble_a_connection() {
+        if (!scheduler.connections().empty()) {
+            const Id connection = scheduler.connections().rbegin()->first;
+            if (random_() % 2 == 0) {
+                refuse(connection, {.open = 2, .peak = 3});
+            } else {
+                scheduler.observe(connection, {.closed = true});
+                gone_.insert(connection);
+            }
+        }
+    }
+
+    void give_an_order() {
+        switch (random_() % 8) {
+        case 0: scheduler.close_all(); break;
+        case 1: scheduler.retire_all(); break;
+        default: scheduler.evict(now - 10s);
+        }
+    }
+
+    void perform() {
+        for (const auto& grant : step<action::Grant>()) {
+            const broker::ConnectionState& connection = scheduler.connections().at(grant.connection);
+            REQUIRE(waiting_.erase(grant.caller) == 1);
+            REQUIRE((around.fits(grant.caller, grant.connection) && connection.in_service() &&
+                     !gone_.contains(grant.connection)));
+            REQUIRE((!connection.leases.at(grant.lease).takes_slot() ||
+                     connection.sessions() <= limit(grant.connection)));
+            leases_.push_back(grant);
+        }
+        for (const auto& login : planned<action::LogIn>()) {
+            REQUIRE((waiting_.erase(login.caller) == 1 && !logging_in_as_));
+            logging_in_as_ = identities_.at(login.caller);
+        }
+        for (const auto& grow : planned<action::Grow>()) {
+            REQUIRE((!logging_in_as_ && scheduler.connections().at(grow.model).rebuildable));
+            logging_in_as_ = identities_.at(grow.model);
+        }
+        for (const auto& fail : planned<action::Fail>()) {
+            REQUIRE(waiting_.erase(fail.caller) == 1);
+        }
+        for (const auto& close : planned<action::Close>()) {
+            const bool in_use = std::ranges::count(leases_, close.connection, &action::Grant::connection) > 0;
+            REQUIRE((gone_.insert(close.connection).second &&
+                     (!in_use || close.why == action::Close::Why::route_closed)));
+        }
+        REQUIRE((plan.review > now && scheduler.queued().size() == waiting_.size()));
+    }
+
+    std::mt19937 random_;
+    std::map<Id, std::size_t> identities_;
+    std::set<Id> waiting_;
+    std::set<Id> gone_;
+    std::vector<action::Grant> leases_;
+    std::optional<std::size_t> logging_in_as_;
+};
+
+} // namespace
+
+TEST_CASE(
+    "whatever happens, each caller is answered once, by a connection that fits, and none in use is closed") {
+    for (unsigned seed = 1; seed <= 100; ++seed) {
+        CAPTURE(seed);
+        Simulation(seed).run();
+    }
+}
