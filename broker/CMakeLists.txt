@@ -1,6 +1,6 @@
 # The shell scripts that run on a delegation source, as string constants.
 set(scripts "")
-foreach(name relay remote_copy remote_copy_shim rsync shim_host ssh sshpass)
+foreach(name relay remote_copy remote_copy_shim rsync shim_host ssh sshpass task_run task_sshpass)
     set(path "${CMAKE_CURRENT_SOURCE_DIR}/delegation/scripts/${name}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(READ "${path}" text)
@@ -13,7 +13,8 @@ add_library(broker_core STATIC
     auth/agent_reply.cpp auth/key_file.cpp
     crypto/crypto.cpp crypto/secret.cpp
     daemon/listener.cpp
-    delegation/rsync_command.cpp delegation/shell_words.cpp delegation/shim_request.cpp delegation/ssh_call.cpp
+    delegation/rsync_command.cpp delegation/rsync_permit.cpp delegation/shell_words.cpp delegation/shim_request.cpp
+    delegation/shim_set.cpp delegation/ssh_call.cpp delegation/sudo_dialogue.cpp
     forward/socks.cpp
     hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp
     hostkeys/public_key.cpp
@@ -34,15 +35,15 @@ add_library(broker_async STATIC
     caller/caller.cpp
     connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
     daemon/daemon.cpp daemon/dispatcher.cpp
-    delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp delegation/shim_host.cpp
-    delegation/transfer.cpp delegation/transfer_target.cpp
+    delegation/command_grant.cpp delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp
+    delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp pool/route_status.cpp
     session/control.cpp session/relay.cpp session/run.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core Boost::headers)
-target_include_directories(broker_async SYSTEM PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
+target_include_directories(broker_core SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_compile_definitions(broker_async PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_NO_TS_EXECUTORS)
 target_precompile_headers(broker_async PRIVATE <utility> <boost/asio/awaitable.hpp> <algorithm> <functional> <list> <map> <mutex>)
 unite_folders(broker_async)

@@ -2,11 +2,14 @@ find_library(MD_LIBRARY libmd.a REQUIRED)
 
 add_library(client_core STATIC
     commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
-    commands/login.cpp commands/rsync.cpp commands/scp.cpp commands/sftp.cpp commands/ssh.cpp commands/status.cpp
-    config/algorithms.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp config/dump.cpp
-    config/forward_spec.cpp config/keywords.cpp config/options.cpp config/reader.cpp config/rsync_arguments.cpp
-    config/tokens.cpp
-    link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
+    commands/grant.cpp commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
+    commands/sftp.cpp commands/ssh.cpp commands/status.cpp
+    config/algorithms.cpp config/ansible_call.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp
+    config/dump.cpp config/forward_spec.cpp config/keywords.cpp config/options.cpp config/reader.cpp
+    config/rsync_arguments.cpp config/tokens.cpp config/tool_settings.cpp
+    inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
+    link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/login_run.cpp link/prompt.cpp
+    link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/protocol.cpp mux/session.cpp
     session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
@@ -33,4 +36,10 @@ foreach(name ssh sftp scp rsync askpass)
 endforeach()
 foreach(name ssh sftp scp)
     file(CREATE_LINK ../../bin/broker "${PROJECT_BINARY_DIR}/libexec/ssh-broker/${name}" SYMBOLIC)
+endforeach()
+
+# The Ansible plugin finds the programs, and they it, by relative paths.
+file(GLOB_RECURSE plugin CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ansible/*.py)
+foreach(file IN LISTS plugin)
+    configure_file(${file} "${PROJECT_BINARY_DIR}/share/ssh-broker/${file}" COPYONLY)
 endforeach()

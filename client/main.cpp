@@ -31,6 +31,7 @@ constexpr auto commands = std::to_array<Command>({
     {"scp", scp_main, proto::failure_status, "stand in for scp; also broker-scp"},
     {"rsync", rsync_main, proto::failure_status,
      "stand in for rsync, and copy between two hosts; also broker-rsync"},
+    {"grant", grant_main, 1, ""},
     {"askpass", askpass_main, 1, ""},
     {"control-path", control_path_main, 1, ""},
 });

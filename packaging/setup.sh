@@ -11,7 +11,7 @@ build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring libboost1.81-
        libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libmd-dev"
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
-       openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish"
+       openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish sudo acl mount perl"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 
 # Debian's ssh.service and init script start nothing while this file exists.

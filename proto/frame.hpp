@@ -26,6 +26,8 @@ enum class FrameType : std::uint8_t {
     fallback = 17,
     attach = 18,
     relay_prompt = 19,
+    rule_query = 20,
+    grant = 21,
     // From the client, during a request
     input = 30,
     input_end = 31,
@@ -43,6 +45,7 @@ enum class FrameType : std::uint8_t {
     error_output = 55,
     output_end = 56,
     credit = 57,
+    granted = 58,
     // The daemon's final frame
     done = 70,
     failed = 71,
@@ -52,8 +55,8 @@ enum class FrameType : std::uint8_t {
 /// Whether this release knows the type.
 constexpr bool is_known(FrameType type) {
     const auto within = [type](FrameType first, FrameType last) { return type >= first && type <= last; };
-    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::relay_prompt) ||
-           within(FrameType::input, FrameType::resolved) || within(FrameType::notice, FrameType::credit) ||
+    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::grant) ||
+           within(FrameType::input, FrameType::resolved) || within(FrameType::notice, FrameType::granted) ||
            within(FrameType::done, FrameType::status);
 }
 

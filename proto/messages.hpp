@@ -97,9 +97,12 @@ struct Run {
     Forwards forwards;
     std::string control_path;
     std::optional<RemoteCopy> remote_copy;
+    bool attended = false;      ///< somebody, or some program, could answer a prompt on the terminal
+    bool without_shims = false; ///< whatever the rules say, as the command records its environment
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
-                        self.forwards, self.control_path, self.remote_copy);
+                        self.forwards, self.control_path, self.remote_copy, self.attended,
+                        self.without_shims);
     }
 };
 
@@ -157,7 +160,7 @@ struct Attach {
 
 struct Prompt {
     static constexpr FrameType type = FrameType::prompt;
-    enum class Kind : std::uint8_t { password, passphrase, hidden, echoed, confirmation };
+    enum class Kind : std::uint8_t { password, passphrase, hidden, echoed, confirmation, sudo };
     Kind kind = Kind::hidden;
     std::string text;
     bool repeated = false;      ///< the previous answer was rejected

@@ -2,7 +2,7 @@
 
 namespace proto {
 
-std::string name_of(ConnectionState state) {
+std::string name_of(ConnectionPhase state) {
     constexpr std::array<const char*, 5> names{"connecting", "logging in", "ready", "silent", "retiring"};
     return names.at(static_cast<std::size_t>(state));
 }

@@ -12,10 +12,10 @@ struct StatusQuery {
     static auto fields(auto& self) { return std::tie(self.commands); }
 };
 
-enum class ConnectionState : std::uint8_t { connecting, logging_in, ready, silent, retiring };
+enum class ConnectionPhase : std::uint8_t { connecting, logging_in, ready, silent, retiring };
 
 /// As the wire and the JSON spell it.
-std::string name_of(ConnectionState state);
+std::string name_of(ConnectionPhase state);
 
 /// What a channel waits for. The numbers are part of the wire protocol.
 enum class Wait : std::uint8_t {
@@ -66,7 +66,7 @@ struct ConnectionStatus {
     std::uint64_t logins_saved = 0;
     std::vector<ChannelStatus> channels;
 
-    [[nodiscard]] bool is(ConnectionState wanted) const { return state == name_of(wanted); }
+    [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
@@ -95,6 +95,14 @@ struct TransferStatus {
     static auto fields(auto& self) { return std::tie(self.from, self.to, self.pid, self.age, self.bytes); }
 };
 
+/// A part of a `[[delegate]]` rule that matches no held connection.
+struct UnmatchedRule {
+    std::string key; ///< `from` or `to`
+    std::string pattern;
+    std::string meant; ///< a held host that it nearly matches, as by its inventory name
+    static auto fields(auto& self) { return std::tie(self.key, self.pattern, self.meant); }
+};
+
 struct Status {
     static constexpr FrameType type = FrameType::status;
     std::uint32_t pid = 0;
@@ -107,9 +115,10 @@ struct Status {
     std::vector<Event> prompts;
     std::vector<Event> fallbacks;
     std::vector<Event> failures;
+    std::vector<UnmatchedRule> unmatched_rules;
     static auto fields(auto& self) {
         return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
-                        self.queued, self.prompts, self.fallbacks, self.failures);
+                        self.queued, self.prompts, self.fallbacks, self.failures, self.unmatched_rules);
     }
 };
 

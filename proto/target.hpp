@@ -135,9 +135,17 @@ struct Target {
     bool reuse = true;
     Strings environment;   ///< for a ProxyCommand
     std::string directory; ///< likewise
+    /// Ansible's name for the host. It is for people, and no setting or rule matches it.
+    std::string inventory_name;
+    /// While the route's queue moves, this caller waits in it rather than cause another login.
+    bool prefers_to_queue = false;
 
     /// Equal for two targets exactly when they take the same route.
     [[nodiscard]] std::string route_key() const;
+
+    [[nodiscard]] const std::string& name_for_people() const {
+        return inventory_name.empty() ? host.name : inventory_name;
+    }
 
     /// "user@host:port", and how it is reached.
     [[nodiscard]] std::string describe() const;
@@ -147,7 +155,8 @@ struct Target {
     [[nodiscard]] Target last_jump() const;
 
     static auto fields(auto& self) {
-        return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory);
+        return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory,
+                        self.inventory_name, self.prefers_to_queue);
     }
 };
 

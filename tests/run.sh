@@ -13,9 +13,9 @@ flavour=${1:-plain}
 # Ansible 2.19 replaced sshpass with an askpass program, and Debian 12 has 2.14.
 find_new_ansible() {
     prefix=$build/ansible
-    if [ ! -x "$prefix/bin/ansible-playbook" ] && command -v micromamba >/dev/null; then
-        echo "installing conda-forge's ansible-core into $prefix" >&2
-        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge 'ansible-core>=2.19' >&2
+    if [ ! -x "$prefix/bin/ansible-community" ] && command -v micromamba >/dev/null; then
+        echo "installing conda-forge's Ansible into $prefix" >&2
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge 'ansible>=12' >&2
     fi
     if [ -x "$prefix/bin/ansible-playbook" ]; then
         echo "$prefix/bin/ansible-playbook"

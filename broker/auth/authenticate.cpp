@@ -56,6 +56,7 @@ Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
     proto::Hint hint;
     if (keys_only) {
         reasons.emplace_back("no password is sent, as the host key has changed");
+        hint.kind = proto::Hint::Kind::host_key_changed;
     } else if (passwords.lacked_code()) {
         hint = {proto::Hint::Kind::give_code, host.login_command()};
     } else if (lacked_password) {

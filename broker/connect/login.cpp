@@ -13,15 +13,16 @@ using Level = proto::Notice::Level;
 
 constexpr int max_early_drops = 12;
 
-[[noreturn]] void fail_host_key(Cause cause, const std::string& complaint) {
+[[noreturn]] void fail_host_key(Cause cause, HostKeyStatus status, const std::string& complaint) {
+    using Kind = proto::Hint::Kind;
     throw proto::Failure(cause, "Host key verification failed: " + complaint,
-                         {proto::Hint::Kind::check_host_key});
+                         {status == HostKeyStatus::unknown ? Kind::check_host_key : Kind::host_key_changed});
 }
 
 /// One login, from the first byte to the last.
-class Login {
+class LoginAttempt {
 public:
-    Login(const LoginRequest& request, RemoteServer& server, LoginServices& services)
+    LoginAttempt(const LoginRequest& request, RemoteServer& server, LoginServices& services)
         : request_(request), host_(request.target.host), prompter_(*request.prompter), server_(server),
           services_(services) {}
 
@@ -46,12 +47,12 @@ private:
     RemoteServer& server_;
     LoginServices& services_;
     const HostKeyCheck known_{host_, services_.known_hosts};
-    const std::shared_ptr<JumpPrompter> jump_prompter_ = std::make_shared<JumpPrompter>(request_.prompter);
+    const std::shared_ptr<JumpPrompter> jump_prompter_ = request_.jump_prompter;
     std::shared_ptr<Connection> connection_;
     std::string address_;
 };
 
-Task<proto::Fd> Login::dial() {
+Task<proto::Fd> LoginAttempt::dial() {
     const DialOptions options{host_.family, host_.endpoint.bind_address, host_.connect_timeout};
     const proto::Socket place = destination();
     for (std::uint32_t attempt = 1;; ++attempt) {
@@ -66,13 +67,13 @@ Task<proto::Fd> Login::dial() {
     }
 }
 
-Task<> Login::start_connection() {
+Task<> LoginAttempt::start_connection() {
     const auto reservation = co_await services_.reserve_descriptors(Clock::now() + host_.connect_timeout);
     Connection::Ends ends;
     std::shared_ptr<ProxyCommand> proxy;
+    request_.on_reaching(true);
     if (is_direct()) {
         prompter_.report(proto::Step::connecting, "Connecting to ", destination().text());
-        request_.on_reaching(true);
         ends.input = co_await dial();
         address_ = peer_of(ends.input.get()).host;
     } else if (request_.target.jumps.empty()) {
@@ -84,7 +85,6 @@ Task<> Login::start_connection() {
     } else {
         auto tunnel = services_.tunnel(request_.target.last_jump(), destination(), jump_prompter_);
         ends.input = co_await std::move(tunnel);
-        request_.on_reaching(true);
     }
     proto::Algorithms offer = host_.algorithms;
     offer.host_keys = known_.ordered_algorithms();
@@ -94,7 +94,7 @@ Task<> Login::start_connection() {
     connection_->set_upload_probes(host_.keepalive.interval > 0s);
 }
 
-Task<> Login::shake_hands() {
+Task<> LoginAttempt::shake_hands() {
     const Time start = Clock::now();
     const auto deadline = [&] {
         return std::max(start, jump_prompter_->last_busy()) + host_.connect_timeout;
@@ -115,7 +115,7 @@ Task<> Login::shake_hands() {
 }
 
 /// A busy sshd drops some connections before it greets them (MaxStartups), so those are tried again.
-Task<> Login::reach() {
+Task<> LoginAttempt::reach() {
     const AtExit reached([this] { request_.on_reaching(false); });
     const Time deadline = Clock::now() + std::min<Duration>(host_.connect_timeout, 10s);
     for (int drops = 0;; ++drops) {
@@ -136,7 +136,7 @@ Task<> Login::reach() {
     }
 }
 
-Task<bool> Login::confirm() {
+Task<bool> LoginAttempt::confirm() {
     const std::string& key = connection_->negotiated().host_key;
     proto::Prompt prompt{proto::Prompt::Kind::confirmation,
                          cat("The authenticity of host '", known_.name(),
@@ -157,7 +157,7 @@ Task<bool> Login::confirm() {
     co_return false;
 }
 
-void Login::record() {
+void LoginAttempt::record() {
     if (!known_.may_record(!request_.settings.password_command.empty())) {
         return;
     }
@@ -172,7 +172,7 @@ void Login::record() {
     }
 }
 
-Task<HostKeyCheck::Verdict> Login::verify() {
+Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
     const std::string& key = connection_->negotiated().host_key;
     prompter_.report(proto::Step::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
     // Read afresh: another route to this server may have recorded it meanwhile.
@@ -180,7 +180,8 @@ Task<HostKeyCheck::Verdict> Login::verify() {
     auto verdict = HostKeyCheck(host_, services_.known_hosts).judge(key, address_);
     if (!request_.trusted_host_key.empty()) {
         if (key != request_.trusted_host_key || verdict.status == HostKeyStatus::revoked) {
-            fail_host_key(Cause::denied, known_.name() + " no longer has the key that was trusted");
+            fail_host_key(Cause::denied, HostKeyStatus::changed,
+                          known_.name() + " no longer has the key that was trusted");
         }
         if (verdict.status == HostKeyStatus::unknown) {
             verdict.action = HostKeyAction::accept;
@@ -198,12 +199,12 @@ Task<HostKeyCheck::Verdict> Login::verify() {
                        cat("WARNING: ", verdict.complaint, "; passwords and forwarding are disabled."));
     } else if (verdict.action != HostKeyAction::accept) {
         fail_host_key(verdict.action == HostKeyAction::refuse ? Cause::denied : Cause::needs_openssh,
-                      verdict.complaint);
+                      verdict.status, verdict.complaint);
     }
     co_return verdict;
 }
 
-Task<LoginResult> Login::run() {
+Task<LoginResult> LoginAttempt::run() {
     co_await reach();
     const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
@@ -254,7 +255,7 @@ Task<LoginResult> log_in(const LoginRequest& request, RemoteServer& server, Logi
         }
     });
     co_await preload_known_hosts(host, services.known_hosts);
-    Login login(request, server, services);
+    LoginAttempt login(request, server, services);
     co_return co_await login.run();
 }
 

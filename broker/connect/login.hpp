@@ -31,6 +31,7 @@ struct LoginRequest {
     std::string trusted_host_key;
     /// Told when the wait for the server itself, which ConnectTimeout bounds, starts and ends.
     std::function<void(bool)> on_reaching = [](bool) {};
+    std::shared_ptr<JumpPrompter> jump_prompter = std::make_shared<JumpPrompter>(prompter);
 };
 
 struct LoginResult {

@@ -118,7 +118,7 @@ template <class Message, class Serve>
 Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serve serve) {
     const auto route = pool_.route_to(message.target);
     request.identity.destination = message.target.describe();
-    request.identity.name = message.target.host.name;
+    request.identity.name = message.target.name_for_people();
     const Service service = [&](std::shared_ptr<Caller> caller) {
         return as_frame(serve(std::move(caller), *route, message));
     };
@@ -127,7 +127,10 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
 
 Task<> Dispatcher::dispatch(Request& request) {
     if (request.type == FrameType::run) {
-        const auto message = decode<proto::Run>(request.payload);
+        auto message = decode<proto::Run>(request.payload);
+        if (const auto task = delegator_.tasks().named_in(message); task && task->is_local()) {
+            message.target = task->target.acquisition.target;
+        }
         const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
             return run(std::move(caller), route, delegator_, what);
         };
@@ -138,6 +141,10 @@ Task<> Dispatcher::dispatch(Request& request) {
         const auto message = decode<proto::Login>(request.payload);
         request.logs_failure = true;
         co_await serve_on_route(request, message, log_in_now);
+    } else if (request.type == FrameType::grant) {
+        const auto message = decode<proto::GrantRequest>(request.payload);
+        request.logs_failure = true;
+        co_await serve_on_route(request, message, std::bind_front(&TaskGrants::serve, &delegator_.tasks()));
     } else if (request.type == FrameType::control) {
         const auto message = decode<proto::Control>(request.payload);
         const auto serve = [](const auto&, Route& route, const proto::Control& what) {
@@ -222,6 +229,10 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         const AtExit wipe([&] { proto::wipe(answer.text); });
         co_return to_frame(answer);
     }
+    case FrameType::rule_query: {
+        const auto query = decode<proto::RuleQuery>(request.payload);
+        co_return to_frame(proto::RuleAnswer{rules_cover(pool_, query.source, query.target)});
+    }
     case FrameType::stop:
         stop_(decode<proto::Stop>(request.payload).force);
         co_return to_frame(proto::Stopping{static_cast<std::uint32_t>(clients() - 1)});
@@ -255,6 +266,7 @@ Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
     };
     co_await visit_routes(pool_.routes(), describe);
     events_.describe(status);
+    status.unmatched_rules = unmatched_rules(*pool_.settings(), pool_.routes());
     co_return status;
 }
 
@@ -263,7 +275,7 @@ Task<proto::LoggedOut> Dispatcher::logout(proto::Logout message) {
     std::erase_if(routes, [&](const auto& route) {
         return !message.hosts.empty() &&
                std::ranges::none_of(message.hosts, [&](const proto::Address& pattern) {
-                   return pattern.selects(route->address, route->names.all());
+                   return pattern.selects(route->address, route->names.for_people());
                });
     });
     proto::LoggedOut done;

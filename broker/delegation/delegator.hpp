@@ -1,48 +1,28 @@
 #pragma once
 
-#include "broker/delegation/shim_host.hpp"
-#include "broker/delegation/transfer.hpp"
+#include "broker/delegation/command_grant.hpp"
 
 namespace broker {
-
-/// What one command on a source may have the broker carry. Destroying it ends its transfers.
-/// It lives on the source's executor.
-class Grant {
-public:
-    struct Terms;
-
-    explicit Grant(std::shared_ptr<Terms> terms);
-    Grant(const Grant&) = delete;
-    Grant& operator=(const Grant&) = delete;
-    ~Grant();
-
-    /// The command to send in place of the caller's.
-    [[nodiscard]] std::string wrap(const std::string& command) const;
-
-    /// Takes no new transfers. Those under way may still report how they ended.
-    void expire();
-
-private:
-    std::shared_ptr<Terms> terms_;
-    Job server_;
-};
 
 /// The session for a command, and its grant if it has one.
 struct GrantedSession {
     LeasedChannel session;
-    std::unique_ptr<Grant> grant;
+    std::unique_ptr<CommandGrant> grant;
 };
 
-/// Carries rsync between two hosts, by broker.toml's rules and for `broker rsync`. Usable from any executor;
-/// each call runs on its source's.
+/// The way in to copies between two hosts: by an Ansible task's grant, by broker.toml's rules, and for
+/// `broker rsync`. Usable from any executor; each call runs on its source's.
 class Delegator {
 public:
     Delegator(Pool& pool, EventLog& events) : pool_(pool), events_(events) {}
 
-    /// Whether it is a command on a host that some rule names as a source.
-    [[nodiscard]] bool has_rules_for(const proto::Run& request) const;
+    TaskGrants& tasks() { return tasks_; }
 
-    /// Opens the session for such a command. There is no grant if the source cannot hold the shims.
+    /// Whether it is a command that a task's grant names, or one on a host that a rule names as a source.
+    [[nodiscard]] bool needs_shims(const proto::Run& request) const;
+
+    /// Opens the session for such a command. If the source cannot hold the shims, a command that
+    /// plainly needs them fails, and any other gets no grant.
     Task<GrantedSession> open_session(std::shared_ptr<Caller> caller, Route& source,
                                       const proto::Run& request);
 
@@ -51,10 +31,14 @@ public:
                                         const proto::Run& request);
 
 private:
-    Task<GrantedSession> open_with_shims(std::shared_ptr<Grant::Terms> terms);
+    [[nodiscard]] std::shared_ptr<TaskGrant> task_for(const proto::Run& request) const;
+    void report(const Caller& caller, const proto::Run& request, const std::string& obstacle);
+    Task<GrantedSession> open_with_shims(std::shared_ptr<CommandGrant::State> state,
+                                         const proto::Run& request);
 
     Pool& pool_;
     EventLog& events_;
+    TaskGrants tasks_;
 };
 
 } // namespace broker

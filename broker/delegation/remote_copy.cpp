@@ -173,9 +173,19 @@ private:
     bool on_stdout_ = false;
 };
 
+/// Until it is cancelled. A daemon that is stopping would otherwise close the idle connection, and forget its
+/// password, while the copy waits for the source.
+Task<> keep_open(std::shared_ptr<Lease> lease) {
+    lease->waive_keepalive();
+    for (Condition nothing;;) {
+        co_await nothing.wait();
+    }
+}
+
 /// The caller will hear of a failure before anything has run.
-Task<> log_in_to(TransferTarget target) {
-    co_await acquire_live(*target.route, target.acquisition);
+Task<Job> log_in_to(TransferTarget target) {
+    auto lease = co_await acquire_live(*target.route, target.acquisition);
+    co_return Job(target.route->executor(), keep_open(std::move(lease)));
 }
 
 } // namespace
@@ -185,8 +195,9 @@ Task<std::uint32_t> run_remote_copy(std::shared_ptr<Caller> caller, Route& sourc
     const proto::Target& far_end = request.remote_copy->target;
     const TransferTarget target{pool.route_to(far_end),
                                 {.target = far_end, .prompter = caller, .pid = caller->pid()}};
+    Job target_login;
     if (far_end.reuse) {
-        co_await run_on(target.route->executor(), log_in_to(target));
+        target_login = co_await run_on(target.route->executor(), log_in_to(target));
     }
     const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
     LeasedChannel session = co_await open_delegating_session(source, acquisition);

@@ -12,7 +12,7 @@ using proto::fail;
 
 // What rsync's client sends to its server, less what runs commands (--daemon, --config), writes a file of its
 // own (--log-file, --write-batch), opens devices (--write-devices) or hides the paths (-s).
-constexpr std::string_view short_flags = "ACDEHIJKLNORSUWXbcdgklmnopqrtuvxyz0123456789@B";
+constexpr std::string_view short_flags = "ACDEHIJKLNORSUWXbcdghklmnopqrtuvxyz0123456789@B";
 constexpr std::string_view long_flags = " append copy-unsafe-links delay-updates delete delete-after "
                                         "delete-before delete-delay delete-during delete-excluded"
                                         " delete-missing-args existing fake-super force from0 fsync fuzzy "
@@ -24,6 +24,12 @@ constexpr std::string_view long_flags = " append copy-unsafe-links delay-updates
                                         " partial perms preallocate recursive remove-sent-files "
                                         "remove-source-files safe-links size-only specials stats super"
                                         " times use-qsort ";
+// macOS's rsync is openrsync, which spells some of those out, and has a few more.
+constexpr std::string_view openrsync_flags = " backup cache dirs executability extended-attributes "
+                                             "ignore-non-existing no-cache no-dirs no-super prune-empty-dirs "
+                                             "relative ";
+// With these, a sender reads or removes more than the files under its path.
+constexpr std::string_view wide_sender_flags = " copy-unsafe-links remove-sent-files remove-source-files ";
 constexpr std::string_view long_values = " block-size bwlimit checksum-choice checksum-seed compress-choice "
                                          "compress-level compress-threads debug groupmap iconv info"
                                          " log-format max-alloc max-delete max-size min-size modify-window "
@@ -48,10 +54,6 @@ bool is_rsync(const std::string& program) {
                                [&](std::string_view folder) { return program == cat(folder, "rsync"); });
 }
 
-bool is_bundle(std::string_view word) {
-    return word.starts_with('-') && !word.starts_with("--");
-}
-
 /// `e` takes the rest of a bundle as its value, which lists the client's capabilities.
 std::string_view flags_in(std::string_view bundle) {
     return bundle.substr(0, bundle.find('e')).substr(1);
@@ -71,74 +73,6 @@ void check_bundle(std::string_view bundle) {
         fail("rsync's ", bundle, " is not allowed");
     }
 }
-
-/// rsync tidies a path before it sends it.
-bool is_same_path(std::string_view one, std::string_view other) {
-    const auto components = [](std::string_view path) {
-        proto::Strings parts = proto::split(path, "/");
-        std::erase(parts, ".");
-        return parts;
-    };
-    return one.starts_with('/') == other.starts_with('/') && components(one) == components(other);
-}
-
-/// What the user's own options ask of the far end.
-class UserOptions {
-public:
-    explicit UserOptions(const proto::Strings& words) : words_(words) {}
-
-    [[nodiscard]] bool has_flag(std::string_view name, char letter = '\0') const {
-        return std::ranges::any_of(words_, [&](const std::string& word) {
-            return word == name || (is_bundle(word) && proto::has(word, letter));
-        });
-    }
-
-    [[nodiscard]] proto::Strings values_of(const std::string& name, char letter = '\0') const {
-        proto::Strings values;
-        for (auto word = words_.begin(); word != words_.end(); ++word) {
-            const auto in_bundle = is_bundle(*word) ? word->find(letter) : std::string::npos;
-            const bool value_follows = *word == name || (is_bundle(*word) && in_bundle == word->size() - 1);
-            if (value_follows && word + 1 != words_.end()) {
-                values.push_back(word[1]);
-            } else if (word->starts_with(name + '=')) {
-                values.push_back(word->substr(name.size() + 1));
-            } else if (in_bundle != std::string::npos) {
-                values.push_back(word->substr(in_bundle + 1));
-            }
-        }
-        return values;
-    }
-
-    /// An option for the far end alone, with `-M`.
-    [[nodiscard]] bool passes_on(const std::string& name, const std::optional<std::string>& value) const {
-        return proto::has(values_of("--remote-option", 'M'), value ? cat(name, '=', *value) : name);
-    }
-
-    [[nodiscard]] bool names_path(const std::string& name, const std::string& path) const {
-        return std::ranges::any_of(values_of(name, name == "--temp-dir" ? 'T' : '\0'),
-                                   [&](std::string_view given) {
-                                       // A list of files is the far end's only if it is written `:path`.
-                                       const bool is_list = name == "--files-from";
-                                       return is_list ? given == ':' + path : is_same_path(given, path);
-                                   });
-    }
-
-    [[nodiscard]] bool ask_for(const std::string& name, const std::optional<std::string>& value) const {
-        if (passes_on(name, value)) {
-            return true;
-        }
-        if (is_bundle(name)) {
-            return has_flag("--keep-dirlinks", 'K');
-        }
-        if (value) {
-            return listed(long_paths, name) && names_path(name, *value);
-        }
-        return listed(" copy-devices no-implied-dirs write-devices ", name) && has_flag(name);
-    }
-
-private:
-    const proto::Strings& words_;
-};
 
 /// A path that stays a path, even where a wildcard finds a file that is named like an option.
 std::string quoted_path(const ShellWord& path) {
@@ -193,8 +127,7 @@ private:
     Option read_option(const ShellWord& word) {
         if (is_bundle(word.text)) {
             check_bundle(word.text);
-            const bool keeps_links = proto::has(flags_in(word.text), 'K');
-            return {keeps_links ? Scope::any_file : Scope::inside_path, word.text, {}, word.text};
+            return {Scope::inside_path, word.text, {}, word.text};
         }
         const auto equals = word.text.find('=');
         const std::string name = word.text.substr(0, equals);
@@ -216,16 +149,20 @@ private:
             (could_add_options && names_path && equals == std::string::npos)) {
             fail("rsync's ", name, " cannot take the value ", option.value.value_or(""));
         }
+        if (name == "--only-write-batch") {
+            option.quoted = name + "=X"; // as rsync sends it, since the file is the client's
+        }
         option.scope = scope_of(option);
         return option;
     }
 
     static Scope scope_of(const Option& option) {
         if (!option.value) {
-            const bool follows_links = option.name == "--no-implied-dirs";
-            return follows_links                     ? Scope::any_file
-                   : listed(long_flags, option.name) ? Scope::inside_path
-                                                     : Scope::unlisted;
+            if (option.name == "--no-implied-dirs") {
+                return Scope::any_file;
+            }
+            const bool is_known = listed(long_flags, option.name) || listed(openrsync_flags, option.name);
+            return is_known ? Scope::inside_path : Scope::unlisted;
         }
         if (listed(long_values, option.name) || (option.name == "--files-from" && option.value == "-")) {
             return Scope::inside_path;
@@ -251,11 +188,7 @@ std::string RsyncCommand::quoted_options() const {
     return text;
 }
 
-std::string RsyncCommand::rebuild() const {
-    if (const auto option = std::ranges::find(options_, Option::Scope::unlisted, &Option::scope);
-        option != options_.end()) {
-        fail("rsync's ", option->name, " is not allowed");
-    }
+std::string RsyncCommand::quoted_paths() const {
     std::string paths;
     bool could_be_options = false;
     for (const ShellWord& path : paths_) {
@@ -263,27 +196,69 @@ std::string RsyncCommand::rebuild() const {
         could_be_options = could_be_options || (path.starts_with_expansion && !quoted.starts_with("./"));
         paths += ' ' + quoted;
     }
-    const std::string as_user = quoted_sudo_user_.empty() ? "" : cat("-u ", quoted_sudo_user_, ' ');
-    return cat(sudo_ ? "sudo " + as_user : "", program_, quoted_options(), could_be_options ? " -- ." : " .",
-               paths);
+    return (could_be_options ? " -- ." : " .") + paths;
 }
 
-std::string RsyncCommand::rebuild(const RsyncPermit& permit) const {
-    if (sender_ || sudo_) {
-        fail("this grant is only for sending to ", permit.path);
+std::string RsyncCommand::rebuild() const {
+    if (const auto option = std::ranges::find(options_, Option::Scope::unlisted, &Option::scope);
+        option != options_.end()) {
+        fail("rsync's ", option->name, " is not allowed");
     }
-    const UserOptions user(permit.options);
+    const std::string as_user = quoted_sudo_user_.empty() ? "" : cat("-u ", quoted_sudo_user_, ' ');
+    return cat(sudo_ ? "sudo " + as_user : "", program_, quoted_options(), quoted_paths());
+}
+
+bool RsyncCommand::has_letter(char letter) const {
+    return std::ranges::any_of(options_, [&](const Option& option) {
+        return is_bundle(option.name) && proto::has(flags_in(option.name), letter);
+    });
+}
+
+void RsyncCommand::check(const Option& option, const RsyncPermit& permit) const {
+    const bool widens_sender =
+        sender_ && (listed(wide_sender_flags, option.name) || option.name == "--files-from");
+    if ((option.scope == Option::Scope::inside_path && !widens_sender) ||
+        permit.passes_on(option.name, option.value)) {
+        return;
+    }
+    const bool can_be_vouched_for =
+        option.scope != Option::Scope::unlisted || listed(" copy-devices write-devices ", option.name);
+    const bool is_vouched_for =
+        option.value ? permit.names_path(option.name, *option.value) : permit.has_flag(option.name);
+    if (!can_be_vouched_for || !is_vouched_for) {
+        fail("rsync's ", option.name,
+             option.scope == Option::Scope::unlisted ? " is not allowed" : " reaches outside " + permit.path);
+    }
+}
+
+std::string RsyncCommand::arguments_under(const RsyncPermit& permit) const {
+    const bool pulls = permit.direction == proto::Direction::pull;
+    if (sender_ != pulls || sudo_) {
+        fail("this grant is only for ", pulls ? "fetching " : "sending to ", permit.path);
+    }
     for (const Option& option : options_) {
-        if (option.scope != Option::Scope::inside_path && !user.ask_for(option.name, option.value)) {
-            fail("rsync's ", is_bundle(option.name) ? "-K" : option.name,
-                 option.scope == Option::Scope::unlisted ? " is not allowed"
-                                                         : " reaches outside " + permit.path);
+        check(option, permit);
+    }
+    const auto check_link_option = [&](char letter, std::string_view name) {
+        if (has_letter(letter) && !permit.has_flag(name, letter) && !permit.passes_on(cat('-', letter), {})) {
+            fail("rsync's -", letter, " reaches outside ", permit.path);
         }
+    };
+    check_link_option('K', "--keep-dirlinks");
+    if (sender_) {
+        check_link_option('L', "--copy-links");
+        check_link_option('k', "--copy-dirlinks");
+    }
+    if (permit.has_flag("--dry-run") && !has_letter('n')) {
+        fail("this grant is only for a dry run");
+    }
+    if (permit.is_spelt_by(paths_)) {
+        return quoted_options() + quoted_paths();
     }
     const std::string path = permit.path.empty() ? "." : permit.path;
     // With --old-args, the user writes for the remote shell.
-    return cat(permit.program, quoted_options(), " . ",
-               user.has_flag("--old-args") ? path : quoted_path(remote_path_word(path)));
+    return cat(quoted_options(), " . ",
+               permit.has_flag("--old-args") ? path : quoted_path(remote_path_word(path)));
 }
 
 } // namespace broker

@@ -1,16 +1,8 @@
 #pragma once
 
-#include "broker/delegation/shell_words.hpp"
+#include "broker/delegation/rsync_permit.hpp"
 
 namespace broker {
-
-/// What the user asked for, when that fixes where a transfer may go.
-struct RsyncPermit {
-    std::string program; ///< to run on the target
-    std::string path;    ///< as typed after `host:`
-    /// The user's own rsync options. Only they can allow an option that reaches outside the path.
-    proto::Strings options;
-};
 
 /// A source's command line for rsync's server, taken apart. It is hostile input: nothing is passed on as it
 /// came.
@@ -20,13 +12,17 @@ public:
     static RsyncCommand parse(std::string_view command);
 
     [[nodiscard]] bool uses_sudo() const { return sudo_; }
-    [[nodiscard]] bool is_sender() const { return sender_; }
 
     /// The command to run, with every word quoted afresh. Fails if it has an option that is not allowed.
     [[nodiscard]] std::string rebuild() const;
 
     /// The same, but with the permit's program and path. Fails if it asks for more than the permit gives.
-    [[nodiscard]] std::string rebuild(const RsyncPermit& permit) const;
+    [[nodiscard]] std::string rebuild(const RsyncPermit& permit) const {
+        return permit.program + arguments_under(permit);
+    }
+
+    /// What follows the program in that.
+    [[nodiscard]] std::string arguments_under(const RsyncPermit& permit) const;
 
 private:
     struct Option {
@@ -43,6 +39,9 @@ private:
     class Parser;
 
     [[nodiscard]] std::string quoted_options() const;
+    [[nodiscard]] std::string quoted_paths() const;
+    [[nodiscard]] bool has_letter(char letter) const;
+    void check(const Option& option, const RsyncPermit& permit) const;
 
     bool sudo_ = false;
     std::string quoted_sudo_user_;

@@ -16,15 +16,6 @@ constexpr Duration min_shell_life = 500ms;
 constexpr Duration reply_timeout = 3s;
 constexpr std::size_t max_open_calls = 256;
 
-/// The same for every command from this account on this controller, as plays record PATH and use it later.
-/// Another release's scripts get another folder.
-std::string folder_name(const Route& route) {
-    std::array<char, 256> controller{};
-    ::gethostname(controller.data(), controller.size() - 1);
-    const std::string owner = cat(controller.data(), ' ', ::geteuid(), ' ', route.address.text());
-    return ".ssh-broker-" + proto::hex(sha256(cat(owner, scripts::ssh, scripts::shim_host)).substr(0, 8));
-}
-
 /// sudo resets the environment, so it is set again inside. Ansible has that part in single quotes, for sh.
 std::string repeat_inside_become(std::string command, const std::string& assignments) {
     constexpr std::string_view marker = "echo BECOME-SUCCESS-";
@@ -40,18 +31,17 @@ std::string repeat_inside_become(std::string command, const std::string& assignm
 
 } // namespace
 
-ShimHost::ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition)
-    : route_(std::move(route)), acquisition_(std::move(acquisition)),
+ShimHost::ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition, ShimSet shims)
+    : route_(std::move(route)), acquisition_(std::move(acquisition)), shims_(std::move(shims)),
       grant_name_("grant-" + proto::hex(random_bytes(12))) {
     acquisition_.use = Use::transfer;
 }
 
 std::string ShimHost::setup_script() const {
     const std::string base = folder_.empty() ? "" : folder_.substr(0, folder_.rfind('/') + 1);
-    return cat("base=", base, " folder_name=", folder_name(*route_), " grant_name=", grant_name_,
-               "\nssh_script=", shell_quote(scripts::ssh), "\nrsync_script=", shell_quote(scripts::rsync),
-               "\nsshpass_script=", shell_quote(scripts::sshpass),
-               "\nrelay_script=", shell_quote(scripts::relay), '\n', scripts::shim_host);
+    return cat("base=", base, " folder_name=", shims_.folder_name, " grant_name=", grant_name_,
+               " key=", shims_.key, "\nrelay_script=", shell_quote(scripts::relay), "\nwrite_programs() {\n",
+               shims_.programs, "}\n", scripts::shim_host);
 }
 
 Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
@@ -60,6 +50,7 @@ Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
     lease.set_persistent(true);
     lease.activity().kind = "delegation";
     lease.activity().command = "stand-ins";
+    const Record record = lease.pooled().attached<Record>();
     RemoteShell& shell = shell_.emplace(std::move(session), setup_timeout);
     shell.channel().on_change(changed_.waker());
     shell.send(setup_script());
@@ -72,6 +63,9 @@ Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
         if (Clock::now() >= shell.greeting_deadline() || !shell.channel().exit_signal().empty()) {
             proto::fail("setting up delegation on ", route_->address.text(), " timed out, or was killed");
         }
+        if (shell.will_not_greet() && record.has_worked) {
+            proto::fail("setting up delegation on ", route_->address.text(), " failed: its shell ended");
+        }
         if (shell.will_not_greet()) {
             // That may have been a forced command, which must not run unasked again.
             co_return Obstacle{std::string(RemoteShell::no_shell), never};
@@ -83,10 +77,11 @@ Task<std::optional<ShimHost::Obstacle>> ShimHost::start() {
     greeting->resize(2);
     const std::string& folder = greeting->front();
     if (!folder.starts_with('/') || !proto::is_made_of(folder, "_./-")) {
-        co_return Obstacle{
-            "none of $TMPDIR, /var/tmp, $HOME and /dev/shm can hold a private folder with programs and FIFOs",
-            Clock::now() + obstacle_memory};
+        co_return Obstacle{cat("none of ", shims_.key.empty() ? "$TMPDIR, /var/tmp, $HOME" : "/tmp, /var/tmp",
+                               " and /dev/shm can hold a private folder with programs and FIFOs"),
+                           Clock::now() + obstacle_memory};
     }
+    lease.pooled().attached<Record>().has_worked = true;
     folder_ = folder;
     login_shell_ = greeting->back();
     co_return std::nullopt;
@@ -158,27 +153,35 @@ Task<> ShimHost::finish(std::string id, std::uint32_t status, std::string errors
     return reply(std::move(id), cat(status), std::move(errors));
 }
 
-Task<> ShimHost::pass(std::string id, std::string hint) {
-    return reply(std::move(id), "pass", std::move(hint));
+Task<> ShimHost::pass(std::string id, Prompts prompts, std::string hint) {
+    return reply(std::move(id), prompts == Prompts::seen ? "pass" : "unseen", std::move(hint));
+}
+
+/// The shims stay for as long as this pid runs. If they have gone already, the command must not start.
+std::string ShimHost::sign_in() const {
+    const std::string grant = cat(folder_, '/', grant_name_);
+    return cat("sh -c 'echo $PPID 2>/dev/null >", grant, "/pid; test -d ", grant,
+               " || { echo broker: the shims on the source have gone >&2; exit 1; }' || exit 255 ; ");
+}
+
+std::string ShimHost::wrap_at(std::string command, const std::string& placeholder) const {
+    return sign_in() + command.replace(command.rfind(placeholder), placeholder.size(),
+                                       cat(folder_, "/bin/run ", grant_name_));
 }
 
 std::string ShimHost::wrap(const std::string& command) const {
-    const std::string grant = cat(folder_, '/', grant_name_);
-    // The shims stay for as long as this pid runs. If they have gone already, the command must not start.
-    const std::string sign_in =
-        cat("sh -c 'echo $PPID 2>/dev/null >", grant, "/pid; test -d ", grant,
-            " || { echo broker: the shims on the source have gone >&2; exit 1; }' || exit 255 ; ");
-    const std::string for_sh = cat("PATH=", folder_, "/bin:$PATH SSH_BROKER_GRANT=", grant_name_,
-                                   " ; export PATH SSH_BROKER_GRANT ; ");
+    const std::string for_sh =
+        cat("SSH_BROKER_SHIMS=", folder_, "/bin SSH_BROKER_GRANT=", grant_name_, " PATH=", folder_,
+            "/bin:$PATH ; export PATH SSH_BROKER_SHIMS SSH_BROKER_GRANT ; ");
     std::string for_login_shell = for_sh;
     if (login_shell_.ends_with("csh")) {
-        for_login_shell =
-            cat("setenv PATH \"", folder_, "/bin:$PATH\" ; setenv SSH_BROKER_GRANT ", grant_name_, " ; ");
+        for_login_shell = cat("setenv PATH \"", folder_, "/bin:$PATH\" ; setenv SSH_BROKER_SHIMS ", folder_,
+                              "/bin ; setenv SSH_BROKER_GRANT ", grant_name_, " ; ");
     } else if (login_shell_ == "fish") {
-        for_login_shell =
-            cat("set -gx PATH ", folder_, "/bin $PATH ; set -gx SSH_BROKER_GRANT ", grant_name_, " ; ");
+        for_login_shell = cat("set -gx PATH ", folder_, "/bin $PATH ; set -gx SSH_BROKER_SHIMS ", folder_,
+                              "/bin ; set -gx SSH_BROKER_GRANT ", grant_name_, " ; ");
     }
-    return cat(sign_in, for_login_shell, repeat_inside_become(command, for_sh));
+    return cat(sign_in(), for_login_shell, repeat_inside_become(command, for_sh));
 }
 
 std::string ShimHost::relay_command(const std::string& id) const {

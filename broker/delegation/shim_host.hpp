@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/delegation/remote_shell.hpp"
+#include "broker/delegation/shim_set.hpp"
 
 #include <set>
 
@@ -16,9 +17,16 @@ public:
         std::string reason;
         Time until;
     };
+    /// Kept with a connection: whether its host has held shims before.
+    struct Record {
+        bool has_worked = false;
+    };
+
+    /// Whether anyone would see a prompt on the command's terminal.
+    enum class Prompts : std::uint8_t { seen, unseen };
 
     /// `acquisition` is the command's.
-    ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition);
+    ShimHost(std::shared_ptr<Route> route, AcquireRequest acquisition, ShimSet shims);
 
     /// Sets the shims up. Fails as opening a session does.
     Task<std::optional<Obstacle>> start();
@@ -29,21 +37,26 @@ public:
     /// `command`, for the source's login shell, with the shims first on its PATH.
     [[nodiscard]] std::string wrap(const std::string& command) const;
 
+    /// The same, with `run` from a task's shims in place of the placeholder.
+    [[nodiscard]] std::string wrap_at(std::string command, const std::string& placeholder) const;
+
     /// The command that joins a session to a call's data, and tells the shim to go ahead.
     [[nodiscard]] std::string relay_command(const std::string& id) const;
 
     /// Ends a call with a status. Returns once the shim has it, or never will.
     Task<> finish(std::string id, std::uint32_t status, std::string errors);
     /// Leaves a call to the source's own ssh. The hint is shown if that fails too.
-    Task<> pass(std::string id, std::string hint);
+    Task<> pass(std::string id, Prompts prompts, std::string hint);
 
 private:
     [[nodiscard]] std::string setup_script() const;
+    [[nodiscard]] std::string sign_in() const;
     Task<> reply(std::string id, std::string word, std::string text);
     Task<> serve_shell(const std::function<void(ShimRequest)>& on_call);
 
     std::shared_ptr<Route> route_;
     AcquireRequest acquisition_;
+    const ShimSet shims_;
     const std::string grant_name_;
     std::string folder_;
     std::string login_shell_;

@@ -35,6 +35,16 @@ std::string explain_status(const TransferOrder& order, std::uint32_t status) {
                " on the target ", order.target.route->address.text(), '\n');
 }
 
+Task<> talk_to_sudo(SudoDialogue dialogue, const LeasedChannel& session, Condition& changed) {
+    while (true) {
+        const Time keepalive = session.lease->keep_alive(*session.channel);
+        if (dialogue.advance(*session.channel)) {
+            co_return;
+        }
+        co_await changed.wait(std::min(keepalive, dialogue.deadline()));
+    }
+}
+
 /// Runs on the target's executor.
 Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
     const std::string name = order.target.route->address.text();
@@ -52,6 +62,9 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
     Condition changed;
     channel.on_change(changed.waker());
     socket.on_change(changed.waker());
+    if (order.sudo_dialogue) {
+        co_await talk_to_sudo(*order.sudo_dialogue, session, changed);
+    }
     TransferResult result;
     while (true) {
         const Time keepalive = lease.keep_alive(channel);
@@ -74,7 +87,9 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
         co_await changed.wait(keepalive);
     }
     result.status = channel.exit_code();
-    result.errors += result.status == 0 ? "" : explain_status(order, result.status);
+    if (result.status == command_not_found || (result.status != 0 && order.reports_status)) {
+        result.errors += explain_status(order, result.status);
+    }
     co_return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/delegation/sudo_dialogue.hpp"
 #include "broker/delegation/transfer_target.hpp"
 #include "broker/pool/leased_channel.hpp"
 
@@ -12,6 +13,8 @@ struct TransferOrder {
     TransferTarget target;
     std::string command; ///< for the target, rebuilt
     bool uses_sudo = false;
+    bool reports_status = true; ///< in a line of our own, after the target's errors
+    std::optional<SudoDialogue> sudo_dialogue;
 };
 
 struct TransferResult {

@@ -38,6 +38,8 @@ Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<Dele
                                              .trusted_host_key =
                                                  (*pooled)->connection().negotiated().host_key};
             found.push_back({route.shared_from_this(), acquisition, *sudo});
+        } else if (route.shared && sudo && route.last_login()) {
+            found.push_back({route.shared_from_this(), *route.last_login(), *sudo});
         }
     };
     co_await visit_routes(pool.routes_named(asked), examine);
@@ -68,6 +70,39 @@ bool covers(const proto::Address& target, const proto::Strings& names, const std
     return std::ranges::any_of(names, [&](const auto& name) { return proto::matches(target.host, name); }) &&
            (target.user.empty() || user.empty() || proto::matches(target.user, user)) &&
            (target.port == 0 || port == 0 || target.port == port);
+}
+
+bool rules_cover(Pool& pool, const proto::Host& source, const proto::Target& target) {
+    const auto route = pool.route_to(target);
+    return permission(pool.settings()->rules_from(source), route->names.all(), route->address).has_value();
+}
+
+std::vector<proto::UnmatchedRule> unmatched_rules(const Settings& settings,
+                                                  const std::vector<std::shared_ptr<Route>>& routes) {
+    std::vector<proto::UnmatchedRule> unmatched;
+    const auto examine = [&](const std::string& key, const proto::Address& pattern) {
+        proto::UnmatchedRule finding{key, pattern.text()};
+        for (const auto& route : routes) {
+            if (covers(pattern, route->names.all(), route->address.user, route->address.port)) {
+                return;
+            }
+            if (proto::Address{.host = pattern.host}.selects(route->address, route->names.for_people())) {
+                finding.meant = key == "from" ? route->address.host : route->address.text();
+            }
+        }
+        unmatched.push_back(finding);
+    };
+    for (const DelegateRule& rule : settings.rules()) {
+        for (const std::string& source : rule.from) {
+            if (!source.starts_with('!')) {
+                examine("from", {.host = source});
+            }
+        }
+        for (const proto::Address& target : rule.to) {
+            examine("to", target);
+        }
+    }
+    return unmatched;
 }
 
 std::string near_matches(const Pool& pool, const proto::Address& asked) {

@@ -22,6 +22,13 @@ bool covers(const proto::Address& target, const proto::Strings& names, const std
 Task<std::optional<TransferTarget>> find_target(Pool& pool, Caller& caller, const proto::Host& source,
                                                 const std::vector<DelegateRule>& rules, proto::Address asked);
 
+/// Whether a rule lets the source reach the target, under any name that its route goes by.
+bool rules_cover(Pool& pool, const proto::Host& source, const proto::Target& target);
+
+/// The parts of the rules that match none of these routes.
+std::vector<proto::UnmatchedRule> unmatched_rules(const Settings& settings,
+                                                  const std::vector<std::shared_ptr<Route>>& routes);
+
 /// " (the broker holds ...)" for connections to the same host under another user or port.
 std::string near_matches(const Pool& pool, const proto::Address& asked);
 

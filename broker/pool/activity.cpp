@@ -7,11 +7,9 @@ constexpr std::size_t max_prompt_bytes = 200;
 constexpr std::size_t max_program_bytes = 64;
 constexpr std::size_t max_command_bytes = 1024;
 
-bool ends_at_password_prompt(std::string_view output) {
+std::string_view last_line(std::string_view output) {
     const auto tail = output.substr(output.size() - std::min(output.size(), max_prompt_bytes));
-    const auto line = tail.substr(tail.rfind('\n') + 1);
-    return proto::trim(line).ends_with(':') &&
-           (proto::contains(line, "assword") || proto::contains(line, "assphrase"));
+    return proto::trim(tail.substr(tail.rfind('\n') + 1));
 }
 
 } // namespace
@@ -20,14 +18,17 @@ void Activity::sent(std::size_t size) {
     if (size > 0) {
         bytes_sent += size;
         last_traffic = Clock::now();
-        at_password_prompt = false;
+        at_password_prompt = at_host_key_question = false;
     }
 }
 
 void Activity::received(std::string_view output) {
     bytes_received += output.size();
     last_traffic = Clock::now();
-    at_password_prompt = ends_at_password_prompt(output);
+    const auto line = last_line(output);
+    at_password_prompt =
+        line.ends_with(':') && (proto::contains(line, "assword") || proto::contains(line, "assphrase"));
+    at_host_key_question = line.ends_with('?') && proto::contains(line, "continue connecting (yes/no");
 }
 
 proto::ChannelStatus Activity::describe(bool whole_command) const {

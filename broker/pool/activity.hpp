@@ -17,6 +17,7 @@ struct Activity {
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
     bool at_password_prompt = false;
+    bool at_host_key_question = false;
 
     void wait_for(proto::Wait what, std::string detail = "") {
         wait = what;

@@ -59,6 +59,7 @@ public:
     }
 
     void give_up_on(const Lease& lease) {
+        lease.pooled().check_not_dismissed();
         const bool silent = !lease.connection().closed();
         const std::string reason = silent ? "the server does not answer" : lease.connection().why_closed();
         if (++lost_ == max_lost_connections) {
@@ -192,6 +193,7 @@ Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto:
         if (tunnel.channel->state() == Channel::State::open) {
             co_return tunnel;
         }
+        lease->pooled().check_not_dismissed();
         if (!lease->connection().closed() || attempt == max_lost_connections) {
             proto::fail(Cause::unreachable, "connect to host ", destination.text(), " through ",
                         route.address.text(), ": ",

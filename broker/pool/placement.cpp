@@ -27,8 +27,8 @@ std::size_t max_delegating(const RouteState& route, const Candidate& example) {
     }
     const std::size_t pooled =
         static_cast<std::size_t>(std::ranges::count(route.connections, true, &Candidate::fits));
-    const std::size_t connections =
-        example.rebuildable && route.may_grow ? std::max(pooled, route.max_connections) : pooled;
+    const bool would_grow = example.rebuildable && route.may_grow && !route.prefers_to_queue;
+    const std::size_t connections = would_grow ? std::max(pooled, route.max_connections) : pooled;
     const std::size_t slots = connections * (example.limit == unlimited ? usual_max_sessions : example.limit);
     return std::max<std::size_t>(1, slots / 3);
 }
@@ -73,10 +73,10 @@ Decision decide(const RouteState& route, Use use) {
     }
     const auto model =
         first(route, [](const Candidate& connection) { return connection.fits && connection.rebuildable; });
-    if (model && route.may_grow && has_room(route)) {
+    const bool slot_will_come = route.transient > 0 || (use != Use::transfer && route.delegating > 0);
+    if (model && route.may_grow && has_room(route) && !(route.prefers_to_queue && slot_will_come)) {
         return {Decision::Action::grow, *model};
     }
-    const bool slot_will_come = route.transient > 0 || (use != Use::transfer && route.delegating > 0);
     return {use == Use::command || slot_will_come ? Decision::Action::wait : Decision::Action::refuse};
 }
 

@@ -1,8 +1,10 @@
 #include "broker/pool/pool.hpp"
 
+#include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
 #include "broker/pool/leased_channel.hpp"
 #include "broker/ssh/splice.hpp"
+#include "proto/name_note.hpp"
 
 namespace broker {
 namespace {
@@ -54,7 +56,12 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
             servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(executors_.next()); }),
             services_);
     });
-    route->names.add(target.host.name, settings());
+    if (route->names.add(target.host.name, settings())) {
+        log::info(proto::NameNote{target.host.name, route->address}.text());
+    }
+    if (route->names.add_inventory_name(target.inventory_name)) {
+        log::info(proto::NameNote{target.inventory_name, route->address}.text());
+    }
     if (winding_down_) {
         post(route->executor(), [route] { route->scheduler().wind_down(); });
     }

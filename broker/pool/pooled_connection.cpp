@@ -55,6 +55,27 @@ Time PooledConnection::keep_alive() {
     return next.value_or(never);
 }
 
+void PooledConnection::check_not_dismissed() const {
+    if (dismissed) {
+        proto::fail("the wait for ", origin.host.endpoint.address().text(),
+                    " ended: ", connection().why_closed());
+    }
+}
+
+void PooledConnection::check_life(Time now) {
+    constexpr Duration quiet_limit = 5s;
+    const Time last_heard = connection().last_heard();
+    if (now < std::max(last_heard, life_checked_) + quiet_limit || connection().silent() || !rebuildable()) {
+        return;
+    }
+    if (last_heard < life_checked_) {
+        connection().mark_silent();
+    } else {
+        life_checked_ = now;
+        connection().probe();
+    }
+}
+
 void PooledConnection::on_closed() {
     attachments_.clear();
     spares = {};

@@ -47,6 +47,12 @@ public:
         return *std::static_pointer_cast<State>(slot);
     }
 
+    /// Fails if a logout or a stop closed it. Whoever was about to use it must then not log in again.
+    void check_not_dismissed() const;
+
+    /// Marks it silent if it stays quiet when asked. For while callers wait for its users to finish.
+    void check_life(Time now);
+
     /// Lets go of what holds leases on it, once it has closed.
     void on_closed();
 
@@ -56,11 +62,13 @@ public:
     Spares spares;
     std::list<ConnectionUser> users;
     std::uint64_t callers_served = 0;
+    bool dismissed = false;
 
 private:
     [[nodiscard]] proto::Keepalive own_keepalive() const;
 
     std::map<std::type_index, std::shared_ptr<void>> attachments_;
+    Time life_checked_;
 };
 
 } // namespace broker

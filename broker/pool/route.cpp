@@ -32,7 +32,8 @@ Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
                                     .needs = proto::encode(host),
                                     .effort = {host.connect_timeout, host.connection_attempts, host.family},
                                     .returning = request.returning,
-                                    .avoids_silent = request.avoids_silent},
+                                    .avoids_silent = request.avoids_silent,
+                                    .prefers_to_queue = request.target.prefers_to_queue},
                                    Clock::now());
     waiters_[id] = &waiter;
     const AtExit leave([&] {
@@ -49,6 +50,11 @@ Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     }
     if (waiter.lease) {
         request.prompter->report(proto::Step::reusing, "Using the broker's connection to ", address.text());
+        if (!waiter.lease->may_forward() && !request.returning) {
+            request.prompter->tell(proto::Notice::Level::error,
+                                   cat("WARNING: the host key of ", address.text(),
+                                       " differs from known_hosts; forwarding is disabled."));
+        }
     } else {
         const Id connection = co_await log_in_as(request);
         const Fit own{.may_use = true, .may_forward = connections_.at(connection)->login.host_key_trusted};
@@ -95,17 +101,24 @@ Task<Id> Route::log_in_as(const AcquireRequest& request) {
     LoginRequest login{request.target, names.settings(), request.prompter, secrets_,
                        request.trusted_host_key};
     login.on_reaching = [this](bool reaching) { scheduler().login_reaching(reaching, Clock::now()); };
+    jump_prompter_ = login.jump_prompter;
     try {
         LoginResult result = co_await log_in_unless_cancelled(login);
         result.connection->on_change(changed_.waker());
         log::info("logged in to ", request.target.describe(), " by ", result.credentials.methods);
         const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
         const Id id = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
+        if (result.host_key_trusted && !result.credentials.needs_person) {
+            last_login_ = {.target = request.target,
+                           .trusted_host_key = result.connection->negotiated().host_key};
+        }
         connections_[id] = std::make_shared<PooledConnection>(id, std::move(result), request.target);
         co_return id;
     } catch (const proto::Failure& failure) {
         last_login_failure_ = failure;
-        scheduler().login_failed(failure.cause(), Clock::now());
+        // A ProxyCommand runs in its caller's environment, so its failure says nothing about the next caller.
+        const bool ran_proxy = !request.target.environment.empty();
+        scheduler().login_failed(ran_proxy ? Cause::other : failure.cause(), Clock::now());
         throw;
     } catch (...) {
         scheduler().login_failed(Cause::other, Clock::now());
@@ -153,6 +166,9 @@ void Route::observe_connections() {
 
 Scheduler::Plan Route::step() {
     observe_connections();
+    if (const auto prompter = jump_prompter_.lock()) {
+        scheduler_->login_prompted(prompter->last_busy());
+    }
     Scheduler::Surroundings around{names.settings(), !secrets_->empty(), [this](Id caller, Id connection) {
                                        return fit_of(*waiters_.at(caller), connection).may_use;
                                    }};
@@ -174,9 +190,9 @@ Scheduler::Plan Route::step() {
     return plan;
 }
 
-void Route::perform(const action::Grant& grant) {
-    Waiter& waiter = *waiters_.at(grant.caller);
-    waiter.lease = lend(grant.connection, grant.lease, waiter.request, fit_of(waiter, grant.connection));
+void Route::perform(const action::Lend& loan) {
+    Waiter& waiter = *waiters_.at(loan.caller);
+    waiter.lease = lend(loan.connection, loan.lease, waiter.request, fit_of(waiter, loan.connection));
     waiter.served.notify();
 }
 
@@ -227,12 +243,16 @@ void Route::perform(const action::Close& close) {
     case Why::evicted:
         connection.close("idle, and the daemon is short of descriptors; raise ulimit -Hn");
         break;
-    case Why::route_closed: connection.close(closed_because_); break;
+    case Why::route_closed:
+        connections_.at(close.connection)->dismissed = true;
+        connection.close(closed_because_);
+        break;
     }
 }
 
 void Route::perform(const action::ForgetSecrets& /*forget*/) {
     // A new store, so that a login under way cannot put anything back.
+    last_login_.reset();
     *secrets_ = {};
     secrets_ = std::make_shared<SecretStore>();
 }
@@ -256,6 +276,9 @@ Task<> Route::maintain(std::shared_ptr<Route> self) {
         const Scheduler::Plan plan = self->step();
         Time next = std::min(plan.review, Clock::now() + longest_wait);
         for (const auto& pooled : self->connections()) {
+            if (self->scheduler_->has_queue()) {
+                pooled->check_life(Clock::now());
+            }
             next = std::min({next, pooled->keep_alive(), self->refill_spares(*pooled)});
         }
         if (plan.holds_nothing) {

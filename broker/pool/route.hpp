@@ -48,6 +48,9 @@ public:
     /// Closes the dispensable connections that were last used by then, at once.
     void evict(Time last_used_by);
 
+    /// How to repeat its latest login with nobody present, for as long as it keeps its secrets.
+    [[nodiscard]] const std::optional<AcquireRequest>& last_login() const { return last_login_; }
+
     /// The open ones.
     [[nodiscard]] std::vector<std::shared_ptr<PooledConnection>> connections() const;
     [[nodiscard]] const ConnectionState& state_of(const PooledConnection& pooled) const;
@@ -68,7 +71,7 @@ private:
     void observe_connections();
     /// Lets the scheduler decide, and performs its actions.
     Scheduler::Plan step();
-    void perform(const action::Grant& grant);
+    void perform(const action::Lend& loan);
     void perform(const action::LogIn& log_in);
     void perform(const action::Grow& grow);
     void perform(const action::CancelLogin& cancel);
@@ -91,6 +94,8 @@ private:
     std::map<Id, Waiter*> waiters_;
     std::shared_ptr<SecretStore> secrets_ = std::make_shared<SecretStore>();
     Job login_;
+    std::weak_ptr<JumpPrompter> jump_prompter_;
+    std::optional<AcquireRequest> last_login_;
     std::optional<proto::Failure> last_login_failure_;
     std::string closed_because_ = "no longer needed";
     bool maintained_ = false;

@@ -4,7 +4,7 @@
 namespace broker {
 namespace {
 
-using State = proto::ConnectionState;
+using State = proto::ConnectionPhase;
 
 proto::ConnectionStatus describe_connection(const PooledConnection& pooled, const ConnectionState& state,
                                             bool whole_commands) {
@@ -34,7 +34,7 @@ proto::ConnectionStatus describe_connection(const PooledConnection& pooled, cons
 void Route::describe(proto::Status& status, bool whole_commands) const {
     const auto add = [&](proto::ConnectionStatus connection) {
         connection.address = address;
-        connection.names = names.all();
+        connection.names = names.for_people();
         connection.via = via;
         status.connections.push_back(std::move(connection));
     };
@@ -54,7 +54,7 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
         const AcquireRequest& request = waiters_.at(caller)->request;
         status.queued.push_back({address.text(), request.pid, age_of(since),
                                  waits_for_login ? "waits for the login" : "waits for a free slot",
-                                 request.target.host.name});
+                                 request.target.name_for_people()});
     }
 }
 

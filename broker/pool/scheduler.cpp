@@ -9,6 +9,8 @@ using FailWhy = action::Fail::Why;
 using CloseWhy = action::Close::Why;
 
 constexpr Duration pause_after_failed_growth = 30s;
+/// A queue that has served nobody for this long is no longer moving.
+constexpr Duration queue_stall = 10s;
 /// Leases become stuck, and limits are forgotten, with no event.
 constexpr Duration review_while_queued = 1s;
 
@@ -122,8 +124,9 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     const auto chosen = std::next(connections_.begin(), static_cast<std::ptrdiff_t>(decision.connection));
     switch (decision.action) {
     case Decision::Action::use:
+        last_served_ = now;
         actions_.emplace_back(
-            action::Grant{waiter.id, chosen->first, add_lease(chosen->first, waiter.caller.use)});
+            action::Lend{waiter.id, chosen->first, add_lease(chosen->first, waiter.caller.use)});
         return true;
     case Decision::Action::replace: close(chosen->first, CloseWhy::retired); [[fallthrough]];
     case Decision::Action::log_in:
@@ -143,9 +146,11 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
 }
 
 RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around, Time now) const {
+    const bool queue_moves = now < std::max(last_served_, waiter.since) + queue_stall;
     RouteState view{.max_connections = around.settings.max_connections,
                     .logging_in = login_.has_value(),
-                    .may_grow = now >= no_growth_until_};
+                    .may_grow = now >= no_growth_until_,
+                    .prefers_to_queue = waiter.caller.prefers_to_queue && queue_moves};
     std::optional<std::size_t> last_resort;
     for (const auto& [id, connection] : connections_) {
         const bool needs_slot = waiter.caller.use != Use::tunnel;
@@ -165,8 +170,11 @@ RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around,
                                     .sessions = connection.sessions(),
                                     .limit = session_limit(connection, now)});
         view.knows_session_limit = view.knows_session_limit || knows_session_limit(connection, now);
-        view.delegating +=
-            connection.count_leases([](const LeaseState& lease) { return lease.is_delegating(); });
+        // Copies that hang on a silent connection must not keep new ones from starting on another.
+        if (!connection.health.silent || !connection.rebuildable) {
+            view.delegating +=
+                connection.count_leases([](const LeaseState& lease) { return lease.is_delegating(); });
+        }
         view.transient +=
             connection.count_leases([&](const LeaseState& lease) { return lease.is_transient(now); });
     }
@@ -187,8 +195,8 @@ Time Scheduler::connect_deadline(const Waiter& waiter) const {
 Id Scheduler::caller_arrived(const WaitingCaller& caller, Time now) {
     const Id id = next_id_++;
     const bool urgent = caller.returning || caller.use == Use::transfer;
-    const std::string group =
-        proto::cat(static_cast<int>(caller.use), caller.avoids_silent ? '-' : '+', caller.needs);
+    const std::string group = proto::cat(static_cast<int>(caller.use), caller.avoids_silent ? '-' : '+',
+                                         caller.prefers_to_queue ? '-' : '+', caller.needs);
     tickets_[id] = queue_.push(group, urgent, {id, caller, now});
     return id;
 }
@@ -202,6 +210,12 @@ void Scheduler::caller_left(Id caller) {
 
 void Scheduler::login_reaching(bool reaching, Time now) {
     login_->reaching_since = reaching ? std::min(login_->reaching_since, now) : never;
+}
+
+void Scheduler::login_prompted(Time until) {
+    if (login_) {
+        login_->reaching_since = std::max(login_->reaching_since, until);
+    }
 }
 
 Id Scheduler::login_succeeded(ServerKind kind, bool rebuildable, Time now) {

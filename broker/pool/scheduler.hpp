@@ -12,7 +12,7 @@ namespace broker {
 /// What the scheduler asks its route to do.
 namespace action {
 
-struct Grant {
+struct Lend {
     Id caller;
     Id connection;
     Id lease;
@@ -40,7 +40,7 @@ struct ForgetSecrets {};
 
 } // namespace action
 
-using Action = std::variant<action::Grant, action::LogIn, action::Grow, action::CancelLogin, action::Fail,
+using Action = std::variant<action::Lend, action::LogIn, action::Grow, action::CancelLogin, action::Fail,
                             action::Close, action::ForgetSecrets>;
 
 /// How hard a caller would try to reach the server.
@@ -63,6 +63,8 @@ struct WaitingCaller {
     bool returning = false;
     /// It has waited for a silent connection in vain, and wants no more of those.
     bool avoids_silent = false;
+    /// See proto::Target.
+    bool prefers_to_queue = false;
 };
 
 /// Every decision about one route: who is served next, who logs in, and when a connection or a secret goes.
@@ -104,6 +106,8 @@ public:
 
     // The one login that may be under way.
     void login_reaching(bool reaching, Time now);
+    /// A person was answering a jump host until then, which no ConnectTimeout counts.
+    void login_prompted(Time until);
     Id login_succeeded(ServerKind kind, bool rebuildable, Time now);
     void login_failed(proto::Cause cause, Time now);
 
@@ -176,6 +180,7 @@ private:
     SessionLimits limits_;
     std::optional<Duration> hold_;
     Time last_used_;
+    Time last_served_; ///< when a caller last got a place
     Time no_growth_until_;
     bool winding_down_ = false;
     std::vector<Action> actions_;

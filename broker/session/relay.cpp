@@ -9,6 +9,9 @@ using Kind = proto::Run::Kind;
 
 constexpr std::size_t frame_bytes = 256 << 10;
 constexpr std::size_t max_backlog_bytes = 512 << 10;
+constexpr Duration stall_timeout = 4s;
+/// Not 255, for which Ansible would call the host unreachable, and perhaps run the command again.
+constexpr std::uint32_t stalled_status = 1;
 constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
 
 /// As OpenSSH's messages have it.
@@ -24,7 +27,7 @@ class Relay {
 public:
     Relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan)
         : caller_(caller), lease_(*opened.lease), channel_(*opened.channel), connection_(lease_.connection()),
-          plan_(plan), host_(plan.request.target.host) {}
+          plan_(plan), host_(plan.request.target.host), sudo_(plan.sudo_dialogue) {}
 
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
@@ -32,15 +35,22 @@ public:
             const Time keepalive = lease_.keep_alive(channel_);
             const Time start_deadline = check_start();
             pass_controls();
-            pass_input();
-            pass_output();
+            if (!sudo_ || sudo_->advance(channel_)) {
+                pass_input();
+                pass_output();
+            }
+            if (gives_up_on_prompt()) {
+                co_return stalled_status;
+            }
             const Time grace_end = end_of_grace();
             if (drained() &&
                 (channel_.gone() || (channel_.eof() && has_ended()) || Clock::now() >= grace_end)) {
                 co_return outcome();
             }
             describe_wait();
-            co_await caller_.changed().wait(std::min(std::min(keepalive, start_deadline), grace_end));
+            const Time next = std::min(
+                {keepalive, start_deadline, grace_end, stall_check_, sudo_ ? sudo_->deadline() : never});
+            co_await caller_.changed().wait(next);
         }
     }
 
@@ -64,6 +74,21 @@ private:
                         " timed out after the command was sent; it may have run");
         }
         return started_ + host_.connect_timeout;
+    }
+
+    bool gives_up_on_prompt() {
+        const Activity& activity = lease_.activity();
+        const bool at_prompt = activity.at_password_prompt || activity.at_host_key_question;
+        stall_check_ = at_prompt ? activity.last_traffic + stall_timeout : never;
+        if (Clock::now() < stall_check_) {
+            return false;
+        }
+        stall_check_ = never;
+        const std::string explanation = plan_.explain_stall();
+        if (!explanation.empty()) {
+            caller_.send(FrameType::error_output, explanation + '\n');
+        }
+        return !explanation.empty();
     }
 
     void pass_controls() {
@@ -177,6 +202,8 @@ private:
     Connection& connection_;
     const RelayPlan& plan_;
     const proto::Host& host_;
+    std::optional<SudoDialogue> sudo_;
+    Time stall_check_ = never;
     const Time started_ = Clock::now();
     Time last_progress_;
     std::size_t unconfirmed_ = 0; ///< output that the client has not yet reported as written

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/caller/caller.hpp"
+#include "broker/delegation/sudo_dialogue.hpp"
 #include "broker/pool/leased_channel.hpp"
 
 namespace broker {
@@ -13,6 +14,9 @@ struct RelayPlan {
     std::optional<Duration> exit_grace;
     /// Called when the command has ended, which its output may outlast.
     std::function<void()> on_exit = [] {};
+    /// Asked when the output has stood at a prompt for some seconds. Any answer is the command's last error.
+    std::function<std::string()> explain_stall = [] { return std::string(); };
+    std::optional<SudoDialogue> sudo_dialogue;
 };
 
 /// Carries a caller's input and output over a channel until it ends, and gives the exit status.

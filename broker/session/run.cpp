@@ -102,6 +102,31 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& 
     proto::fail("connection to ", route.address.host, " lost: ", connection.why_closed());
 }
 
+/// The command of an rsync on the controller that has a task's grant, or else the caller's own.
+std::string command_to_send(Delegator& delegator, const proto::Run& request, RelayPlan& plan) {
+    const auto task = delegator.tasks().named_in(request);
+    if (!task || !task->is_local()) {
+        return request.command;
+    }
+    TransferOrder order;
+    task->approve("rsync" + request.command.substr(task->names.placeholder.size()), order);
+    plan.sudo_dialogue = order.sudo_dialogue;
+    return order.command;
+}
+
+/// For a command whose ssh is asking a question that nobody will see. Empty to let it wait.
+std::string explain_stall(const proto::Run& request, const CommandGrant* grant) {
+    if (!request.terminal) {
+        return "";
+    }
+    if (proto::contains(request.command, "AnsiballZ_synchronize.py")) {
+        return proto::cat("broker: synchronize on ", request.target.name_for_people(),
+                          " stopped at a prompt from its ssh, which nobody can answer. Run the play under "
+                          "`broker with`, which carries the copy.");
+    }
+    return grant != nullptr && !request.attended ? grant->last_hint() : "";
+}
+
 Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const proto::Run& request) {
     if (request.kind == Kind::tunnel) {
         co_return co_await open_tunnel(route, acquisition, request.tunnel);
@@ -126,10 +151,11 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         co_return done;
     }
     RelayPlan plan{.request = request, .exit_grace = route.names.settings().exit_grace};
+    const std::string command = command_to_send(delegator, request, plan);
     std::unique_ptr<Forwarder> forwarder;
     {
         GrantedSession granted;
-        if (delegator.has_rules_for(request)) {
+        if (delegator.needs_shims(request)) {
             granted = co_await delegator.open_session(caller, route, request);
         } else {
             granted.session = co_await open_channel(route, acquisition, request);
@@ -139,13 +165,14 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);
         opened.lease->activity().kind = kind_name(request.kind);
-        opened.lease->activity().command = request.command;
+        opened.lease->activity().command = command;
         if (request.kind != Kind::tunnel) {
-            start_command(opened, grant ? grant->wrap(request.command) : request.command, plan);
+            start_command(opened, grant ? grant->wrap(command) : command, plan);
         }
         if (grant) {
             plan.on_exit = [&] { grant->expire(); };
         }
+        plan.explain_stall = [&] { return explain_stall(request, grant.get()); };
         caller->send(proto::Started{opened.lease->connection().negotiated().server_version});
         done.status = co_await relay(*caller, opened, plan);
     }

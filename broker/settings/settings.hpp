@@ -32,6 +32,7 @@ public:
     /// `names` are a route's HostName and all that it was typed as. A section applies if it matches any of
     /// them, and none of its `!` patterns does.
     [[nodiscard]] HostSettings for_names(const proto::Strings& names) const;
+    [[nodiscard]] const std::vector<DelegateRule>& rules() const { return rules_; }
     [[nodiscard]] std::vector<DelegateRule> rules_from(const proto::Host& host) const;
 
     /// How long the daemon stays while it holds nothing.

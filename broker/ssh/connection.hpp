@@ -52,7 +52,10 @@ public:
     /// Lets keepalives be sent among bulk data; see UploadProbes.
     void set_upload_probes(bool allowed) { probes_uploads_ = allowed; }
 
-    /// Asks for a sign of life and waits for any. False if none came, or the connection is lost.
+    /// Asks for a sign of life.
+    void probe();
+
+    /// Does that, and waits for any. False if none came, or the connection is lost.
     Task<bool> prove_alive(Duration timeout);
 
     /// Waits until the server speaks, the connection closes, or the deadline comes.
@@ -83,7 +86,6 @@ private:
     void pump();
     void advance();
     void deliver(std::string_view message);
-    void probe();
     void lose(const proto::Failure& failure);
     void check() const;
 

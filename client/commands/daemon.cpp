@@ -91,18 +91,4 @@ int reload_main(const proto::Strings& arguments) {
     return 0;
 }
 
-int logs_main(const proto::Strings& arguments) {
-    bool follow = false;
-    if (const auto status =
-            parse_flags("logs", "Prints the daemon's log.",
-                        {{"-f,--follow", &follow, "go on printing as it grows"}}, arguments)) {
-        return *status;
-    }
-    const std::string path = proto::log_path(proto::socket_path());
-    if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
-        proto::fail("there is no log yet at ", path);
-    }
-    exec(follow ? proto::Strings{"tail", "-n", "50", "-F", path} : proto::Strings{"cat", path});
-}
-
 } // namespace client

@@ -81,6 +81,22 @@ Finding check_daemon() {
                     ", connections held: ", status->connections.size())};
 }
 
+/// Only while something is held, or every rule would be named.
+void check_rules(Report& report) {
+    const auto status = ask_running_daemon<proto::Status>(proto::StatusQuery());
+    if (!status || status->connections.empty()) {
+        return;
+    }
+    for (const proto::UnmatchedRule& rule : status->unmatched_rules) {
+        report.add(
+            "rules",
+            {note, cat("[[delegate]] ", rule.key, " = \"", rule.pattern, "\" matches nothing that is held"),
+             rule.meant.empty()
+                 ? "log in to that host, or compare the rule with `broker status`"
+                 : cat("a rule matches addresses, not inventory names; did you mean \"", rule.meant, "\"?")});
+    }
+}
+
 Finding check_agent() {
     const std::string socket = proto::environment("SSH_AUTH_SOCK");
     if (socket.empty()) {
@@ -136,7 +152,8 @@ std::string advice_for(const proto::Failure& failure) {
     if (failure.hint().kind == proto::Hint::Kind::check_name) {
         return "check the name, and HostName in ssh_config";
     }
-    if (failure.hint().kind == proto::Hint::Kind::check_host_key) {
+    if (failure.hint().kind == proto::Hint::Kind::check_host_key ||
+        failure.hint().kind == proto::Hint::Kind::host_key_changed) {
         return "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key";
     }
     return failure.cause() == proto::Cause::denied
@@ -262,6 +279,9 @@ int doctor_main(const proto::Strings& arguments) {
     report.check("settings", check_settings, "mend that line; `man broker.toml` lists the keys");
     reachable = reachable && report.check("daemon", check_daemon,
                                           "see `broker logs`; if it is stuck, end it with `kill -KILL`");
+    if (reachable) {
+        check_rules(report);
+    }
     report.check("agent", check_agent);
     report.check("tools", check_tools);
     report.check("ansible", check_ansible);

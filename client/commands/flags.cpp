@@ -15,7 +15,8 @@ std::optional<int> parse_flags(const std::string& command, const std::string& de
         } else if (auto* const* text = std::get_if<std::string*>(&flag.value)) {
             app.add_option(flag.names, **text, flag.help)->type_name(flag.value_name);
         } else {
-            app.add_option(flag.names, *std::get<proto::Strings*>(flag.value), flag.help)->type_name("");
+            app.add_option(flag.names, *std::get<proto::Strings*>(flag.value), flag.help)
+                ->type_name(flag.value_name);
         }
     }
     try {

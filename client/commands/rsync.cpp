@@ -7,6 +7,7 @@
 #include "proto/base/locations.hpp"
 
 #include <fcntl.h>
+#include <filesystem>
 
 namespace client {
 namespace {
@@ -16,13 +17,33 @@ using proto::Strings;
 constexpr std::string_view files_from = "--files-from=";
 constexpr std::size_t max_pattern_file_bytes = 128 << 10;
 
+constexpr std::string_view rsync_help = R"(usage: broker rsync [rsync options] SOURCE... DESTINATION
+
+With one remote end or none, it runs your rsync over the broker's connections.
+
+With two remote ends, which rsync itself refuses, it runs rsync on both hosts
+and carries the bytes between them:
+
+  broker rsync -a --delete build:release/ web1:/srv/app/
+
+Neither host needs a credential for the other or a network path to it, and no
+rule is needed. All sources must be on one host. Then these options mean:
+
+  -e 'ssh OPTIONS'     ssh options for both hosts
+  --rsync-path=PROG    the program on the destination's host
+  --exclude-from=FILE, --include-from=FILE, --files-from=FILE
+                       files on this machine
+
+`rsync --help` lists the other options, and `man broker-rsync` says more.
+)";
+
 /// The given remote shell, split around its program: a wrapper such as sshpass, and ssh's options.
-struct RemoteShell {
+struct ShellCommand {
     Strings wrapper;
     Strings options;
 };
 
-RemoteShell remote_shell(const RsyncArguments& arguments) {
+ShellCommand remote_shell(const RsyncArguments& arguments) {
     const Strings words = split_shell_command(arguments.shell.value_or(proto::environment("RSYNC_RSH")));
     auto program = std::ranges::find_if(words, [](const std::string& word) {
         return proto::has(Strings{"ssh", "broker-ssh"}, word.substr(word.rfind('/') + 1));
@@ -34,7 +55,7 @@ RemoteShell remote_shell(const RsyncArguments& arguments) {
 }
 
 [[noreturn]] void run_here(const RsyncArguments& arguments) {
-    RemoteShell shell = remote_shell(arguments);
+    ShellCommand shell = remote_shell(arguments);
     Strings words = shell.wrapper;
     words.push_back(beside_us("broker-ssh"));
     words.insert(words.end(), shell.options.begin(), shell.options.end());
@@ -50,6 +71,17 @@ RemoteShell remote_shell(const RsyncArguments& arguments) {
     exec(command);
 }
 
+proto::Fd open_list(const std::string& path) {
+    proto::Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) {
+        proto::fail_errno("cannot read ", path);
+    }
+    if (std::error_code unknown; std::filesystem::is_directory(path, unknown)) {
+        proto::fail("cannot read ", path, ": it is a folder");
+    }
+    return file;
+}
+
 /// rsync runs on the source, but a file of patterns on this command line is here.
 Strings inline_pattern_files(const Strings& options) {
     Strings inlined;
@@ -59,11 +91,10 @@ Strings inline_pattern_files(const Strings& options) {
             continue;
         }
         const std::string path = option.substr(option.find('=') + 1);
-        const proto::Fd file(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-        if (!file) {
-            proto::fail_errno("cannot read ", path);
+        std::string text = read_all(open_list(path).get(), max_pattern_file_bytes, path);
+        if (proto::has(options, "--from0") || proto::has(options, "-0")) {
+            std::ranges::replace(text, '\0', '\n');
         }
-        const std::string text = read_all(file.get(), max_pattern_file_bytes, path);
         for (proto::Lines lines(text, path); const auto line = lines.next();) {
             if (!line->empty() && !line->starts_with('#') && !line->starts_with(';')) {
                 inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', *line));
@@ -73,14 +104,16 @@ Strings inline_pattern_files(const Strings& options) {
     return inlined;
 }
 
-/// The source reads a list of files from our stdin, and nothing else.
+bool is_local_file_list(const std::string& option) {
+    return option.starts_with(files_from) && !option.substr(files_from.size()).starts_with(':');
+}
+
+/// The source reads a list of files from our stdin, and nothing else. As in rsync, the last one counts.
 void offer_file_list(const Strings& options) {
-    const auto option =
-        std::ranges::find_if(options, [](const auto& word) { return word.starts_with(files_from); });
-    const std::string path = option == options.end() ? "/dev/null" : option->substr(files_from.size());
-    if (path != "-" &&
-        ::dup2(proto::Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO) < 0) {
-        proto::fail("cannot read ", path);
+    const auto option = std::find_if(options.rbegin(), options.rend(), is_local_file_list);
+    const std::string path = option == options.rend() ? "/dev/null" : option->substr(files_from.size());
+    if (path != "-") {
+        ::dup2(open_list(path).get(), STDIN_FILENO);
     }
 }
 
@@ -96,10 +129,10 @@ std::string source_command(const RsyncArguments& arguments, const std::vector<Re
             !is_value && (option == "--protect-args" || option == "--secluded-args" || option == "-s");
         is_value = !is_value && !option.empty() && !option.starts_with("--") &&
                    proto::has(std::string_view("BfMT@"), option.back());
-        command += is_dropped
-                       ? ""
-                       : ' ' + proto::shell_quote(option.starts_with(files_from) ? proto::cat(files_from, '-')
-                                                                                 : option);
+        command +=
+            is_dropped
+                ? ""
+                : ' ' + proto::shell_quote(is_local_file_list(option) ? proto::cat(files_from, '-') : option);
     }
     command += " --";
     for (const auto& source : sources) {
@@ -145,6 +178,10 @@ bool names_daemon(const std::string& operand) {
 } // namespace
 
 int rsync_main(const Strings& arguments) {
+    if (arguments.empty() || arguments == Strings{"-h"} || arguments.front() == "--help") {
+        write_all(arguments.empty() ? STDERR_FILENO : STDOUT_FILENO, rsync_help);
+        return arguments.empty() ? 1 : 0;
+    }
     const auto parsed = RsyncArguments::parse(arguments);
     // With a remote shell given, rsync would reach a daemon through it rather than over TCP.
     if (std::ranges::any_of(parsed.operands, names_daemon) && !parsed.shell) {

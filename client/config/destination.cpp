@@ -1,6 +1,7 @@
 #include "client/config/destination.hpp"
 
 #include "client/config/algorithms.hpp"
+#include "client/config/ansible_call.hpp"
 #include "client/config/canonical.hpp"
 #include "client/config/forward_spec.hpp"
 #include "client/config/reader.hpp"
@@ -289,6 +290,7 @@ proto::Target Destination::target() const {
         (target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command;
     if (!proxy.empty()) {
         target.environment = proto::os::environment_variables();
+        std::erase_if(target.environment, is_ansible_call_variable);
         if (!proto::contains(proxy, "sshpass")) {
             std::erase_if(target.environment,
                           [](const std::string& entry) { return entry.starts_with("SSHPASS="); });
@@ -296,6 +298,8 @@ proto::Target Destination::target() const {
         std::error_code gone;
         target.directory = std::filesystem::current_path(gone);
     }
+    target.inventory_name = inventory_name_of(name_);
+    target.prefers_to_queue = ansible_purpose() == Purpose::carried_copy;
     return target;
 }
 

@@ -36,10 +36,15 @@ RsyncArguments RsyncArguments::parse(const proto::Strings& arguments) {
         const std::string name = word->substr(0, end + 1);
         const bool attached = name.size() < word->size();
         if (end == std::string::npos ||
-            (is_long && !proto::contains(long_with_value, proto::cat(' ', name.substr(2), ' '))) ||
-            (!attached && word + 1 == arguments.end())) {
+            (is_long && !proto::contains(long_with_value, proto::cat(' ', name.substr(2), ' ')))) {
+            if (*word == "--no-old-args") {
+                std::erase(parsed.options, "--old-args");
+            }
             parsed.options.push_back(*word);
             continue;
+        }
+        if (!attached && word + 1 == arguments.end()) {
+            proto::fail("rsync's ", name, " needs a value");
         }
         const std::string value = attached ? word->substr(name.size() + (is_long ? 1 : 0)) : *++word;
         if (name == "--rsync-path") {

@@ -1,7 +1,10 @@
 #include "client/session/request.hpp"
 
+#include "client/config/ansible_call.hpp"
 #include "client/session/terminal.hpp"
 #include "proto/base/locations.hpp"
+
+#include <termios.h>
 
 namespace client {
 namespace {
@@ -45,6 +48,13 @@ bool wants_terminal(const Options& options, Kind kind, const Reporter& reporter)
     return true;
 }
 
+/// Ansible gives ssh a terminal of its own making as stdin, which nobody types on, and collects the output.
+bool is_attended() {
+    const bool reads_made_up_terminal =
+        ::isatty(STDIN_FILENO) != 0 && ::tcgetsid(STDIN_FILENO) != ::getsid(0);
+    return !reads_made_up_terminal || ::isatty(STDOUT_FILENO) != 0;
+}
+
 } // namespace
 
 proto::Strings variables_for(const Options& options) {
@@ -68,7 +78,9 @@ proto::Run make_request(const CommandLine& line, const Destination& destination,
                        .variables = variables_for(options),
                        .tunnel = line.tunnel.value_or(proto::Socket()),
                        .forwards = destination.forwards(),
-                       .control_path = destination.control_path()};
+                       .control_path = destination.control_path(),
+                       .attended = is_attended(),
+                       .without_shims = ansible_purpose() == Purpose::without_shims};
     request.kind = kind_for(line, options, request.command);
     if (wants_terminal(options, request.kind, reporter)) {
         const proto::Strings assigned = options.all("SetEnv");

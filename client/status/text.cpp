@@ -8,7 +8,7 @@ namespace {
 using proto::cat;
 using proto::format_duration;
 using proto::Wait;
-using State = proto::ConnectionState;
+using State = proto::ConnectionPhase;
 
 constexpr std::size_t max_idle_shown = 20;
 constexpr std::size_t max_events_shown = 5;

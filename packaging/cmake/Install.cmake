@@ -21,6 +21,9 @@ foreach(name ssh sftp scp)
     install_link(../../bin/broker libexec/ssh-broker ${name})
 endforeach()
 
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/client/ansible" DESTINATION share/ssh-broker FILES_MATCHING PATTERN *.py
+        PATTERN __pycache__ EXCLUDE)
+
 foreach(page broker.1 broker-ssh.1 brokerd.1 broker.toml.5)
     string(REGEX MATCH "[0-9]$" section ${page})
     configure_file("${packaging}/man/${page}" packaging/man/${page} @ONLY)

@@ -65,7 +65,7 @@ offer() {
 
 takes_value() {
     case $command:$1 in
-    login:--for | rsync:-e) ;;
+    login:--for | login:--inventory | login:--*-file | login:--playbook-dir | login:--private-key | rsync:-e) ;;
     rsync:* | status:* | *:--*) return 1 ;;
     scp:-*[cDFiJloPSX] | sftp:-*[BbcDFiJloPRSsX]) ;;
     scp:* | sftp:*) return 1 ;;
@@ -110,7 +110,7 @@ done
 case $command:$flag in
 *:) ;;
 *:--for) offer words "30m 1h 8h 12h 1d" ;;
-*:*[EFiS] | sftp:*b) offer files ;;
+login:--* | *:*[EFiS] | sftp:*b) offer files ;;
 *:*J) offer words "$(hosts)" ;;
 *:*O) offer words "check stop exit forward cancel" ;;
 *) offer words ;;
@@ -118,15 +118,19 @@ esac
 
 case $command:$current in
 status:-*) offer words "--all --commands --help --json --watch" ;;
-login:--*) offer words "--for --help --password-stdin --same-password" ;;
+login:--*)
+    offer words "--ask-pass --ask-vault-pass --ask-vault-password --connection-password-file --extra-vars --for --help
+        --inventory --limit --password-stdin --playbook-dir --private-key --same-password --user --vault-id
+        --vault-password-file"
+    ;;
 logout:--*) offer words "--all --help" ;;
 login:-* | logout:-* | doctor:-* | ssh:-*) offer words "$ssh_flags" ;;
 env:*) offer words "--ansible-cfg --help" ;;
-logs:*) offer words "--follow --help" ;;
+logs:-*) offer words "--follow --help" ;;
 stop:*) offer words "--force --help" ;;
 reload:*) offer words --help ;;
 *:-*) ;;
-status:* | login:* | logout:* | doctor:*) offer words "$(hosts)" ;;
+status:* | login:* | logs:* | logout:* | doctor:*) offer words "$(hosts)" ;;
 ssh:* | sftp:*) [ "$operands" -gt 0 ] || offer words "$(hosts)" ;;
 scp:* | rsync:*) offer files "$(hosts :)" ;;
 esac

@@ -31,7 +31,8 @@ struct Hint {
         give_code,     ///< likewise
         log_in,        ///< likewise
         check_name,
-        check_host_key,
+        check_host_key,   ///< which is not known
+        host_key_changed, ///< or has been revoked
     };
     Kind kind = Kind::none;
     std::string login_command;

@@ -1,6 +1,8 @@
 """What the tests of copies between two hosts share."""
 import filecmp
 import os
+import shutil
+from pathlib import Path
 
 from lab import wait_until
 from lab.processes import command_line, marked
@@ -17,6 +19,13 @@ def tools(lab, name, *programs, busybox=False):
     for program in programs:
         (folder / program).symlink_to(f"/usr/bin/{program}")
     return {"PATH": str(folder)}
+
+
+def openrsync(lab):
+    """A folder whose rsync behaves like a Mac's. BROKER_LAB_OPENRSYNC may name the real one instead."""
+    stand_in = shutil.copy(Path(__file__).parents[1] / "lab/openrsync.py", lab.folder)
+    program = os.environ.get("BROKER_LAB_OPENRSYNC", f"/usr/bin/python3 -I {stand_in}")
+    return lab.script("mac-bin/rsync", f'exec {program} "$@"').parent
 
 
 def rule(lab, *targets, source="*", more=""):

@@ -1,18 +1,14 @@
 """Real plays."""
-import os
 import re
 import shutil
 
 import pytest
 from helpers import output
 from lab import PASSWORD
-from lab.ansible import fake_sudo, inventory_entry, run_play
+from lab.ansible import PROGRAMS, fake_sudo, inventory_entry, run_play
 from lab.odd_server import CODE_ROUND, OddServer
 
 pytestmark = pytest.mark.ansible
-
-# Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
-PROGRAMS = ["/usr/bin/ansible-playbook", *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
 
 
 def copy_and_fetch(lab, server, name="à b"):

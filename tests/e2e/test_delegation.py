@@ -4,8 +4,8 @@ import signal
 import subprocess
 
 import pytest
-from delegation import assert_clean, between, copied, pair, push, rule, synchronize, tools
-from helpers import finish, output
+from delegation import SYNC_SSH, assert_clean, between, copied, pair, push, rule, synchronize, tools
+from helpers import ended, finish, on_terminal, output
 from lab import PASSWORD, USER, wait_until
 from lab.ansible import fake_sudo, inventory_entry, run_play
 from lab.odd_server import PASSWORD_ROUND, OddServer
@@ -22,7 +22,7 @@ def test_without_a_rule_the_copy_stalls_at_a_prompt_and_status_says_so(lab):
 
 @pytest.mark.ansible
 @pytest.mark.parametrize("pipelining", ["False", "True"])
-def test_the_play_runs_unchanged(lab, pipelining):
+def test_a_rule_carries_the_play_without_the_plugin(lab, pipelining):
     sudo = fake_sudo(lab)
     source = lab.host(
         "source",
@@ -45,7 +45,8 @@ def test_the_play_runs_unchanged(lab, pipelining):
         {**synchronize(source, dest="as root"), "become": True},
     ]
     hosts = {"source": inventory_entry(source), "target": inventory_entry(target, ansible_password=PASSWORD)}
-    output(run_play(lab, hosts, tasks, on="target", env={"ANSIBLE_PIPELINING": pipelining}))
+    env = {"ANSIBLE_PIPELINING": pipelining, "ANSIBLE_SSH_EXECUTABLE": str(lab.bin / "broker-ssh")}
+    output(run_play(lab, hosts, tasks, on="target", env=env, prefix=[]))
     assert copied(source, target) and copied(source, target, "as root") and copied(source, source, "back")
     assert not (target.home / "unwritten").exists() and not (target.home / "tree/stale").exists()
     assert (target.home / "sudo.log").read_text() == "rsync\n" and (source.home / "sudo.log").exists()
@@ -345,3 +346,42 @@ def test_broker_rsync_takes_the_shorthand_for_a_second_source(lab):
     (source.home / "second").touch()
     output(between(lab, "source:artifact", ":second", "target:both/"))
     assert sorted(os.listdir(target.home / "both")) == ["artifact", "second"]
+
+
+def test_what_no_rule_covers_may_prompt_where_it_is_seen(lab):
+    source, _ = pair(lab)
+    other = lab.host("other")
+    call = f"{SYNC_SSH} -p {other.port} {other.address} echo reached"
+    for terminal in "-T", "-tt":
+        assert "reached" in output(lab.ssh(terminal, "source", f"sshpass -p '{PASSWORD}' {call}"))
+    askpass = " ".join(f"{name}={value}" for name, value in lab.askpass().items())
+    assert "reached" in output(lab.ssh("-tt", "source", f"{askpass} {call}"))
+    person = on_terminal(lab, "broker-ssh", "-F", lab.config, "-t", "source", call)
+    person.expect("password:")
+    person.sendline(PASSWORD)
+    person.expect("reached")
+    assert ended(person) == 0 and other.logins() == 4
+
+
+@pytest.mark.ansible
+@pytest.mark.parametrize("wrapper", ["", "script -qec"])
+def test_an_uncovered_prompt_that_nobody_sees_fails_the_task(lab, wrapper):
+    """Like sudo, `script` puts a terminal of its own in between."""
+    source, _ = pair(lab)
+    other = lab.host("other")
+    command = f"{SYNC_SSH} -p {other.port} {other.address} true"
+    task = {"raw": f"{wrapper} '{command}' /dev/null" if wrapper else f"{command} || exit 1"}
+    result = run_play(lab, {"source": inventory_entry(source)}, [task])
+    assert result.returncode != 0 and "not carried" in result.stdout and other.failed_passwords() == 0
+
+
+@pytest.mark.ansible
+def test_under_a_rule_a_synchronize_to_an_uncovered_host_is_as_stock(lab):
+    source, _ = pair(lab)
+    other = lab.host("other")
+    hosts = {
+        "source": inventory_entry(source, ansible_ssh_executable=str(lab.bin / "broker-ssh")),
+        "other": inventory_entry(other, ansible_password=PASSWORD),
+    }
+    output(run_play(lab, hosts, [synchronize(source)], on="other", prefix=[]))
+    assert copied(source, other)

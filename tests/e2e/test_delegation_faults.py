@@ -4,7 +4,7 @@ import signal
 import subprocess
 
 import pytest
-from delegation import assert_clean, between, copied, pair, processes_on, push, tools
+from delegation import assert_clean, between, copied, pair, processes_on, push, rule, tools
 from helpers import finish, output
 from lab import wait_until
 from lab.processes import descendants, send_signal
@@ -134,3 +134,81 @@ def test_a_source_whose_key_has_changed_gets_no_grant(lab):
     lab.known_hosts.write_text(target.known_hosts_line(f"[{source.address}]:{source.port}") + target.known_hosts_line())
     assert lab.ssh("-oStrictHostKeyChecking=no", "source", push(target)).returncode != 0
     assert target.count("Starting session") == 0
+
+
+def test_one_failed_set_up_does_not_take_the_shims_from_later_commands(lab):
+    flaky = lab.script("flaky", f'! rm {lab.folder}/once 2>/dev/null || exit 1; exec /bin/sh "$@"')
+    source, target = trapped_pair(lab, shell=flaky)
+    output(lab.ssh("source", "true"))
+    (lab.folder / "once").touch()
+    assert lab.ssh("source", push(target)).returncode == 255
+    output(lab.ssh("source", push(target)))
+    assert copied(source, target) and not (lab.folder / "own-ssh").exists()
+
+
+def test_without_shims_an_rsync_fails_and_other_commands_run(lab):
+    _, target = trapped_pair(lab)
+    (lab.folder / "source-bin/mkfifo").unlink()
+    for _ in range(2):
+        result = lab.ssh("source", push(target))
+        assert result.returncode == 255 and "no delegation from" in result.stderr
+    assert output(lab.ssh("source", "echo plain")) == "plain\n" and not (lab.folder / "own-ssh").exists()
+
+
+def limit_connections(lab, count):
+    with lab.settings.open("a") as file:
+        file.write(f'[[host]]\nmatch = "source"\nmax_connections = {count}\n')
+    output(lab.broker("reload"))
+
+
+def test_copies_that_hang_for_ever_hold_up_no_new_one(lab):
+    source, target = trapped_pair(lab, MaxSessions=3)
+    limit_connections(lab, 1)
+    lab.configure("Host source\n  ServerAliveInterval 0")
+    output(lab.broker("logout", "source"))
+    lab.login("source")
+    hanging = start_copy(lab, target, "broker rsync", "slow", "--bwlimit=10")
+    wait_for_transfers(lab, 1)
+    send_signal(first_connection(source), signal.SIGSTOP)
+    output(between(lab, "source:artifact", "target:copy"))
+    assert copied(source, target) and hanging.poll() is None
+
+
+def test_stop_lets_queued_copies_finish(lab):
+    source, target = trapped_pair(lab, MaxSessions=3)
+    limit_connections(lab, 1)
+    copies = [start_copy(lab, target, "broker rsync", f"copy{n}", "--bwlimit=200") for n in range(3)]
+    wait_until(lambda: len(lab.status()["queued"]) == 2)
+    output(lab.broker("stop"))
+    assert finish(copies) == [(0, "", "")] * 3 and all(copied(source, target, f"copy{n}") for n in range(3))
+
+
+def test_a_wildcard_rule_survives_the_loss_of_its_targets_connection(lab):
+    source, target = trapped_pair(lab)
+    rule(lab, "tar*", source="source")
+    output(lab.broker("reload"))
+    send_signal(first_connection(target))
+    wait_until(lambda: not lab.status("target")["connections"])
+    output(lab.ssh("source", push(target)))
+    assert copied(source, target) and target.logins() == 2
+
+
+def test_broker_rsync_reads_its_lists_as_rsync_does(lab):
+    source, target = trapped_pair(lab)
+    for name in "one", "two":
+        (source.home / name).touch()
+        (lab.folder / name).write_text(f"{name}\n")
+    (lab.folder / "zero").write_text("one\0artifact\0")
+    (target.home / "list").write_text("one\n")
+    for number, (options, expected) in enumerate(
+        [
+            (["--files-from=one", "--files-from=two"], ["two"]),
+            (["-r", "--from0", "--exclude-from=zero"], ["two"]),
+            (["--files-from=:list"], ["one"]),
+        ]
+    ):
+        output(between(lab, *options, "source:./", f"target:{number}/"))
+        assert os.listdir(target.home / str(number)) == expected
+    for mistake, words in ("--files-from=.", "is a folder"), ("--exclude", "needs a value"):
+        result = between(lab, "source:artifact", "target:copy", mistake)
+        assert result.returncode != 0 and words in result.stderr

@@ -135,3 +135,12 @@ def test_a_caller_gets_only_algorithms_that_it_allows(lab):
     output(lab.ssh("-c", "aes256-ctr", "host", "true"))
     assert sorted(one["cipher"] for one in lab.status()["connections"]) == ["aes128-gcm@openssh.com", "aes256-ctr"]
     assert server.logins() == 2
+
+
+def test_every_caller_is_warned_of_a_changed_key(lab):
+    server = lab.key_host(known=False)
+    lab.known_hosts.write_text(lab.key_host("other").known_hosts_line(f"[{server.address}]:{server.port}"))
+    for _ in range(2):
+        result = lab.ssh(*strict("no"), "host", "true")
+        assert result.returncode == 0 and result.stderr.count("WARNING") == 1
+    assert server.logins() == 1

@@ -114,3 +114,42 @@ def test_a_caller_that_would_try_again_does_not_share_anothers_failure(lab):
     wait_until(lambda: lab.status()["connections"][0]["age_s"] >= 1)
     output(lab.ssh("-oConnectTimeout=3", "-oConnectionAttempts=2", "far", "true"))
     assert first.wait(60) == 255
+
+
+@pytest.mark.parametrize("order", [["logout", "--all"], ["stop", "--force"]], ids=" ".join)
+def test_a_caller_that_was_about_to_start_does_not_outlive_a_logout(lab, order):
+    server = lab.key_host()
+    relay = lab.relay(server, "far")
+    output(lab.ssh("far", "true"))
+    relay.freeze()
+    wait_until(lambda: lab.status()["connections"][0]["quiet_s"] > 2)
+    caller = lab.start_ssh("-v", "far", "touch ran", stdin=subprocess.DEVNULL)
+    while "Using the broker's connection" not in (line := caller.stderr.readline()):
+        assert line
+    output(lab.broker(*order))
+    assert finish([caller])[0][0] == 255
+    assert server.logins() == 1 and not (server.home / "ran").exists()
+
+
+@pytest.mark.parametrize("route", ["ProxyJump far", "ProxyCommand busybox nc {address} {port}"])
+def test_a_caller_behind_anothers_proxied_login_keeps_its_own_timeout(lab, route):
+    relay = lab.relay(lab.key_host(), "far")
+    lab.key_host("inner")
+    lab.configure("Host inner\n  " + route.format(address=relay.address, port=relay.port))
+    relay.freeze(True)
+    patient = lab.start_ssh("-oConnectTimeout=600", "inner", "true")
+    wait_until(lambda: relay.accepted)
+    assert_one_line(lab.ssh("-oConnectTimeout=1", "inner", "true"), "timed out")
+    assert patient.poll() is None
+
+
+def test_a_proxy_command_that_fails_for_one_caller_is_tried_for_the_next(lab):
+    lab.key_host()
+    proxy = lab.script("proxy", '[ -z "$BROKEN" ] || { until [ -e go ]; do sleep 0.1; done; exit 1; }; busybox nc "$@"')
+    lab.configure(f"Host host\n  ProxyCommand {proxy} %h %p")
+    first = lab.start_ssh("host", "true", env={"BROKEN": "yes"})
+    wait_until(lambda: lab.status()["connections"])
+    second = lab.start_ssh("host", "true")
+    wait_until(lambda: lab.status()["queued"])
+    (lab.folder / "go").touch()
+    assert [status for status, _, _ in finish([first, second])] == [255, 0]

@@ -1,10 +1,14 @@
 """Runs real Ansible against the lab's hosts."""
 import json
+import os
 import subprocess
 from typing import Any, Optional
 
 from .lab import Lab, Word
 from .sshd import USER, Sshd
+
+# Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
+PROGRAMS = ["/usr/bin/ansible-playbook", *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
 
 
 def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
@@ -20,6 +24,23 @@ def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
     }
 
 
+def write_inventory(lab: Lab, hosts: dict[str, dict[str, object]]) -> dict[str, str]:
+    """Writes inventory.json, and gives the variables that keep Ansible inside the lab."""
+    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    (lab.folder / "ansible.cfg").touch()
+    return {
+        "ANSIBLE_CONFIG": f"{lab.folder}/ansible.cfg",
+        "ANSIBLE_HOME": f"{lab.folder}/ansible",
+        "ANSIBLE_LOCAL_TEMP": f"{lab.folder}/ansible/tmp",
+        "ANSIBLE_REMOTE_TEMP": f"{lab.folder}/ansible/tmp",
+        "ANSIBLE_SSH_CONTROL_PATH_DIR": f"{lab.folder}/cp",
+        "ANSIBLE_SSH_COMMON_ARGS": f"-F {lab.config}",
+        "ANSIBLE_NOCOLOR": "1",
+        "ANSIBLE_DEPRECATION_WARNINGS": "0",
+        "ANSIBLE_BECOME_ALLOW_SAME_USER": "1",
+    }
+
+
 def run_play(
     lab: Lab,
     hosts: dict[str, dict[str, object]],
@@ -32,22 +53,37 @@ def run_play(
     timeout: float = 300,
 ) -> "subprocess.CompletedProcess[str]":
     """`prefix` is `broker with` unless given. JSON is YAML, so neither file needs quoting."""
-    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    settings = {**write_inventory(lab, hosts), **(env or {})}
     (lab.folder / "play.yml").write_text(json.dumps([{"hosts": on, "gather_facts": False, "tasks": tasks}]))
-    (lab.folder / "ansible.cfg").touch()
-    settings = {
-        "ANSIBLE_CONFIG": f"{lab.folder}/ansible.cfg",
-        "ANSIBLE_HOME": f"{lab.folder}/ansible",
-        "ANSIBLE_LOCAL_TEMP": f"{lab.folder}/ansible/tmp",
-        "ANSIBLE_REMOTE_TEMP": f"{lab.folder}/ansible/tmp",
-        "ANSIBLE_SSH_CONTROL_PATH_DIR": f"{lab.folder}/cp",
-        "ANSIBLE_SSH_COMMON_ARGS": f"-F {lab.config}",
-        "ANSIBLE_NOCOLOR": "1",
-        "ANSIBLE_BECOME_ALLOW_SAME_USER": "1",
-        **(env or {}),
-    }
     words: list[Word] = ["broker", "with"] if prefix is None else prefix
     return lab.run(*words, program, "-i", "inventory.json", "play.yml", *flags, env=settings, timeout=timeout)
+
+
+def encrypt(lab: Lab, path: str, variables: dict[str, str]) -> list[Word]:
+    """Writes a vault, and gives the flags that open it."""
+    (lab.folder / "vault-password").write_text("open sesame\n")
+    (lab.folder / path).parent.mkdir(exist_ok=True)
+    (lab.folder / path).write_text(json.dumps(variables))
+    flags: list[Word] = ["--vault-password-file", "vault-password"]
+    lab.run("ansible-vault", "encrypt", *flags, path).check_returncode()
+    return flags
+
+
+def spying_python(lab: Lab) -> dict[str, object]:
+    """Inventory variables for a host that adds every module that it is sent, with its arguments, to `payloads`."""
+    (lab.folder / "payloads").touch()
+    (lab.folder / "payloads").chmod(0o666)
+    script = lab.script(
+        "spying-python",
+        f"""
+if [ $# = 0 ]; then
+    /usr/bin/tee -a {lab.folder}/payloads | /usr/bin/python3
+else
+    cat "$1" >>{lab.folder}/payloads
+    exec /usr/bin/python3 "$@"
+fi""",
+    )
+    return {"ansible_python_interpreter": str(script)}
 
 
 def fake_sudo(lab: Lab, password: str = "") -> dict[str, str]:

@@ -17,6 +17,11 @@ def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str
     return path
 
 
+def hash_password(password: str) -> str:
+    command = ["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"]
+    return subprocess.run(command, check=True, input=password, capture_output=True, text=True).stdout.strip()
+
+
 class Sshd:
     """`settings` are sshd_config keywords, and win over the defaults, which allow passwords only."""
 
@@ -66,13 +71,7 @@ class Sshd:
         self.start()
 
     def set_password(self, password: str) -> None:
-        hashed = subprocess.run(
-            ["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"],
-            check=True,
-            input=password,
-            capture_output=True,
-            text=True,
-        ).stdout.strip()
+        hashed = hash_password(password)
         (self.folder / "passwd").write_text(
             f"{USER}:{hashed}:{os.getuid()}:{os.getgid()}::{self.home}:{self.shell}\n"
             "sshd:*:65534:65534::/run/sshd:/usr/sbin/nologin\n"
@@ -84,6 +83,9 @@ class Sshd:
         files = {f"NSS_WRAPPER_{name.upper()}": str(self.folder / name) for name in ("passwd", "shadow", "group")}
         return {"LD_PRELOAD": "libnss_wrapper.so", "PATH": "/usr/bin:/bin", **files}
 
+    def launcher(self) -> list[str]:
+        return []
+
     def start(self) -> None:
         if os.getuid() == 0:
             os.makedirs("/run/sshd", exist_ok=True)
@@ -91,7 +93,9 @@ class Sshd:
         config.write_text("".join(f"{name} {value}\n" for name, value in self.settings.items()))
         started = self.log().count("Server listening")
         process = self.process = subprocess.Popen(
-            [self.program, "-D", "-f", config, "-E", self.log_file], env=self.environment(), stdin=subprocess.DEVNULL
+            [*self.launcher(), self.program, "-D", "-f", config, "-E", self.log_file],
+            env=self.environment(),
+            stdin=subprocess.DEVNULL,
         )
         wait_until(lambda: self.log().count("Server listening") > started or process.poll() is not None, "sshd")
         assert process.poll() is None, self.log()

@@ -174,3 +174,44 @@ TEST_CASE("a garbled or endless request is refused") {
     CHECK_FAILS(take(fields({"12", "call", "18446744073709551615"})), "garbled");
     CHECK_FAILS(take(std::string(ShimRequest::max_bytes, '1')), "over the limit");
 }
+
+TEST_CASE("openrsync's spellings are allowed") {
+    const std::string command = "rsync --server -g -l -h -h -r --dirs --relative --backup --prune-empty-dirs "
+                                "--ignore-non-existing --executability --no-dirs --no-super --cache "
+                                "--extended-attributes --log-format=%i -B700 . x";
+    CHECK(rebuilt(command).ends_with("--extended-attributes --log-format=%i -B700 . x"));
+    CHECK(rebuilt("rsync --server --only-write-batch=/etc/passwd . x") ==
+          "rsync --server --only-write-batch=X . x");
+}
+
+TEST_CASE("a permit to pull gives the files under its path, and no more unless the task says so") {
+    RsyncPermit permit{.program = "rsync", .path = "logs/*", .direction = proto::Direction::pull};
+    const auto pull = [&](const std::string& options) {
+        return RsyncCommand::parse(cat("rsync --server --sender ", options, " . /etc")).rebuild(permit);
+    };
+    CHECK(pull("-re.iLsk") == "rsync --server --sender -re.iLsk . logs/*");
+    CHECK_FAILS(RsyncCommand::parse("rsync --server -r . logs").rebuild(permit), "only for fetching");
+    for (const std::string option :
+         {"-L", "-k", "--copy-unsafe-links", "--remove-source-files", "--files-from=-"}) {
+        CAPTURE(option);
+        permit.options = {};
+        CHECK_FAILS(pull(option), "reaches outside");
+        permit.options = {option};
+        CHECK(proto::contains(pull(option), option));
+    }
+}
+
+TEST_CASE("a source may spell the task's path, but not choose it") {
+    const auto landed = [](const std::string& task, const std::string& asked, bool in_task = true) {
+        const RsyncPermit permit{.program = "rsync", .path = task, .source_expands_variables = in_task};
+        return RsyncCommand::parse("rsync --server . " + asked)
+            .rebuild(permit)
+            .substr("rsync --server . "sv.size());
+    };
+    CHECK(landed(R"(a\ b)", R"(a\ b)") == R"(a\ b)");
+    CHECK(landed("a;b", "a") == R"(a\;b)");
+    CHECK(landed("${HOME}/app", "/home/me/app") == "/home/me/app");
+    CHECK(landed("$HOME/app", "/etc/shadow") == R"(\$HOME/app)");
+    CHECK(landed("$HOME/app", "/home/me/app", false) == R"(\$HOME/app)");
+    CHECK(landed("/srv/*", "/srv/../etc") == "/srv/*");
+}

@@ -22,6 +22,13 @@ TEST_CASE("a caller gets the first connection that fits and has a slot") {
     CHECK(decide({{Candidate{}}}, Use::command).action == Decision::Action::log_in);
 }
 
+TEST_CASE("nobody prefers to queue for a slot that will never come") {
+    RouteState route{.connections = {full}, .prefers_to_queue = true};
+    CHECK(decide(route, Use::transfer).action == Decision::Action::grow);
+    route.transient = 1;
+    CHECK(decide(route, Use::transfer).action == Decision::Action::wait);
+}
+
 TEST_CASE("a tunnel needs no slot") {
     CHECK(decide({{Candidate{}, full}}, Use::tunnel) == Decision{Decision::Action::use, 1});
 }

@@ -39,14 +39,14 @@ struct Scheduled {
         return connection;
     }
 
-    action::Grant lease() {
+    action::Lend lease() {
         const Id caller = arrive();
-        const action::Grant grant = step<action::Grant>().at(0);
+        const action::Lend grant = step<action::Lend>().at(0);
         scheduler.caller_left(caller);
         return grant;
     }
 
-    void release(const action::Grant& grant) {
+    void release(const action::Lend& grant) {
         scheduler.abandon_lease(grant.connection, grant.lease, now);
         scheduler.end_lease(grant.connection, grant.lease);
     }
@@ -69,13 +69,25 @@ struct Scheduled {
 
 } // namespace
 
+TEST_CASE_FIXTURE(Scheduled,
+                  "a caller who prefers to queue causes a login only once the queue stands still") {
+    const Id connection = connect();
+    lease();
+    refuse(connection, {.open = 1, .peak = 1});
+    arrive({.prefers_to_queue = true});
+    now += 9s;
+    CHECK(step<action::Grow>().empty());
+    now += 1s;
+    CHECK(step<action::Grow>().size() == 1);
+}
+
 TEST_CASE_FIXTURE(Scheduled, "callers who arrive together share one login, in order") {
     const std::array callers{arrive(), arrive(), arrive()};
     CHECK(step<action::LogIn>().at(0).caller == callers[0]);
     CHECK(scheduler.queued().at(1).waits_for_login);
     SUBCASE("once it succeeds") {
         scheduler.login_succeeded(ServerKind::many_sessions, true, now);
-        const auto grants = step<action::Grant>();
+        const auto grants = step<action::Lend>();
         CHECK((grants.size() == 2 && grants[0].caller == callers[1]));
     }
     SUBCASE("and the next takes over if its caller leaves") {
@@ -124,7 +136,7 @@ TEST_CASE_FIXTURE(Scheduled, "a refusal teaches the limit for a while, and the r
     now += 30s;
     CHECK(step<action::Grow>().size() == 1);
     now += SessionLimits::memory;
-    CHECK(step<action::Grant>().size() == 1);
+    CHECK(step<action::Lend>().size() == 1);
 }
 
 TEST_CASE_FIXTURE(Scheduled,
@@ -303,8 +315,8 @@ private:
     }
 
     void perform() {
-        for (const auto& grant : step<action::Grant>()) {
-            const broker::ConnectionState& connection = scheduler.connections().at(grant.connection);
+        for (const auto& grant : step<action::Lend>()) {
+            const ConnectionState& connection = scheduler.connections().at(grant.connection);
             REQUIRE(waiting_.erase(grant.caller) == 1);
             REQUIRE((around.fits(grant.caller, grant.connection) && connection.in_service() &&
                      !gone_.contains(grant.connection)));
@@ -324,7 +336,7 @@ private:
             REQUIRE(waiting_.erase(fail.caller) == 1);
         }
         for (const auto& close : planned<action::Close>()) {
-            const bool in_use = std::ranges::count(leases_, close.connection, &action::Grant::connection) > 0;
+            const bool in_use = std::ranges::count(leases_, close.connection, &action::Lend::connection) > 0;
             REQUIRE((gone_.insert(close.connection).second &&
                      (!in_use || close.why == action::Close::Why::route_closed)));
         }
@@ -335,7 +347,7 @@ private:
     std::map<Id, std::size_t> identities_;
     std::set<Id> waiting_;
     std::set<Id> gone_;
-    std::vector<action::Grant> leases_;
+    std::vector<action::Lend> leases_;
     std::optional<std::size_t> logging_in_as_;
 };
 

@@ -8,6 +8,8 @@ if ! read -r _ <&3; then
     exit 255
 fi
 exec 5<&0 2>/dev/null
+# openrsync, as on macOS, ignores --blocking-io, and dd and cat die on a non-blocking stream.
+perl -e 'use Fcntl; fcntl($_, F_SETFL, fcntl($_, F_GETFL, 0) & ~O_NONBLOCK) for *STDIN, *STDOUT'
 # BusyBox's cat uses sendfile, which locks a pipe against its other end while it waits on a socket.
 if command -v dd >/dev/null; then copy='dd bs=262144'; else copy='cat'; fi
 $copy <&5 >&4 3<&- &

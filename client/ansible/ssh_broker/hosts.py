@@ -1,0 +1,63 @@
+"""How Ansible reaches a host, in the form that the `broker` program reads."""
+import contextlib
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Dict, Iterator, List
+
+from .internals import context_of, ssh_options
+
+PREFIX = Path(__file__).resolve().parents[4]
+
+# Ansible adds these for a host with no password. The broker only ever asks, so they would just keep a person from
+# answering.
+NO_PASSWORD_OPTIONS = [
+    *("-o", "KbdInteractiveAuthentication=no"),
+    *("-o", "PreferredAuthentications=gssapi-with-mic,gssapi-keyex,hostbased,publickey"),
+    *("-o", "PasswordAuthentication=no"),
+]
+
+
+class Unavailable(Exception):
+    """The broker cannot serve a host, for a reason that is no sign of an attack."""
+
+
+def address_of(connection: Any) -> str:
+    return str(connection.get_option("host") or context_of(connection).remote_addr)
+
+
+def program_of(connection: Any) -> str:
+    """The name of the file behind ssh_executable."""
+    program = str(connection.get_option("ssh_executable"))
+    return Path(shutil.which(program) or program).resolve().name
+
+
+def without(words: List[str], unwanted: List[str]) -> List[str]:
+    for at in range(len(words)):
+        if words[at:at + len(unwanted)] == unwanted:
+            return words[:at] + words[at + len(unwanted):]
+    return words
+
+
+def describe(connection: Any, name: str) -> Dict[str, Any]:
+    if connection.transport != "ssh":
+        raise Unavailable(f"Ansible reaches {name} by {connection.transport}, not ssh")
+    if program_of(connection) not in ("broker", "ssh"):
+        raise Unavailable(f"Ansible reaches {name} through {connection.get_option('ssh_executable')}")
+    address = address_of(connection)
+    return {
+        "name": str(name),
+        "ssh": [*without(ssh_options(connection, address), NO_PASSWORD_OPTIONS), "--", address],
+        "password": str(connection.get_option("password") or context_of(connection).password or ""),
+        "prompt": str(connection.get_option("sshpass_prompt") or "assword"),
+    }
+
+
+@contextlib.contextmanager
+def purpose(word: str) -> Iterator[None]:
+    """Tells broker-ssh what the calls inside are for; see client/config/ansible_call.hpp."""
+    os.environ["BROKER_ANSIBLE_PURPOSE"] = word
+    try:
+        yield
+    finally:
+        del os.environ["BROKER_ANSIBLE_PURPOSE"]

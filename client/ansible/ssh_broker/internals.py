@@ -1,0 +1,144 @@
+"""All use of Ansible's private methods and attributes."""
+import copy
+import inspect
+import io
+import os
+import re
+import shlex
+from typing import Any, Callable, Dict, List, Optional
+
+from ansible import constants
+from ansible.executor.task_executor import TaskExecutor
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import vars_loader
+
+# What we call or wrap, and the parameters that each must begin with.
+EXPECTED = [
+    (TaskExecutor, "run", []),
+    (TaskExecutor, "_get_connection", ["cvars", "templar", "current_connection"]),
+    (TaskExecutor, "_set_connection_options", ["variables", "templar"]),
+    (ActionBase, "_execute_module", ["module_name", "module_args"]),
+    (ActionBase, "_compute_environment_string", ["raw_environment_out"]),
+]
+
+# Ansible forks for each task, so a process has one executor. The context is from before delegate_to changed it.
+running: Dict[str, Any] = {}
+
+
+def restore_vars_plugins(our_folder: str) -> None:
+    """ANSIBLE_VARS_PLUGINS hides the folders that ansible.cfg names, and the default ones."""
+    if os.environ.get("ANSIBLE_VARS_PLUGINS") == our_folder:
+        del os.environ["ANSIBLE_VARS_PLUGINS"]
+        hidden = constants.config.get_config_value("DEFAULT_VARS_PLUGIN_PATH", variables=vars(constants))
+        os.environ["ANSIBLE_VARS_PLUGINS"] = our_folder
+        vars_loader.config = [our_folder, *hidden]
+        vars_loader._paths = None
+        list(vars_loader.all(class_only=True))
+
+
+def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dict[str, Any]]) -> None:
+    """Changes nothing unless it can change everything."""
+    for owner, name, parameters in EXPECTED:
+        if list(inspect.signature(getattr(owner, name)).parameters)[1:len(parameters) + 1] != parameters:
+            raise TypeError(f"{owner.__name__}.{name} has other parameters")
+    stock_run, stock_execute = TaskExecutor.run, ActionBase._execute_module
+    stock_set_options = running["set_options"] = TaskExecutor._set_connection_options
+
+    def run(self: Any) -> Any:
+        running.update(executor=self, play_context=self._play_context.copy())
+        return stock_run(self)
+
+    def set_options(self: Any, *arguments: Any, **named: Any) -> Any:
+        names = stock_set_options(self, *arguments, **named)
+        keep_password_pipe_open(self._connection)
+        on_connection(self._connection, self._task.delegate_to or self._host.name)
+        return names
+
+    def execute(self: Any, module_name: Any = None, module_args: Any = None, *more: Any, **named: Any) -> Any:
+        step = Step(self, lambda arguments: stock_execute(self, module_name, arguments, *more, **named))
+        return on_module(step, module_name, module_args)
+
+    TaskExecutor.run, TaskExecutor._set_connection_options, ActionBase._execute_module = run, set_options, execute
+
+
+def keep_password_pipe_open(connection: Any) -> None:
+    """Ansible writes the password after it has started sshpass, and fails the task if that is just then exiting. Over
+    a held connection a command can be that quick, so the pipe gets a second reader."""
+    if connection.transport != "ssh" or not hasattr(connection, "_build_command"):
+        return
+
+    def build_command(*words: Any, **named: Any) -> Any:
+        command = type(connection)._build_command(connection, *words, **named)
+        if command[0] == b"sshpass":
+            running["password_pipe"] = io.FileIO(os.dup(connection.sshpass_pipe[0]))
+        return command
+
+    connection._build_command = build_command
+
+
+def ssh_options(connection: Any, address: str) -> List[str]:
+    """The options that Ansible gives ssh when it has no password. With one, it would insist on sshpass."""
+    twin = copy.copy(connection)
+    twin._options, twin._play_context = {**connection._options, "password": None}, connection._play_context.copy()
+    twin._play_context.password, twin.host = None, address
+    return [os.fsdecode(word) for word in type(twin)._build_command(twin, "ssh", "ssh")[1:]]
+
+
+def context_of(connection: Any) -> Any:
+    return connection._play_context
+
+
+class Step:
+    """One run of a module by an action."""
+
+    def __init__(self, action: Any, execute: Optional[Callable[[Any], Dict[str, Any]]] = None) -> None:
+        self.action, self.stock_execute = action, execute
+        self.connection, self.task = action._connection, action._task
+
+    def variable(self, name: str) -> Any:
+        """As the task's own host has it, whatever delegate_to says."""
+        return self.action._templar.template(running["executor"]._job_vars.get(name))
+
+    def environment(self) -> Dict[str, Any]:
+        variables: Dict[str, Any] = {}
+        self.action._compute_environment_string(variables)
+        return variables
+
+    def sets_path(self) -> bool:
+        return any(self.task.environment or []) and "PATH" in self.environment()
+
+    def execute(self, arguments: Any, launcher: str = "", path_prefix: str = "") -> Dict[str, Any]:
+        """Both additions are text for sh, and land after become and the task's own environment."""
+        assert self.stock_execute
+        if path_prefix and self.connection._shell.SHELL_FAMILY == "sh":
+            path = shlex.quote(str(self.environment()["PATH"])) if self.sets_path() else '"$PATH"'
+            launcher = f"PATH={path_prefix}{path} {launcher}"
+        if not launcher:
+            return self.stock_execute(arguments)
+        stock = self.action._compute_environment_string
+        self.action._compute_environment_string = lambda *words, **named: f"{stock(*words, **named)} {launcher}"
+        try:
+            return self.stock_execute(arguments)
+        finally:
+            del self.action._compute_environment_string
+
+    def ssh_args_parameter(self) -> str:
+        """The synchronize module's parameter for more ssh options, which ansible.posix has renamed."""
+        return "_ssh_args" if re.search(r"\b_ssh_args", inspect.getsource(self.action.run)) else "ssh_args"
+
+    def own_connection(self, **overrides: Any) -> Any:
+        """The connection to the task's own host, as Ansible would build it without delegate_to."""
+        executor = copy.copy(running["executor"])
+        task = executor._task.copy(exclude_parent=True, exclude_tasks=True)
+        task._parent, task.delegate_to = executor._task._parent, None
+        variables = {**executor._job_vars, **overrides}
+        templar = self.action._templar.copy_with_new_env(available_variables=variables)
+        templar = getattr(templar, "_engine", templar)
+        context = running["play_context"].set_task_and_variable_override(task, variables, templar)
+        context.post_validate(templar=templar)
+        context.remote_addr = context.remote_addr or executor._host.address
+        executor._task, executor._play_context = task, context
+        kind = templar.template(variables.get("ansible_connection")) or task.connection
+        executor._connection = executor._get_connection(variables, templar, kind)
+        running["set_options"](executor, variables, templar)
+        return executor._connection

@@ -1,0 +1,163 @@
+"""Decides which way a synchronize goes. docs/delegation.md has the same rules as a table."""
+import os
+import re
+import shlex
+import shutil
+from typing import Any, Dict
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.utils.display import Display
+
+from .copy_terms import calls_another_host, terms
+from .grant import Grant, NoRule, Refused
+from .hosts import PREFIX, Unavailable, describe, program_of, purpose
+from .internals import Step
+
+Result = Dict[str, Any]
+
+PASSWORD = "_local_rsync_password"
+# What ssh, and then rsync, say when the copy has not begun.
+NOT_BEGUN = re.compile(
+    r"Permission denied \(|Too many authentication failures|Host key verification failed|banner exchange"
+    r"|ssh: (connect to host|Could not resolve)|kex_exchange_identification|Unable to negotiate"
+    r"|\(0 bytes received so far\)|Failed to find required executable .?ssh"
+)
+
+
+def run(step: Step, arguments: Dict[str, Any]) -> Result:
+    if not calls_another_host(arguments):
+        return step.execute(arguments)
+    task = Synchronize(step, arguments)
+    try:
+        return task.from_controller() if step.connection.transport == "local" else task.from_delegate()
+    except Refused as reason:
+        return {"failed": True, "msg": f"broker: {reason}"}
+
+
+def edit_command(result: Result, pattern: str, replacement: str) -> Result:
+    """Takes our changes out of the command line that the module reports."""
+    if "cmd" in result:
+        result["cmd"] = re.sub(pattern, lambda _: replacement, result["cmd"], count=1)
+    return result
+
+
+class Synchronize:
+    def __init__(self, step: Step, arguments: Dict[str, Any]) -> None:
+        self.step, self.arguments = step, arguments
+        self.target_name, self.source_name = step.variable("inventory_hostname"), step.task.delegate_to
+        self.has_password = bool(arguments.get(PASSWORD))
+
+    def from_delegate(self) -> Result:
+        way = str(self.step.variable("broker_delegate") or "auto").strip().lower()
+        if way not in ("auto", "carry", "direct"):
+            raise Refused(f"broker_delegate is {way!r}; it takes carry, direct or auto")
+        if way == "direct":
+            with purpose("without-shims"):
+                return self.direct()
+        try:
+            return self.carried() if way == "carry" or self.has_password else self.direct_or_carried()
+        except Unavailable as reason:
+            if way == "carry":
+                raise Refused(f"broker_delegate is carry, but {reason}") from None
+            self.warn(reason)
+            return self.direct()
+
+    def direct_or_carried(self) -> Result:
+        try:
+            return self.carried(only_by_rule=True)
+        except NoRule:
+            with purpose("without-shims"):
+                result = self.direct()
+        message = str(result.get("msg"))
+        if result.get("failed") and NOT_BEGUN.search(message) and "IDENTIFICATION HAS CHANGED" not in message:
+            try:
+                return self.carried()
+            except Unavailable as reason:
+                self.warn(reason)
+        return result
+
+    def warn(self, reason: Unavailable) -> None:
+        exposure = f", and the password of {self.target_name} goes to {self.source_name}" if self.has_password else ""
+        Display().warning(
+            f"ssh-broker does not carry synchronize between {self.source_name} and {self.target_name}: "
+            f"{str(reason).rstrip('.')}. The source's own ssh is used{exposure}."
+        )
+
+    def direct(self) -> Result:
+        """As stock, but where there is no password to give, ssh may not ask for one."""
+        if self.has_password:
+            return self.step.execute(dict(self.arguments))
+        parameter = self.step.ssh_args_parameter()
+        added = "-o BatchMode=yes -o ConnectTimeout=30"
+        options = " ".join(filter(None, [self.arguments.get(parameter), added]))
+        return edit_command(self.step.execute({**self.arguments, parameter: options}), " " + added, "")
+
+    def carried(self, only_by_rule: bool = False) -> Result:
+        try:
+            request = {**self.request(), **self.source(), "only_by_rule": only_by_rule}
+        except Exception as error:
+            raise (NoRule if only_by_rule else Unavailable)(str(error)) from error
+        with Grant(request) as grant, purpose("carried-copy"):
+            try:
+                result = self.step.execute({**self.arguments, PASSWORD: grant.key}, launcher=grant.placeholder)
+            except AnsibleConnectionFailure:
+                obstacle = grant.end()
+                if not obstacle:
+                    raise
+                # The source can feign this, so it must not earn the source a password.
+                reason = f"{self.source_name} cannot take a carried copy: {obstacle}"
+                if self.has_password:
+                    raise Refused(f"{reason}. With broker_delegate: direct, it gets the target's password") from None
+                raise Unavailable(reason) from None
+        return result if self.has_password else edit_command(result, r"^sshpass -d\d+ ", "")
+
+    def from_controller(self) -> Result:
+        """rsync finds the broker on PATH. Only a password for the target's sudo needs a grant."""
+        if self.step.connection.become:
+            return self.step.execute(self.arguments)
+        try:
+            request = self.request() if self.needs_sudo() else {}
+        except Exception:
+            request = {}
+        if request.get("sudo_password"):
+            try:
+                with Grant(request) as grant:
+                    result = self.execute_here({**self.arguments, "rsync_path": grant.placeholder})
+                    return edit_command(result, grant.placeholder, shlex.quote(request["program"]))
+            except Unavailable as reason:
+                Display().warning(f"ssh-broker cannot give sudo on {self.target_name} its password: {reason}")
+        return self.execute_here(self.arguments)
+
+    def execute_here(self, arguments: Dict[str, Any]) -> Result:
+        ours = str(PREFIX / "libexec/ssh-broker")
+        others = os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours)
+        result = self.step.execute(arguments, path_prefix=shlex.quote(ours + os.pathsep))
+        return edit_command(result, re.escape(ours + "/ssh"), shutil.which("ssh", path=others) or "ssh")
+
+    def needs_sudo(self) -> bool:
+        """The action writes `sudo` into rsync_path under become. A task's own gets the password only then too."""
+        if not str(self.arguments.get("rsync_path")).startswith("sudo "):
+            return False
+        is_by_become = not self.step.task.args.get("rsync_path")
+        return bool(is_by_become or self.step.task.become or boolean(self.step.variable("ansible_become"), strict=False))
+
+    def request(self) -> Dict[str, Any]:
+        """Nothing about the target comes from the module's arguments, where the source's user and port may stand."""
+        sudo = {"ansible_become": True, "ansible_become_method": "sudo"} if self.needs_sudo() else {}
+        connection = self.step.own_connection(**sudo)
+        target = describe(connection, self.target_name)
+        if self.step.task.args.get("dest_port"):
+            target["ssh"][:0] = ["-p", str(self.step.task.args["dest_port"])]
+        if boolean(self.arguments.get("verify_host"), strict=False):
+            target["ssh"][:0] = ["-o", "StrictHostKeyChecking=yes"]
+        sudo_password = connection.become.get_option("become_pass") if sudo else None
+        return {**terms(self.step, self.arguments), "target": target, "sudo_password": str(sudo_password or "")}
+
+    def source(self) -> Dict[str, Any]:
+        connection = self.step.connection
+        source = describe(connection, self.source_name)
+        if program_of(connection) != "broker":
+            raise Unavailable(f"the ssh_executable of {self.source_name} is not broker-ssh")
+        user = connection.become and connection.become.get_option("become_user")
+        return {"source": source, "as_other_user": user not in (None, "root", connection.get_option("remote_user"))}

@@ -1,0 +1,129 @@
+#include "client/commands/entry_points.hpp"
+#include "client/commands/flags.hpp"
+#include "client/system/io.hpp"
+#include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
+#include "proto/name_note.hpp"
+
+#include <fcntl.h>
+#include <map>
+
+namespace client {
+namespace {
+
+/// Picks the lines about some hosts. It learns their names from the log itself, so they need not be held.
+class LogFilter {
+public:
+    explicit LogFilter(const proto::Strings& hosts) {
+        for (const std::string& host : hosts) {
+            const auto pattern = proto::Address::parse(host);
+            if (!pattern) {
+                proto::fail(host, " is not [user@]host[:port]");
+            }
+            patterns_.push_back(*pattern);
+        }
+    }
+
+    /// Takes any piece of the log, and gives the wanted lines that it completes.
+    std::string take(std::string_view piece) {
+        unfinished_ += piece;
+        const std::size_t complete = unfinished_.rfind('\n') + 1;
+        const proto::Strings lines = proto::split(unfinished_.substr(0, complete), "\n");
+        unfinished_.erase(0, complete);
+        std::string wanted;
+        for (const std::string& line : lines) {
+            wanted += concerns_hosts(line) ? line + '\n' : "";
+        }
+        return wanted;
+    }
+
+    void learn_names(std::string_view log) {
+        for (const std::string& line : proto::split(log, "\n")) {
+            learn_name(line);
+        }
+    }
+
+private:
+    void learn_name(std::string_view line) {
+        if (const auto note = proto::NameNote::find_in(line)) {
+            proto::Strings& names = names_[note->account.text()];
+            if (!proto::has(names, note->name)) {
+                names.push_back(note->name);
+            }
+        }
+    }
+
+    bool concerns_hosts(const std::string& line) {
+        learn_name(line);
+        return std::ranges::any_of(proto::split(line, " ,;"), [&](std::string_view word) {
+            const auto account = proto::Address::parse(word.substr(0, word.find_last_not_of(":.") + 1));
+            return account && !account->user.empty() && is_wanted(*account);
+        });
+    }
+
+    bool is_wanted(const proto::Address& account) {
+        proto::Strings names = names_[account.text()];
+        names.push_back(account.host);
+        return std::ranges::any_of(patterns_,
+                                   [&](const auto& pattern) { return pattern.selects(account, names); });
+    }
+
+    std::vector<proto::Address> patterns_;
+    std::map<std::string, proto::Strings> names_; ///< by account
+    std::string unfinished_;
+};
+
+/// Makes stdout a pipe to a child that filters it, so that the child ends with whatever this process becomes.
+void filter_following_output(LogFilter& filter) {
+    auto pipe = proto::os::make_pipe();
+    fork_to([&] {
+        pipe.second.close();
+        std::array<char, 4096> buffer{};
+        while (const std::size_t count = read_some(pipe.first.get(), buffer.data(), buffer.size())) {
+            if (!write_all(STDOUT_FILENO, filter.take({buffer.data(), count}))) {
+                break;
+            }
+        }
+        return 0;
+    });
+    ::dup2(pipe.second.get(), STDOUT_FILENO);
+}
+
+std::string read_log(const std::string& path) {
+    constexpr std::size_t max_log_bytes = 64 << 20;
+    const proto::Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return file ? read_all(file.get(), max_log_bytes, path) : "";
+}
+
+} // namespace
+
+int logs_main(const proto::Strings& arguments) {
+    bool follow = false;
+    proto::Strings hosts;
+    const std::vector<Flag> flags{{"-f,--follow", &follow, "go on printing as it grows"},
+                                  {"HOST", &hosts, "only the lines about these hosts; * and ? work"}};
+    if (const auto status = parse_flags("logs", "Prints the daemon's log.", flags, arguments)) {
+        return *status;
+    }
+    const std::string path = proto::log_path(proto::socket_path());
+    if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
+        proto::fail("there is no log yet at ", path);
+    }
+    if (!hosts.empty()) {
+        LogFilter filter(hosts);
+        const std::string log = read_log(path);
+        // A name may have been noted before the log was rotated.
+        for (const char* number : {".2", ".1"}) {
+            filter.learn_names(read_log(proto::log_path(proto::socket_path() + number)));
+        }
+        filter.learn_names(log);
+        if (!follow) {
+            print(filter.take(log));
+            return 0;
+        }
+        filter_following_output(filter);
+    }
+    exec(follow ? proto::Strings{"tail", "-n", "50", "-F", path} : proto::Strings{"cat", path});
+}
+
+} // namespace client

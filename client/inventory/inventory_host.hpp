@@ -1,0 +1,24 @@
+#pragma once
+
+#include "client/link/conversation.hpp"
+
+namespace client {
+
+/// A host as our Ansible plugin describes it (client/ansible/ssh_broker/hosts.py).
+struct InventoryHost {
+    std::string name;
+    proto::Strings ssh; ///< the options that Ansible would give, and the address
+    std::string password;
+    std::string prompt; ///< the text in a prompt that the password answers
+
+    /// Fails if it is not such a JSON object.
+    static InventoryHost parse(std::string_view json);
+
+    /// Reads ssh_config. Fails as Destination does.
+    [[nodiscard]] proto::Target target() const;
+
+    /// The password, if Ansible would give it to this prompt.
+    [[nodiscard]] std::optional<std::string> answer(const proto::Prompt& question) const;
+};
+
+} // namespace client

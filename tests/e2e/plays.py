@@ -1,0 +1,58 @@
+"""What the tests of the Ansible plugin share."""
+import json
+import os
+import re
+
+from lab.ansible import inventory_entry, run_play, spying_python
+
+TARGET_PASSWORD = "only the target knows 42"
+SOURCE_PASSWORD = "the source has its own 7"
+
+
+def fleet(lab, source=None, target=None):
+    """Two hosts with their passwords in the inventory, and no rule. The source keeps what Ansible sends it."""
+    source = source or lab.host("source", password=SOURCE_PASSWORD, AllowTcpForwarding="no")
+    target = target or lab.host("target", password=TARGET_PASSWORD)
+    (source.home / "artifact").write_bytes(os.urandom(1_000_000))
+    hosts = {
+        "source": inventory_entry(source, ansible_password=SOURCE_PASSWORD, **spying_python(lab)),
+        "target": inventory_entry(target, ansible_password=TARGET_PASSWORD),
+    }
+    return source, target, hosts
+
+
+def source_saw_password(lab):
+    payloads = (lab.folder / "payloads").read_text()
+    assert "_local_rsync_password" in payloads
+    return TARGET_PASSWORD in payloads
+
+
+def play(lab, hosts, tasks, *flags, env=None, **options):
+    """Runs on `target`, goes on after a failure, and gives the run and each task's result."""
+    env = {"ANSIBLE_STDOUT_CALLBACK": "ansible.posix.json", "ANSIBLE_PIPELINING": "True", **(env or {})}
+    tasks = [{**task, "ignore_errors": True} for task in tasks]
+    run = run_play(lab, hosts, tasks, *flags, on="target", env=env, **options)
+    assert run.returncode == 0, run.stdout + run.stderr
+    report = json.loads(run.stdout[run.stdout.index("{"):])
+    return run, [task["hosts"]["target"] for task in report["plays"][0]["tasks"]]
+
+
+def succeeded(results):
+    for result in results:
+        assert not result.get("failed") and not result.get("skipped"), result
+    return results
+
+
+def comparable(result):
+    """All that a play can see, less ssh's note about known_hosts, rsync's debugging, and sshpass's descriptor."""
+    if "results" in result:
+        return [comparable(item) for item in result["results"]]
+    seen = {key: result.get(key) for key in ("changed", "failed", "rc", "diff")}
+    incidental = re.compile("Warning: Permanently added|opening connection using|bytes/sec|speedup is")
+    for key, lines in ("msg", result["msg"].splitlines()), ("stdout_lines", result.get("stdout_lines", [])):
+        seen[key] = [line for line in lines if not incidental.search(line)]
+    return {**seen, "cmd": re.sub(r"^sshpass -d\d+", "sshpass", result["cmd"])}
+
+
+def files_in(*folders):
+    return {str(path): path.is_file() and path.read_bytes() for folder in folders for path in folder.rglob("*")}
