@@ -54,6 +54,6 @@ def test_a_rule_and_broker_rsync(lab, macs):
     output(between(lab, "-aRm", "source:tree", "target:out/"))
     output(lab.ssh("source", f"rsync -a -e 'ssh -p {target.port}' {target.address}:out/tree/ back"))
     assert copied(source, target) and same_tree(source, target, "out/tree") and same_tree(source, source, "back")
-    assert between(lab, "source:artifact", "target:/no/such/folder/").returncode != 0
+    assert between(lab, "source:artifact", "target:/dev/null/folder/").returncode != 0
     assert target.connections() == 1
     assert_clean(source)
