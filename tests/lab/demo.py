@@ -1,5 +1,4 @@
 """The quick start's demonstration: a play and two rsyncs on throw-away hosts, with one login to each."""
-import json
 import os
 import shlex
 import signal
@@ -12,8 +11,9 @@ from typing import Any
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from lab import PASSWORD, Lab, Sshd  # noqa: E402
-from lab.ansible import inventory_entry, run_play  # noqa: E402
+from lab.ansible import encrypt, inventory_entry, run_play, spying_python  # noqa: E402
 
+TARGET_PASSWORD = "known only to the web hosts"
 GREETING = "Hello from the controller\n"
 TASKS: list[dict[str, Any]] = [
     {"name": "Ping", "ping": {}},
@@ -27,18 +27,11 @@ TASKS: list[dict[str, Any]] = [
 ADVICE = """On your own hosts:
 
     export PATH={bin}:"$PATH"
-    broker login HOST...                     # asks for each password once
-    broker with ansible-playbook site.yml    # the play and its inventory stay as they are
+    broker with ansible-playbook site.yml    # the play, its inventory and its vault stay as they are
+    broker login HOST...                     # or: broker login --inventory FILE
     rsync -e broker-ssh -a folder HOST:
     broker rsync -a HOST1:folder HOST2:
     broker status
-
-For synchronize with delegate_to, say who may reach whom in ~/.config/ssh-broker/broker.toml,
-and run `broker reload`:
-
-    [[delegate]]
-    from = "build.example.org"
-    to = ["web*.example.org"]
 
 docs/install.md says how to install it."""
 
@@ -67,31 +60,25 @@ def verify(host: Sshd, name: str, expected: bytes) -> None:
 
 def start_hosts(lab: Lab) -> list[Sshd]:
     step("Start three throw-away hosts on loopback, which take only a password")
-    hosts = [lab.host(name) for name in ("builder", "web1", "web2")]
+    hosts = [lab.host("builder"), *(lab.host(name, password=TARGET_PASSWORD) for name in ("web1", "web2"))]
     for host in hosts:
         print(f"  {host.name:8} {host.address}:{host.port}")
     return hosts
 
 
-def allow_delegation(lab: Lab, builder: Sshd, targets: list[Sshd]) -> None:
-    step("Let the builder send files to the targets", "cat broker.toml")
-    allowed = json.dumps([f"{target.address}:{target.port}" for target in targets])
-    lab.settings.write_text(f'[[delegate]]\nfrom = "{builder.address}"\nto = {allowed}\n')
-    show(lab.run("cat", lab.settings))
-
-
-def log_in(lab: Lab, hosts: list[Sshd]) -> None:
-    names = [host.name for host in hosts]
-    step("Log in, once", "broker login --password-stdin " + " ".join(names))
-    show(lab.broker("login", "-F", lab.config, "--password-stdin", *names, input=PASSWORD + "\n"))
-
-
 def play(lab: Lab, builder: Sshd, targets: list[Sshd]) -> None:
-    step("Run a play, with no password in its inventory", "broker with ansible-playbook play.yml")
+    step("Run a play, with its passwords in a vault", "broker with ansible-playbook play.yml")
     artifact = os.urandom(1 << 20)
     (builder.home / "output.mf").write_bytes(artifact)
     inventory = {host.name: inventory_entry(host, home=str(host.home)) for host in (builder, *targets)}
-    show(run_play(lab, inventory, TASKS, on="web*"))
+    inventory["builder"].update(spying_python(lab))
+    encrypt(lab, "host_vars/builder", {"ansible_password": PASSWORD})
+    for target in targets:
+        flags = encrypt(lab, f"host_vars/{target.name}", {"ansible_password": TARGET_PASSWORD})
+    show(run_play(lab, inventory, TASKS, *flags, on="web*"))
+    if TARGET_PASSWORD in (lab.folder / "payloads").read_text():
+        raise Failed("the builder was sent a target's password")
+    print("  verified that nothing sent to the builder has the targets' password")
     for target in targets:
         verify(target, "greeting", GREETING.encode())
         verify(target, "output.mf", artifact)
@@ -132,8 +119,6 @@ def main() -> int:
     try:
         with Lab() as lab:
             hosts = builder, *targets = start_hosts(lab)
-            allow_delegation(lab, builder, targets)
-            log_in(lab, hosts)
             play(lab, builder, targets)
             copy_with_rsync(lab, *targets)
             count_logins(lab, hosts)
