@@ -1,3 +1,4 @@
+#include "proto/base/os.hpp"
 #include "proto/grant.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/inventory/inventory_host.hpp"
