@@ -11,29 +11,30 @@ file(CONFIGURE OUTPUT generated/delegation_scripts.hpp CONTENT "#pragma once\nna
 # Parsers, policy and the connection protocol. Nothing here includes Asio.
 add_library(broker_core STATIC
     auth/agent_reply.cpp auth/key_file.cpp
-    crypto/crypto.cpp crypto/secret.cpp
+    crypto/crypto.cpp crypto/hybrid_key.cpp crypto/pem_key.cpp crypto/secret.cpp
     daemon/listener.cpp
     delegation/rsync_command.cpp delegation/rsync_permit.cpp delegation/shell_words.cpp delegation/shim_request.cpp
     delegation/shim_set.cpp delegation/ssh_call.cpp delegation/sudo_dialogue.cpp
     forward/socks.cpp
-    hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp
-    hostkeys/public_key.cpp
-    libssh2/private_key.cpp libssh2/transport.cpp
+    hostkeys/certificate.cpp hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/key_update.cpp
+    hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp hostkeys/known_hosts_file.cpp hostkeys/public_key.cpp
+    hostkeys/revocation.cpp
+    libssh2/hybrid_exchange.cpp libssh2/private_key.cpp libssh2/signature.cpp libssh2/transport.cpp
     log/event_log.cpp log/log.cpp
     pool/activity.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp pool/session_limits.cpp
     pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
-target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
+target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE kem ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC
     async/blocking.cpp async/child.cpp async/executor_pool.cpp async/job.cpp async/network.cpp async/outcome.cpp
     async/stream.cpp async/task.cpp
-    auth/agent.cpp auth/authenticate.cpp auth/key_login.cpp auth/password_command.cpp auth/password_login.cpp
-    auth/password_supply.cpp auth/userauth.cpp
+    auth/agent.cpp auth/authenticate.cpp auth/kerberos_login.cpp auth/key_login.cpp auth/password_command.cpp
+    auth/password_login.cpp auth/password_supply.cpp auth/userauth.cpp
     caller/caller.cpp
-    connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
+    connect/host_trust.cpp connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
     daemon/daemon.cpp daemon/dispatcher.cpp
     delegation/command_grant.cpp delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp
     delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp

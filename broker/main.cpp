@@ -28,6 +28,7 @@ void harden() {
     proto::os::forbid_inspection();
     static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGIO, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
 }
 

@@ -1,4 +1,6 @@
 find_library(MD_LIBRARY libmd.a REQUIRED)
+# Only the header. The library is loaded if a login needs it.
+find_path(GSSAPI_INCLUDE gssapi/gssapi.h REQUIRED)
 
 add_library(client_core STATIC
     commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
@@ -6,10 +8,10 @@ add_library(client_core STATIC
     commands/sftp.cpp commands/ssh.cpp commands/status.cpp
     config/algorithms.cpp config/ansible_call.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp
     config/dump.cpp config/forward_spec.cpp config/keywords.cpp config/options.cpp config/reader.cpp
-    config/rsync_arguments.cpp config/tokens.cpp config/tool_settings.cpp
+    config/rsync_arguments.cpp config/security.cpp config/tokens.cpp config/tool_settings.cpp
     inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
-    link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/login_run.cpp link/prompt.cpp
-    link/reporter.cpp link/start.cpp
+    link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
+    link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/protocol.cpp mux/session.cpp
     session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
@@ -18,7 +20,8 @@ add_library(client_core STATIC
     transfer/glob.cpp transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp
     transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/subsystem.cpp
     transfer/write_order.cpp)
-target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}")
+target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}" ${CMAKE_DL_LIBS})
+target_include_directories(client_core SYSTEM PRIVATE "${GSSAPI_INCLUDE}")
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
 unite_folders(client_core)
 

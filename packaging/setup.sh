@@ -8,10 +8,11 @@
 set -eu
 
 build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring libboost1.81-dev libspdlog-dev
-       libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libmd-dev"
+       libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libmd-dev libkrb5-dev"
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
-       openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish sudo acl mount perl"
+       openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish
+       sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 
 # Debian's ssh.service and init script start nothing while this file exists.
@@ -46,7 +47,7 @@ is_installed() {
 # libssh2/fetch.sh learns the mirror from apt's lists, which container images leave out.
 fetch_needs_lists() {
     [ -z "${BROKER_LIBSSH2_SOURCE:-}${BROKER_DEBIAN_MIRROR:-}" ] &&
-        [ ! -d "$(dirname "$0")/../build/libssh2/debian-source/src" ] &&
+        [ ! -d "$(dirname "$0")/../build/libssh2/debian-source/openssh" ] &&
         [ -z "$(apt-get indextargets 'Label: Debian')" ]
 }
 

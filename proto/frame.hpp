@@ -28,6 +28,7 @@ enum class FrameType : std::uint8_t {
     relay_prompt = 19,
     rule_query = 20,
     grant = 21,
+    guarded = 22, ///< its payload is another request's whole frame
     // From the client, during a request
     input = 30,
     input_end = 31,
@@ -36,6 +37,7 @@ enum class FrameType : std::uint8_t {
     resize = 34,
     answer = 35,
     resolved = 36,
+    local_result = 37,
     // From the daemon, during a request
     notice = 50,
     prompt = 51,
@@ -46,6 +48,7 @@ enum class FrameType : std::uint8_t {
     output_end = 56,
     credit = 57,
     granted = 58,
+    local_operation = 59,
     // The daemon's final frame
     done = 70,
     failed = 71,
@@ -55,8 +58,9 @@ enum class FrameType : std::uint8_t {
 /// Whether this release knows the type.
 constexpr bool is_known(FrameType type) {
     const auto within = [type](FrameType first, FrameType last) { return type >= first && type <= last; };
-    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::grant) ||
-           within(FrameType::input, FrameType::resolved) || within(FrameType::notice, FrameType::granted) ||
+    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::guarded) ||
+           within(FrameType::input, FrameType::local_result) ||
+           within(FrameType::notice, FrameType::local_operation) ||
            within(FrameType::done, FrameType::status);
 }
 

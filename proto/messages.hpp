@@ -18,8 +18,11 @@ struct Welcome {
     static constexpr FrameType type = FrameType::welcome;
     std::uint32_t version = protocol_version; ///< the daemon serves clients up to this one
     std::string release;
-    std::uint32_t pid = 0; ///< which the socket cannot tell, if systemd made it
-    static auto fields(auto& self) { return std::tie(self.version, self.release, self.pid); }
+    std::uint32_t pid = 0;     ///< which the socket cannot tell, if systemd made it
+    bool knows_guards = false; ///< it serves FrameType::guarded
+    static auto fields(auto& self) {
+        return std::tie(self.version, self.release, self.pid, self.knows_guards);
+    }
 };
 
 struct WindowSize {
@@ -199,6 +202,30 @@ struct Resolved {
     static auto fields(auto& self) { return std::tie(self.target, self.error); }
 };
 
+/// Asks the client for something that takes the caller's own environment or credentials.
+struct LocalOperation {
+    static constexpr FrameType type = FrameType::local_operation;
+    enum class Kind : std::uint8_t {
+        run,                ///< the program in `words`, for its output
+        kerberos_principal, ///< which also starts afresh for the next two
+        kerberos_token, ///< for the service in `words`, in answer to the server's token in `input`, if any
+        kerberos_sign,  ///< a MIC of `input`
+    };
+    Kind kind = Kind::run;
+    Strings words;
+    std::string input;
+    Kerberos kerberos;
+    static auto fields(auto& self) { return std::tie(self.kind, self.words, self.input, self.kerberos); }
+};
+
+struct LocalResult {
+    static constexpr FrameType type = FrameType::local_result;
+    std::string error; ///< empty on success
+    std::string output;
+    bool complete = false; ///< a Kerberos context needs no more tokens
+    static auto fields(auto& self) { return std::tie(self.error, self.output, self.complete); }
+};
+
 /// The part of reaching a host that a debug notice announces.
 enum class Step : std::uint8_t { none, connecting, running_proxy, handshake, host_key, methods, reusing };
 
@@ -287,6 +314,20 @@ struct Failed {
     [[nodiscard]] Failure failure() const { return {cause, reason.empty() ? text : reason, hint}; }
     static auto fields(auto& self) { return std::tie(self.cause, self.text, self.reason, self.hint); }
 };
+
+/// A request that an older daemon must refuse, rather than serve without a field that narrows security.
+template <class Request>
+std::string to_request_frame(const Request& request) {
+    bool needs_guard = false;
+    if constexpr (requires { request.target; }) {
+        needs_guard = request.target.needs_guard();
+    }
+    if constexpr (requires { request.remote_copy; }) {
+        needs_guard = needs_guard || (request.remote_copy && request.remote_copy->target.needs_guard());
+    }
+    const std::string frame = to_frame(request);
+    return needs_guard ? frame_header(FrameType::guarded, frame.size()) + frame : frame;
+}
 
 /// How much input a client may send before its first Credit.
 constexpr std::size_t initial_credit_bytes = 1 << 20;

@@ -65,12 +65,13 @@ struct ConnectionStatus {
     std::uint64_t bytes_received = 0;
     std::uint64_t logins_saved = 0;
     std::vector<ChannelStatus> channels;
+    std::string key_exchange;
 
     [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
-                        self.bytes_received, self.logins_saved, self.channels);
+                        self.bytes_received, self.logins_saved, self.channels, self.key_exchange);
     }
 };
 

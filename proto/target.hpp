@@ -37,23 +37,55 @@ struct Identity {
     }
 };
 
+struct Kerberos {
+    bool enabled = false;
+    std::uint32_t position = 0; ///< how many of Authentication::methods go before it
+    bool delegates = false;
+    std::string client_identity;
+    std::string server_identity;
+
+    static auto fields(auto& self) {
+        return std::tie(self.enabled, self.position, self.delegates, self.client_identity,
+                        self.server_identity);
+    }
+};
+
+/// AddKeysToAgent.
+struct AgentAddition {
+    enum class Mode : std::uint8_t { no, yes, ask, confirm_each_use };
+    Mode mode = Mode::no;
+    std::chrono::seconds lifetime{0}; ///< 0 for no limit
+
+    static auto fields(auto& self) { return std::tie(self.mode, self.lifetime); }
+};
+
+/// Whether a user key's signature also covers the host key, as PubkeyAuthentication says.
+enum class HostBinding : std::uint8_t { if_offered, never, always };
+
 struct Authentication {
     Strings methods;         ///< enabled, in order of preference
-    Strings openssh_methods; ///< enabled, but only OpenSSH has them
+    Strings openssh_methods; ///< enabled, but the first release had to leave them to OpenSSH
     Strings key_algorithms;
     std::uint32_t password_prompts = 3;
     bool batch_mode = false;
     bool own_key_only = false;   ///< IdentitiesOnly=yes was on the command line
     bool keys_are_named = false; ///< the key files are the user's choice, so a missing one is worth a word
+    Kerberos kerberos;
+    AgentAddition agent_addition;
+    HostBinding host_binding = HostBinding::if_offered;
 
     static auto fields(auto& self) {
         return std::tie(self.methods, self.openssh_methods, self.key_algorithms, self.password_prompts,
-                        self.batch_mode, self.own_key_only, self.keys_are_named);
+                        self.batch_mode, self.own_key_only, self.keys_are_named, self.kerberos,
+                        self.agent_addition, self.host_binding);
     }
 };
 
 /// StrictHostKeyChecking.
 enum class Strictness : std::uint8_t { yes, ask, accept_new, no };
+
+/// UpdateHostKeys.
+enum class KeyUpdates : std::uint8_t { no, yes, ask };
 
 struct Trust {
     Strings user_files;
@@ -64,10 +96,17 @@ struct Trust {
     bool skip_localhost = false;
     bool dns_allowed = false;
     std::uint32_t min_rsa_bits = 1024;
+    /// CASignatureAlgorithms. None from the first release, which left certificates to OpenSSH.
+    std::optional<Strings> authority_algorithms;
+    std::string revoked_file;
+    /// KnownHostsCommand, in words. `%H`, `%I`, `%K`, `%f`, `%t` and `%%` are left to expand.
+    Strings command;
+    KeyUpdates updates = KeyUpdates::no;
 
     static auto fields(auto& self) {
         return std::tie(self.user_files, self.global_files, self.strictness, self.hash_names,
-                        self.check_address, self.skip_localhost, self.dns_allowed, self.min_rsa_bits);
+                        self.check_address, self.skip_localhost, self.dns_allowed, self.min_rsa_bits,
+                        self.authority_algorithms, self.revoked_file, self.command, self.updates);
     }
 };
 
@@ -83,6 +122,14 @@ struct Algorithms {
         return std::tie(self.key_exchanges, self.host_keys, self.ciphers, self.macs,
                         self.host_key_order_is_chosen, self.compression);
     }
+};
+
+/// 0 for no limit of the caller's own.
+struct RekeyLimit {
+    std::uint64_t bytes = 0;
+    std::chrono::seconds interval{0};
+
+    static auto fields(auto& self) { return std::tie(self.bytes, self.interval); }
 };
 
 struct Keepalive {
@@ -117,6 +164,10 @@ struct Host {
     std::string forwarded_agent;
     bool is_jump = false; ///< it runs no command, so nobody's forwarded agent matters
     LoginOptions login_options;
+    RekeyLimit rekey_limit;
+
+    /// Whether it narrows security in a way that the first release's daemon would not see.
+    [[nodiscard]] bool needs_guard() const;
 
     [[nodiscard]] std::string login_command() const {
         return login_options.command_for({endpoint.user, name, endpoint.port});
@@ -125,7 +176,8 @@ struct Host {
     static auto fields(auto& self) {
         return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust,
                         self.algorithms, self.keepalive, self.family, self.connect_timeout,
-                        self.connection_attempts, self.forwarded_agent, self.is_jump, self.login_options);
+                        self.connection_attempts, self.forwarded_agent, self.is_jump, self.login_options,
+                        self.rekey_limit);
     }
 };
 
@@ -139,6 +191,10 @@ struct Target {
     std::string inventory_name;
     /// While the route's queue moves, this caller waits in it rather than cause another login.
     bool prefers_to_queue = false;
+
+    [[nodiscard]] bool needs_guard() const {
+        return host.needs_guard() || std::ranges::any_of(jumps, &Host::needs_guard);
+    }
 
     /// Equal for two targets exactly when they take the same route.
     [[nodiscard]] std::string route_key() const;

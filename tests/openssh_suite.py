@@ -29,6 +29,7 @@ POOLED = [
 ]
 # These edit keys and server settings between calls, so each call needs a connection of its own.
 PRIVATE = ["envpass", "banner", "cert-file", "agent", "percent"]
+PRIVATE += ["agent-restrict", "cert-hostkey", "knownhosts-command", "hostkey-rotate"]
 
 
 def confined(lab: Lab, program: str) -> str:
@@ -42,8 +43,11 @@ def passes(name: str) -> bool:
     with Lab() as lab:
         work = lab.folder / "work"
         work.mkdir()
-        for helper in "netcat", "mkdtemp", "config.h":
+        for helper in "netcat", "mkdtemp":
             shutil.copy(SUITE / helper, work)
+        # Without this the suite would also give its servers FIDO host keys, which we do not take.
+        features = (SUITE / "config.h").read_text().splitlines(keepends=True)
+        (work / "config.h").write_text("".join(line for line in features if "ENABLE_SK" not in line))
         lab.env["BROKER_REUSE"] = "no" if name in PRIVATE else "yes"
         env = {
             "TEST_SSH_SSH": confined(lab, "broker-ssh"),
@@ -57,6 +61,8 @@ def passes(name: str) -> bool:
             "BUILDDIR": str(work),
             "TEST_SSH_SSHKEYGEN": "/usr/bin/ssh-keygen",
             "TEST_SSH_SSHAGENT": "/usr/bin/ssh-agent",
+            "TEST_SSH_SSHADD": "/usr/bin/ssh-add",
+            "LOGNAME": USER,
             "HOME": os.path.expanduser(f"~{USER}"),
         }
         with (lab.folder / "report").open("w+") as report:

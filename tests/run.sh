@@ -10,17 +10,17 @@ root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 build=$root/build
 flavour=${1:-plain}
 
-# Ansible 2.19 replaced sshpass with an askpass program, and Debian 12 has 2.14.
-find_new_ansible() {
-    prefix=$build/ansible
-    if [ ! -x "$prefix/bin/ansible-community" ] && command -v micromamba >/dev/null; then
-        echo "installing conda-forge's Ansible into $prefix" >&2
-        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge 'ansible>=12' >&2
+# from_conda_forge FOLDER PROGRAM PACKAGE VARIABLE: prints the path of a program newer than Debian's.
+from_conda_forge() {
+    prefix=$root/build/$1
+    if [ ! -x "$prefix/bin/$2" ] && command -v micromamba >/dev/null; then
+        echo "installing conda-forge's $3 into $prefix" >&2
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$3" >&2
     fi
-    if [ -x "$prefix/bin/ansible-playbook" ]; then
-        echo "$prefix/bin/ansible-playbook"
+    if [ -x "$prefix/bin/$2" ]; then
+        echo "$prefix/bin/$2"
     else
-        echo "no micromamba: set BROKER_NEW_ANSIBLE to test with Ansible 2.19 or later too" >&2
+        echo "no micromamba: set $4 to test with $3 too" >&2
     fi
 }
 
@@ -34,7 +34,7 @@ esac
 
 if [ "$flavour" = plain ]; then
     "$root/packaging/build.sh" -DBROKER_TESTS=ON -DBROKER_WERROR=ON
-    BROKER_NEW_ANSIBLE=${BROKER_NEW_ANSIBLE:-$(find_new_ansible)}
+    BROKER_NEW_ANSIBLE=${BROKER_NEW_ANSIBLE:-$(from_conda_forge ansible ansible-playbook 'ansible>=12' BROKER_NEW_ANSIBLE)}
     export BROKER_NEW_ANSIBLE
 else
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"
@@ -44,4 +44,7 @@ else
         -DBROKER_SANITIZE="$flavour"
     cmake --build "$build" --parallel "$(nproc)"
 fi
+# Debian 12's sshd has no ML-KEM.
+BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10' BROKER_NEW_SSHD)}
+export BROKER_NEW_SSHD
 ctest --test-dir "$build" --output-on-failure --no-tests=error

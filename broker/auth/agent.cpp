@@ -7,9 +7,14 @@ namespace broker {
 namespace {
 
 // The numbers are those of the SSH agent protocol.
+constexpr std::uint8_t success = 6;
 constexpr std::uint8_t request_identities = 11;
 constexpr std::uint8_t sign_request = 13;
+constexpr std::uint8_t add_identity = 17;
+constexpr std::uint8_t add_constrained_identity = 25;
 constexpr std::uint8_t extension = 27;
+constexpr std::uint8_t constrain_lifetime = 1;
+constexpr std::uint8_t constrain_confirm = 2;
 constexpr std::uint32_t rsa_sha2_256 = 2;
 constexpr std::uint32_t rsa_sha2_512 = 4;
 
@@ -23,10 +28,9 @@ Task<std::unique_ptr<Stream>> connect(std::string socket) {
                                        max_reply_bytes + 4);
 }
 
-Task<std::string> exchange(Stream& stream, std::string request, Duration timeout) {
+Task<std::string> next_reply(Stream& stream, Duration timeout) {
     Condition changed;
     stream.on_change(changed.waker());
-    stream.write(proto::Writer().string(request).bytes());
     for (const Time deadline = Clock::now() + timeout; true;) {
         proto::Reader in(stream.input());
         const std::size_t size = stream.input().size() >= 4 ? in.u32() : max_reply_bytes;
@@ -45,11 +49,17 @@ Task<std::string> exchange(Stream& stream, std::string request, Duration timeout
     }
 }
 
+Task<std::string> exchange(Stream& stream, const std::string& request, Duration timeout) {
+    stream.write(proto::Writer().string(request).bytes());
+    return next_reply(stream, timeout);
+}
+
 } // namespace
 
-Task<proto::Strings> agent_keys(std::string socket) {
+Task<proto::Strings> agent_keys(std::string socket, const Negotiated& session) {
     const std::string request = proto::Writer().u8(request_identities).bytes();
     const auto agent = co_await connect(socket);
+    co_await bind_agent(*agent, session, AgentUse::login);
     co_return parse_agent_keys(co_await exchange(*agent, request, 30s));
 }
 
@@ -73,6 +83,34 @@ Task<std::string> agent_sign(std::string socket, const Negotiated& session, std:
     const auto agent = co_await connect(socket);
     co_await bind_agent(*agent, session, AgentUse::login);
     co_return parse_agent_signature(co_await exchange(*agent, request, 2min));
+}
+
+Task<> agent_add(std::string socket, ExportedKey key, proto::AgentAddition terms) {
+    proto::Writer constraints;
+    if (terms.lifetime > 0s) {
+        constraints.u8(constrain_lifetime).u32(static_cast<std::size_t>(terms.lifetime.count()));
+    }
+    if (terms.mode == proto::AgentAddition::Mode::confirm_each_use) {
+        constraints.u8(constrain_confirm);
+    }
+    const std::string tail = proto::Writer().string(key.comment).raw(constraints.bytes()).bytes();
+    const std::uint8_t kind = constraints.bytes().empty() ? add_identity : add_constrained_identity;
+    const std::string head = proto::Writer().u32(1 + key.fields.view().size() + tail.size()).u8(kind).bytes();
+
+    const proto::Socket place{.path = std::move(socket)};
+    const DialOptions options;
+    proto::Fd connected = co_await connect_to(place, options);
+    // Past the stream's buffer, which is not wiped. A new socket has room for any key.
+    for (const std::string_view part : {std::string_view(head), key.fields.view(), std::string_view(tail)}) {
+        if (::write(connected.get(), part.data(), part.size()) != std::ssize(part)) {
+            proto::fail_errno("cannot write to the agent");
+        }
+    }
+    Stream agent(co_await boost::asio::this_coro::executor, std::move(connected), max_reply_bytes + 4);
+    const std::string reply = co_await next_reply(agent, 30s);
+    if (proto::Reader(reply).u8() != success) {
+        proto::fail("the agent refused it");
+    }
 }
 
 } // namespace broker

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "broker/async/stream.hpp"
+#include "broker/libssh2/private_key.hpp"
 #include "broker/libssh2/transport.hpp"
 
 /// A client of ssh-agent. A touch or a confirmation can take a while, and blocks nobody else.
 namespace broker {
 
-/// The keys and certificates that the agent holds. Fails if it cannot be reached or makes no sense.
-Task<proto::Strings> agent_keys(std::string socket);
+/// The keys and certificates that the agent would use for this host. Fails if it cannot be reached or makes
+/// no sense.
+Task<proto::Strings> agent_keys(std::string socket, const Negotiated& session);
 
 enum class AgentUse : std::uint8_t { login, forwarding };
 
@@ -18,5 +20,8 @@ Task<> bind_agent(Stream& agent, const Negotiated& session, AgentUse use);
 /// The signature blob. Fails if the agent refuses.
 Task<std::string> agent_sign(std::string socket, const Negotiated& session, std::string key,
                              std::string algorithm, std::string data);
+
+/// Fails if the agent refuses.
+Task<> agent_add(std::string socket, ExportedKey key, proto::AgentAddition terms);
 
 } // namespace broker

@@ -1,5 +1,6 @@
 #include "broker/auth/authenticate.hpp"
 
+#include "broker/auth/kerberos_login.hpp"
 #include "broker/auth/key_login.hpp"
 #include "broker/auth/password_login.hpp"
 
@@ -20,7 +21,13 @@ struct Step {
 std::vector<Step> plan(const proto::Authentication& caller, bool keys_only) {
     std::vector<Step> steps{{"password", PasswordSource::remembered},
                             {"keyboard-interactive", PasswordSource::remembered}};
-    for (const auto& method : caller.methods) {
+    proto::Strings methods = caller.methods;
+    if (caller.kerberos.enabled) {
+        methods.insert(methods.begin() +
+                           std::min<std::ptrdiff_t>(caller.kerberos.position, std::ssize(methods)),
+                       "gssapi-with-mic");
+    }
+    for (const auto& method : methods) {
         steps.push_back({method, PasswordSource::person});
     }
     steps.push_back({"password", PasswordSource::command});
@@ -29,7 +36,10 @@ std::vector<Step> plan(const proto::Authentication& caller, bool keys_only) {
     return steps;
 }
 
-Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
+Task<Outcome> take(const Step& step, KerberosLogin& kerberos, KeyLogin& keys, PasswordLogin& passwords) {
+    if (step.method == "gssapi-with-mic") {
+        return kerberos.attempt();
+    }
     if (step.method == "publickey") {
         return keys.attempt();
     }
@@ -43,7 +53,8 @@ Task<Outcome> take(const Step& step, KeyLogin& keys, PasswordLogin& passwords) {
     const std::string denial = proto::cat(host.endpoint.user, '@', host.endpoint.host,
                                           ": Permission denied (", proto::join(userauth.methods(), ","), ')');
     for (const auto& method : host.authentication.openssh_methods) {
-        if (userauth.offers(method) && !passwords.tried()) {
+        const bool was_ours = method == "gssapi-with-mic" && host.authentication.kerberos.enabled;
+        if (userauth.offers(method) && !passwords.tried() && !was_ours) {
             proto::fail(proto::Cause::needs_openssh, denial, "; the server also takes ", method);
         }
     }
@@ -74,6 +85,7 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     const std::string probe = userauth.request("none").bytes();
     Outcome outcome = co_await userauth.exchange(probe, {}, userauth.host().connect_timeout);
 
+    KerberosLogin kerberos(userauth);
     KeyLogin keys(userauth, context.keyring, context.secrets);
     PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command);
     PasswordLogin passwords(userauth, supply);
@@ -87,7 +99,7 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
         outcome = Outcome::failure;
         for (auto step = steps.begin(); step != steps.end() && outcome == Outcome::failure; ++step) {
             if (userauth.offers(step->method)) {
-                outcome = co_await take(*step, keys, passwords);
+                outcome = co_await take(*step, kerberos, keys, passwords);
             }
             if (outcome != Outcome::failure) {
                 passed.push_back(step->method);
@@ -97,9 +109,12 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
             deny(userauth, keys, passwords, context.keys_only);
         }
     }
-    co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"), proto::has(passed, "publickey"),
-                          keys.accepted_file(), passwords.used_password() || passwords.used_code(),
-                          passwords.used_code() || keys.used_token()};
+    co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"),
+                          proto::has(passed, "publickey"),
+                          keys.accepted_file(),
+                          passwords.used_password() || passwords.used_code(),
+                          passwords.used_code() || keys.used_token(),
+                          kerberos.principal()};
 }
 
 } // namespace broker

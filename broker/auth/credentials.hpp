@@ -11,6 +11,7 @@ struct Credentials {
     std::string key_file;      ///< of that key, unless only the agent had it
     bool used_secret = false;  ///< a password or a code
     bool needs_person = false; ///< it cannot be done again unattended
+    std::string principal;     ///< if Kerberos was used
 };
 
 } // namespace broker

@@ -11,12 +11,12 @@ namespace {
 using Outcome = Userauth::Outcome;
 using proto::cat;
 
-bool is_on_token(const std::string& blob) {
-    return key_type(blob).starts_with("sk-");
+bool takes_bound_keys(const Connection& connection) {
+    return connection.transport().extension("publickey-hostbound@openssh.com") == "0";
 }
 
-std::string without_certificate_suffix(const std::string& algorithm) {
-    return algorithm.substr(0, algorithm.find(certificate_suffix));
+bool is_on_token(const std::string& blob) {
+    return key_type(blob).starts_with("sk-");
 }
 
 } // namespace
@@ -65,7 +65,7 @@ Task<> KeyLogin::gather() {
     proto::Strings in_agent;
     try {
         if (!identity.agent_socket.empty()) {
-            in_agent = co_await agent_keys(identity.agent_socket);
+            in_agent = co_await agent_keys(identity.agent_socket, userauth_.connection().negotiated());
         }
     } catch (const proto::Failure& failure) {
         userauth_.prompter().debug("no agent: ", failure.what());
@@ -94,7 +94,8 @@ std::optional<std::string> KeyLogin::choose_algorithm(const std::string& blob) c
         return proto::has(allowed, type) ? std::optional(type) : std::nullopt;
     }
     // A server that names no algorithms (RFC 8332 section 3.3) is most likely one that knows only SHA-1.
-    const proto::Strings accepted = userauth_.connection().transport().signature_algorithms();
+    const proto::Strings accepted =
+        proto::split(userauth_.connection().transport().extension("server-sig-algs").value_or(""), ",");
     const auto names = accepted.empty() ? proto::Strings{"ssh-rsa", "rsa-sha2-256"}
                                         : proto::Strings{"rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"};
     for (const auto& name : names) {
@@ -107,6 +108,11 @@ std::optional<std::string> KeyLogin::choose_algorithm(const std::string& blob) c
 }
 
 Task<Outcome> KeyLogin::attempt() {
+    const bool can_bind = takes_bound_keys(userauth_.connection());
+    if (userauth_.host().authentication.host_binding == proto::HostBinding::always && !can_bind) {
+        userauth_.note("PubkeyAuthentication is host-bound, which the server lacks");
+        co_return Outcome::failure;
+    }
     if (!std::exchange(gathered_, true)) {
         co_await gather();
     }
@@ -117,6 +123,19 @@ Task<Outcome> KeyLogin::attempt() {
         }
     }
     co_return Outcome::failure;
+}
+
+/// With the host key in it, a forwarded agent can tell which host a signature is for, and so hold a key to
+/// the hosts that `ssh-add -h` named.
+proto::Writer KeyLogin::request_for(const std::string& algorithm, const std::string& blob,
+                                    bool is_signed) const {
+    const Connection& connection = userauth_.connection();
+    const auto binding = userauth_.host().authentication.host_binding;
+    const bool is_offered = takes_bound_keys(connection);
+    const bool binds = binding != proto::HostBinding::never && is_offered;
+    proto::Writer request = userauth_.request(binds ? "publickey-hostbound-v00@openssh.com" : "publickey");
+    request.boolean(is_signed).string(algorithm).string(blob);
+    return binds ? request.string(connection.negotiated().host_key) : request;
 }
 
 Task<Outcome> KeyLogin::offer(Offer key) {
@@ -140,16 +159,14 @@ Task<Outcome> KeyLogin::offer(Offer key) {
                                ' ', fingerprint(key.blob));
 
     // Asking first spares a passphrase or a touch for a key that the server would not take.
-    const std::string query =
-        userauth_.request("publickey").boolean(false).string(*algorithm).string(key.blob).bytes();
+    const std::string query = request_for(*algorithm, key.blob, false).bytes();
     if (const Outcome outcome = co_await userauth_.exchange(query); outcome != Outcome::more) {
         co_return outcome;
     }
-    const std::string request =
-        userauth_.request("publickey").boolean(true).string(*algorithm).string(key.blob).bytes();
+    const std::string request = request_for(*algorithm, key.blob, true).bytes();
     const std::string data =
         proto::Writer().string(userauth_.connection().negotiated().session_id).raw(request).bytes();
-    const auto signature = co_await sign(key, without_certificate_suffix(*algorithm), data);
+    const auto signature = co_await sign(key, plain_algorithm(*algorithm), data);
     if (!signature) {
         co_return Outcome::failure;
     }
@@ -178,7 +195,42 @@ Task<std::optional<std::string>> KeyLogin::sign(const Offer& key, std::string al
     const Opener sign_data = [contents = key.file->contents, algorithm, data](const Secret& passphrase) {
         return sign_with(contents, passphrase, algorithm, data);
     };
-    co_return co_await unlock(*key.file, sign_data);
+    const auto signature = co_await unlock(*key.file, sign_data);
+    if (signature) {
+        co_await add_to_agent(*key.file);
+    }
+    co_return signature;
+}
+
+/// AddKeysToAgent. The key has just been unlocked, so its passphrase is at hand.
+Task<> KeyLogin::add_to_agent(const KeyFile& file) {
+    using Mode = proto::AgentAddition::Mode;
+    const proto::AgentAddition& terms = userauth_.host().authentication.agent_addition;
+    const std::string& agent = userauth_.host().identity.agent_socket;
+    if (agent.empty() || terms.mode == Mode::no || terms.mode > Mode::confirm_each_use) {
+        co_return;
+    }
+    if (terms.mode == Mode::ask) {
+        const std::string question = cat("Add key ", file.path, " to agent (yes/no)? ");
+        const auto answer = co_await userauth_.ask(proto::Prompt::Kind::confirmation, question);
+        if (!answer || proto::lower(proto::trim(answer->view())) != "yes") {
+            co_return;
+        }
+    }
+    const auto exported = std::make_shared<std::optional<ExportedKey>>();
+    const Opener take_key = [contents = file.contents, exported](const Secret& passphrase) {
+        *exported = export_key(contents, passphrase);
+        return std::optional<std::string>("done");
+    };
+    try {
+        co_await unlock(file, take_key);
+        if (auto& key = *exported) {
+            key->comment = key->comment.empty() ? file.path : key->comment;
+            co_await agent_add(agent, *key, terms);
+        }
+    } catch (const proto::Failure& failure) {
+        userauth_.prompter().debug("Could not add ", file.path, " to the agent: ", failure.what());
+    }
 }
 
 Task<std::optional<std::string>> KeyLogin::unlock(const KeyFile& file, const Opener& open) {

@@ -37,6 +37,9 @@ private:
     [[nodiscard]] std::optional<std::string> choose_algorithm(const std::string& blob) const;
     Task<Userauth::Outcome> offer(Offer key);
     Task<std::optional<std::string>> sign(const Offer& key, std::string algorithm, std::string data);
+    Task<> add_to_agent(const KeyFile& file);
+    [[nodiscard]] proto::Writer request_for(const std::string& algorithm, const std::string& blob,
+                                            bool is_signed) const;
     Task<std::optional<std::string>> unlock(const KeyFile& file, const Opener& open);
 
     Userauth& userauth_;

@@ -1,6 +1,7 @@
 #include "broker/auth/password_supply.hpp"
 
 #include "broker/auth/password_command.hpp"
+#include "broker/hostkeys/public_key.hpp"
 
 namespace broker {
 namespace {
@@ -95,7 +96,7 @@ bool PasswordSupply::can_answer_prompts(PasswordSource last_source) const {
 }
 
 SecretStore::Purpose PasswordSupply::purpose(std::string prompt) const {
-    return {userauth_.connection().negotiated().host_key, std::move(prompt)};
+    return {plain_key(userauth_.connection().negotiated().host_key), std::move(prompt)};
 }
 
 } // namespace broker

@@ -14,6 +14,8 @@ public:
     /// Nothing if nobody can answer.
     virtual Task<std::optional<Secret>> ask(proto::Prompt prompt) = 0;
     virtual void notify(proto::Notice notice) = 0;
+    /// The result has an error if there is no client to do it.
+    virtual Task<proto::LocalResult> perform(proto::LocalOperation operation) = 0;
 
     void tell(proto::Notice::Level level, std::string text) { notify({level, std::move(text)}); }
 
@@ -29,11 +31,24 @@ public:
     }
 };
 
-/// For logins that nobody waits on.
+/// For logins that must ask no person. A client, while it is there, still does what needs none.
 class NoPrompter : public Prompter {
 public:
+    explicit NoPrompter(std::weak_ptr<Prompter> client = {}) : client_(std::move(client)) {}
+
     Task<std::optional<Secret>> ask(proto::Prompt /*prompt*/) override { co_return std::nullopt; }
     void notify(proto::Notice /*notice*/) override {}
+
+    Task<proto::LocalResult> perform(proto::LocalOperation operation) override {
+        proto::LocalResult result{"no caller is there to do it"};
+        if (const auto client = client_.lock()) {
+            result = co_await client->perform(std::move(operation));
+        }
+        co_return result;
+    }
+
+private:
+    std::weak_ptr<Prompter> client_;
 };
 
 /// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
@@ -53,6 +68,10 @@ public:
     }
 
     void notify(proto::Notice notice) override { caller_->notify(std::move(notice)); }
+
+    Task<proto::LocalResult> perform(proto::LocalOperation operation) override {
+        return caller_->perform(std::move(operation));
+    }
 
     [[nodiscard]] bool asked_secret() const { return asked_secret_; }
 

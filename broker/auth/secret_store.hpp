@@ -16,8 +16,8 @@ class SecretStore {
 public:
     /// A password goes back only to the host key, and the prompt, that it was given for.
     struct Purpose {
-        std::string host_key;
-        std::string prompt; ///< empty for the password method
+        std::string host_key; ///< without any certificate, which may be renewed
+        std::string prompt;   ///< empty for the password method
         auto operator<=>(const Purpose&) const = default;
     };
 

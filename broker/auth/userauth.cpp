@@ -18,19 +18,26 @@ proto::Writer Userauth::request(std::string_view method) const {
 
 Task<Userauth::Outcome> Userauth::exchange(std::string_view head, std::string_view body, Duration timeout) {
     connection_.send(head, body);
+    const Outcome outcome = co_await await_reply(timeout);
+    if (outcome == Outcome::more && reply_number() != Message::userauth_continue) {
+        proto::fail(proto::Cause::malformed, "the server sent an unknown authentication message");
+    }
+    co_return outcome;
+}
+
+Task<Userauth::Outcome> Userauth::await_reply(Duration timeout) {
     for (int banners = 0; banners <= max_banners; ++banners) {
         reply_ = co_await connection_.next_message(timeout);
         proto::Reader in(reply_);
         switch (number_of(in)) {
         case Message::userauth_success: co_return Outcome::success;
-        case Message::userauth_continue: co_return Outcome::more;
         case Message::userauth_failure:
             methods_ = proto::split(proto::printable(in.string().substr(0, max_methods_bytes)), ",");
             co_return in.boolean() ? Outcome::partial : Outcome::failure;
         case Message::userauth_banner:
             prompter_.tell(proto::Notice::Level::banner, std::string(in.string()));
             break;
-        default: proto::fail(proto::Cause::malformed, "the server sent an unknown authentication message");
+        default: co_return Outcome::more;
         }
     }
     proto::fail(proto::Cause::malformed, "the server sent more than ", max_banners, " banners");

@@ -22,6 +22,10 @@ public:
     Task<Outcome> exchange(std::string_view head, std::string_view body = {}, Duration timeout = 2min);
     [[nodiscard]] proto::Reader details() const { return proto::Reader(std::string_view(reply_).substr(1)); }
 
+    /// The same, for a method that has several kinds of reply.
+    Task<Outcome> await_reply(Duration timeout = 2min);
+    [[nodiscard]] Message reply_number() const { return static_cast<Message>(reply_.front()); }
+
     /// What the server last said can continue.
     [[nodiscard]] const proto::Strings& methods() const { return methods_; }
     [[nodiscard]] bool offers(std::string_view method) const { return proto::has(methods_, method); }

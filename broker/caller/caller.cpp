@@ -58,6 +58,10 @@ void Caller::take(const proto::Frame& frame) {
         ++answers_;
         break;
     }
+    case FrameType::local_result:
+        local_result_ = proto::decode<proto::LocalResult>(frame.payload);
+        ++answers_;
+        break;
     case FrameType::resolved:
         resolved_ = proto::decode<proto::Resolved>(frame.payload);
         ++answers_;
@@ -139,6 +143,16 @@ Task<std::optional<Secret>> Caller::ask_here(proto::Prompt prompt) {
 
 Task<std::optional<Secret>> Caller::ask(proto::Prompt prompt) {
     return run_on(executor_, ask_here(std::move(prompt)));
+}
+
+Task<proto::LocalResult> Caller::perform_here(proto::LocalOperation operation) {
+    const std::string frame = proto::to_frame(operation);
+    co_await question(frame);
+    co_return std::exchange(local_result_, {"the client did not answer"});
+}
+
+Task<proto::LocalResult> Caller::perform(proto::LocalOperation operation) {
+    return run_on(executor_, perform_here(std::move(operation)));
 }
 
 Task<proto::Resolved> Caller::resolve_here(proto::Address address) {

@@ -7,7 +7,7 @@
 namespace broker {
 
 /// A client, from its request to the final frame. It reads all the time, so a control message never waits
-/// behind input. It lives on one executor; ask(), notify() and resolve() may come from any.
+/// behind input. It lives on one executor; ask(), notify(), perform() and resolve() may come from any.
 class Caller : public Prompter, public std::enable_shared_from_this<Caller> {
 public:
     struct Identity {
@@ -33,6 +33,8 @@ public:
 
     Task<std::optional<Secret>> ask(proto::Prompt prompt) override;
     void notify(proto::Notice notice) override;
+
+    Task<proto::LocalResult> perform(proto::LocalOperation operation) override;
 
     /// How the client would reach another host.
     Task<proto::Resolved> resolve(proto::Address address);
@@ -63,6 +65,7 @@ private:
     void take(const proto::Frame& frame);
     Task<> question(std::string frame);
     Task<std::optional<Secret>> ask_here(proto::Prompt prompt);
+    Task<proto::LocalResult> perform_here(proto::LocalOperation operation);
     Task<proto::Resolved> resolve_here(proto::Address address);
 
     Executor executor_;
@@ -77,6 +80,7 @@ private:
     bool asking_ = false;
     std::optional<Secret> answer_;
     proto::Resolved resolved_;
+    proto::LocalResult local_result_;
     Condition changed_;
     std::atomic<std::size_t> notices_under_way_ = 0;
     std::function<void()> hang_up_;

@@ -1,6 +1,7 @@
 #include "broker/connect/login.hpp"
 
 #include "broker/async/network.hpp"
+#include "broker/connect/host_trust.hpp"
 #include "broker/hostkeys/preload.hpp"
 #include "broker/hostkeys/public_key.hpp"
 
@@ -46,10 +47,11 @@ private:
     Prompter& prompter_;
     RemoteServer& server_;
     LoginServices& services_;
-    const HostKeyCheck known_{host_, services_.known_hosts};
+    HostKeyCheck known_{host_, services_.known_hosts};
     const std::shared_ptr<JumpPrompter> jump_prompter_ = request_.jump_prompter;
     std::shared_ptr<Connection> connection_;
     std::string address_;
+    bool confirmed_ = false;
 };
 
 Task<proto::Fd> LoginAttempt::dial() {
@@ -177,20 +179,30 @@ Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
     prompter_.report(proto::Step::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
     // Read afresh: another route to this server may have recorded it meanwhile.
     co_await preload_known_hosts(host_, services_.known_hosts);
-    auto verdict = HostKeyCheck(host_, services_.known_hosts).judge(key, address_);
+    HostKeyCheck check(host_, services_.known_hosts);
+    check.add_lines(co_await run_known_hosts_command(prompter_, check, key));
+    auto verdict = check.judge(key, address_);
     if (!request_.trusted_host_key.empty()) {
-        if (key != request_.trusted_host_key || verdict.status == HostKeyStatus::revoked) {
+        if (plain_key(key) != plain_key(request_.trusted_host_key) ||
+            verdict.status == HostKeyStatus::revoked) {
             fail_host_key(Cause::denied, HostKeyStatus::changed,
                           known_.name() + " no longer has the key that was trusted");
+        }
+        if (!verdict.certificate_fault.empty() && !verdict.trusts_key()) {
+            fail_host_key(Cause::denied, verdict.status, verdict.complaint);
         }
         if (verdict.status == HostKeyStatus::unknown) {
             verdict.action = HostKeyAction::accept;
         }
         co_return verdict;
     }
+    if (!verdict.certificate_fault.empty() &&
+        (verdict.trusts_key() || verdict.action == HostKeyAction::ask)) {
+        prompter_.tell(Level::error, verdict.certificate_fault);
+    }
     if (verdict.action == HostKeyAction::ask) {
-        const bool confirmed = co_await confirm();
-        verdict.action = confirmed ? HostKeyAction::accept_and_record : HostKeyAction::refuse;
+        confirmed_ = co_await confirm();
+        verdict.action = confirmed_ ? HostKeyAction::accept_and_record : HostKeyAction::refuse;
     }
     if (verdict.action == HostKeyAction::accept_and_record) {
         record();
@@ -205,6 +217,9 @@ Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
 }
 
 Task<LoginResult> LoginAttempt::run() {
+    if (!host_.algorithms.host_key_order_is_chosen) {
+        known_.add_lines(co_await run_known_hosts_command(prompter_, known_));
+    }
     co_await reach();
     const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
@@ -237,6 +252,12 @@ Task<LoginResult> LoginAttempt::run() {
         result.credentials.needs_person = true;
     }
     prompter_.debug("Authenticated to ", host_.endpoint.host, " using \"", result.credentials.methods, "\".");
+    const bool is_in_own_file = confirmed_ || (verdict.in_user_file && !verdict.by_authority);
+    if (host_.trust.updates != proto::KeyUpdates::no && is_in_own_file && connection_->is_openssh() &&
+        !host_.trust.user_files.empty() && !known_.checks(address_)) {
+        co_await update_host_keys(*connection_, host_, known_.name(), prompter_, services_.known_hosts);
+    }
+    connection_->channels().drop_announced_host_keys();
     co_return result;
 }
 

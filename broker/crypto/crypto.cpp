@@ -1,5 +1,6 @@
 #include "broker/crypto/crypto.hpp"
 
+#include "broker/crypto/c_bytes.hpp"
 #include "proto/base/failure.hpp"
 
 #include <openssl/crypto.h>
@@ -9,17 +10,6 @@
 #include <openssl/sha.h>
 
 namespace broker {
-namespace {
-
-const unsigned char* bytes_of(std::string_view text) {
-    return reinterpret_cast<const unsigned char*>(text.data());
-}
-
-unsigned char* bytes_of(std::string& text) {
-    return reinterpret_cast<unsigned char*>(text.data());
-}
-
-} // namespace
 
 void start_crypto() {
     // Threads that wait for a name lookup may outlive main(), so OpenSSL must not tidy up under them.
@@ -32,6 +22,12 @@ std::string random_bytes(std::size_t count) {
         proto::fail("the system gave no random bytes");
     }
     return bytes;
+}
+
+std::string sha1(std::string_view data) {
+    std::string digest(SHA_DIGEST_LENGTH, '\0');
+    SHA1(bytes_of(data), data.size(), bytes_of(digest));
+    return digest;
 }
 
 std::string sha256(std::string_view data) {

@@ -12,6 +12,7 @@ namespace broker {
 void start_crypto();
 
 std::string random_bytes(std::size_t count);
+std::string sha1(std::string_view data);
 std::string sha256(std::string_view data);
 std::string hmac_sha1(std::string_view key, std::string_view data);
 std::string to_base64(std::string_view bytes);

@@ -92,15 +92,18 @@ Task<> Dispatcher::receive(proto::Fd socket) {
         }
         const auto hello = decode<proto::Hello>(opening->payload);
         stream.consume(opening->size());
-        stream.write(to_frame(
-            proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
+        stream.write(to_frame(proto::Welcome{
+            .release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid()), .knows_guards = true}));
         stream.flush();
         // A newer client learns our version from the welcome, and goes to a daemon of its own. One that gave
         // up waiting has reported a failure, which must stay true.
         if (hello.version > proto::protocol_version || stream.hung_up()) {
             co_return;
         }
-        const auto message = co_await next_frame(stream, deadline);
+        auto message = co_await next_frame(stream, deadline);
+        if (message && message->type == FrameType::guarded) {
+            message = proto::peek_frame(message->payload);
+        }
         if (!message) {
             co_return;
         }
@@ -147,13 +150,10 @@ Task<> Dispatcher::dispatch(Request& request) {
         co_await serve_on_route(request, message, std::bind_front(&TaskGrants::serve, &delegator_.tasks()));
     } else if (request.type == FrameType::control) {
         const auto message = decode<proto::Control>(request.payload);
-        const auto serve = [](const auto&, Route& route, const proto::Control& what) {
-            return control(route, what);
-        };
         if (message.verb == proto::Control::Verb::exit) {
             end_clients_of(message.control_path);
         }
-        co_await serve_on_route(request, message, serve);
+        co_await serve_on_route(request, message, control);
     } else {
         const bool is_helper = request.type == FrameType::attach;
         request.control_path = is_helper ? decode<proto::Attach>(request.payload).control_path : "";

@@ -45,6 +45,7 @@ Task<std::optional<OutsideGrant>> approve_by_rule(State& state, const ShimReques
                                rule_to_add(state, call.address, command->uses_sudo())};
     }
     order.target = std::move(*target);
+    order.target.acquisition.prompter = std::make_shared<NoPrompter>(state.caller);
     // A transfer's keepalives are those of the command that it serves, not of whoever logged in.
     order.target.acquisition.target.host.keepalive = state.acquisition.target.host.keepalive;
     co_return std::nullopt;
@@ -113,6 +114,9 @@ Task<> answer(std::shared_ptr<State> state, ShimRequest request) {
     bool granted = false;
     try {
         if (state->task) {
+            if (std::exchange(state->used_task, true)) {
+                proto::fail("this grant was for one connection, and has been used");
+            }
             state->task->approve(SshCall::parse(request.arguments).command, order);
         } else if (const auto outside = co_await approve_by_rule(*state, request, order)) {
             state->events.failure({source, pid, "refused: " + outside->reason});

@@ -23,6 +23,7 @@ public:
                        task ? ShimSet::for_task(source->address, task->as_other_user ? task->names.key : "")
                             : ShimSet::for_rules(source->address)};
         bool expired = false;
+        bool used_task = false;
         std::string last_hint;
     };
 

@@ -81,7 +81,7 @@ bool RsyncPermit::is_spelt_by(const std::vector<ShellWord>& asked) const {
         return true;
     }
     try {
-        return !asked.empty() &&
+        return !asked.empty() && !has_flag("--protect-args") &&
                std::ranges::equal(split_shell_words(path), asked, {}, &ShellWord::quoted, &ShellWord::quoted);
     } catch (const proto::Failure&) {
         return false;

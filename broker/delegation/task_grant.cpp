@@ -30,9 +30,6 @@ void TaskGrant::approve(std::string_view command, TransferOrder& order) {
     if (ended_) {
         proto::fail("the task that carried this grant has ended");
     }
-    if (used_.exchange(true)) {
-        proto::fail("this grant was for one connection, and has been used");
-    }
     const std::string arguments = RsyncCommand::parse(command).arguments_under(permit_);
     order.target = target;
     order.reports_status = false; // a task's result must read as it does without us
@@ -65,7 +62,7 @@ Task<proto::GrantEnded> TaskGrants::serve(std::shared_ptr<Caller> caller, Route&
     co_await check_target(far_end);
     if (request.target.reuse) {
         // The route remembers the password now. After a logout, nothing may bring it back unasked.
-        far_end.acquisition.prompter = std::make_shared<NoPrompter>();
+        far_end.acquisition.prompter = std::make_shared<NoPrompter>(caller);
     }
     std::optional<Secret> sudo_password;
     if (request.has_sudo_password) {

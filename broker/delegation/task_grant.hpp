@@ -22,8 +22,9 @@ public:
         return source_route_ == source.route_key();
     }
 
-    /// Uses the grant up, and fills in the order's target and command. Fails if it is used up or has ended,
-    /// or if `command` asks for more than the task did.
+    /// Fills in the order's target and command. Fails if the grant has ended, or if `command` asks for more
+    /// than the task did. Call it once for each command that Ansible sends, which is several only if that
+    /// retries.
     void approve(std::string_view command, TransferOrder& order);
 
     void end() { ended_ = true; }
@@ -35,7 +36,6 @@ private:
     const std::optional<std::string> source_route_;
     const RsyncPermit permit_;
     const std::optional<Secret> sudo_password_;
-    std::atomic<bool> used_ = false;
     std::atomic<bool> ended_ = false;
     mutable std::mutex mutex_;
     std::string obstacle_;

@@ -1,5 +1,6 @@
 #include "broker/hostkeys/host_key.hpp"
 
+#include "broker/crypto/crypto.hpp"
 #include "broker/hostkeys/public_key.hpp"
 #include "proto/base/failure.hpp"
 
@@ -62,14 +63,49 @@ std::vector<HostKeyCheck::Entry> HostKeyCheck::find(const std::string& name) con
     return entries;
 }
 
+void HostKeyCheck::add_lines(const std::string& text) {
+    KnownHosts lines("KnownHostsCommand");
+    lines.update(text);
+    for (auto& line : lines.find(name_)) {
+        entries_.push_back({std::move(line)});
+    }
+}
+
+proto::Strings HostKeyCheck::command_for(const std::string& key) const {
+    const auto value_of = [&](char token) -> std::string {
+        switch (token) {
+        case 'H': return name_;
+        case 'I': return key.empty() ? "ORDER" : "HOSTNAME";
+        case 'K': return key.empty() ? "NONE" : to_base64(key);
+        case 'f': return key.empty() ? "NONE" : fingerprint(key);
+        case 't': return key.empty() ? "NONE" : key_type(key);
+        default: return {token};
+        }
+    };
+    proto::Strings words;
+    for (const std::string& pattern : host_.trust.command) {
+        std::string& word = words.emplace_back();
+        for (std::size_t at = 0; at < pattern.size(); ++at) {
+            const bool is_token = pattern[at] == '%' && at + 1 < pattern.size();
+            word += is_token ? value_of(pattern[++at]) : cat(pattern[at]);
+        }
+    }
+    return words;
+}
+
+bool HostKeyCheck::has_authority() const {
+    return std::ranges::count(entries_, KnownHost::Marker::authority, &Entry::marker) > 0;
+}
+
 proto::Strings HostKeyCheck::ordered_algorithms() const {
     proto::Strings algorithms = host_.algorithms.host_keys;
     if (!host_.algorithms.host_key_order_is_chosen) {
         std::ranges::stable_partition(algorithms, [&](const std::string& algorithm) {
-            const std::string type = algorithm.starts_with("rsa-sha2-") ? "ssh-rsa" : algorithm;
-            return std::ranges::any_of(entries_, [&](const Entry& entry) {
-                return entry.marker == KnownHost::Marker::none && key_type(entry.key) == type;
+            const bool is_known = std::ranges::any_of(entries_, [&](const Entry& entry) {
+                return entry.marker == KnownHost::Marker::none &&
+                       key_type(entry.key) == key_type_for(algorithm);
             });
+            return is_known || (algorithm.ends_with(certificate_suffix) && has_authority());
         });
     }
     return algorithms;
@@ -80,7 +116,7 @@ HostKeyCheck::Verdict HostKeyCheck::compare(const std::vector<Entry>& entries, c
     const std::string subject = cat("the ", key_label(key), " key of ", name, " (", fingerprint(key), ')');
     Verdict verdict{.complaint = cat(subject, " is not in known_hosts")};
     for (const Entry& entry : entries) {
-        if (entry.marker == KnownHost::Marker::revoked && entry.key == key) {
+        if (entry.marker == KnownHost::Marker::revoked && plain_key(entry.key) == key) {
             return {.status = HostKeyStatus::revoked,
                     .complaint = cat(subject, " is revoked at ", entry.where)};
         }
@@ -118,24 +154,107 @@ HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key, const std::s
     return verdict;
 }
 
-HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::string& address) const {
+bool HostKeyCheck::allows_type(const std::string& type, bool as_certificate) const {
+    return std::ranges::any_of(host_.algorithms.host_keys, [&](const std::string& algorithm) {
+        return key_type_for(algorithm) == type && algorithm.ends_with(certificate_suffix) == as_certificate;
+    });
+}
+
+/// What no line in known_hosts, and no StrictHostKeyChecking, can make up for.
+std::optional<HostKeyCheck::Verdict> HostKeyCheck::refuse_outright(const std::string& key) const {
     const auto& trust = host_.trust;
-    if (const auto bits = rsa_bits(key); bits && *bits < trust.min_rsa_bits) {
-        return {.complaint = cat("the RSA key of ", name_, " has ", *bits, " bits, under RequiredRSASize")};
+    if (const auto bits = rsa_bits(plain_key(key)); bits && *bits < trust.min_rsa_bits) {
+        return Verdict{.complaint =
+                           cat("the RSA key of ", name_, " has ", *bits, " bits, under RequiredRSASize")};
     }
-    if (trust.skip_localhost && is_loopback(address) && host_.endpoint.host_key_alias.empty()) {
+    try {
+        if (!trust.revoked_file.empty() && files_.is_revoked(trust.revoked_file, key)) {
+            return Verdict{.status = HostKeyStatus::revoked,
+                           .complaint = cat("the ", key_label(key), " key of ", name_, " (", fingerprint(key),
+                                            ") is revoked by ", trust.revoked_file)};
+        }
+    } catch (const proto::Failure& failure) {
+        return Verdict{.status = HostKeyStatus::revoked,
+                       .complaint =
+                           cat("RevokedHostKeys ", trust.revoked_file, " is of no use: ", failure.what())};
+    }
+    return std::nullopt;
+}
+
+/// Nothing if no authority of this caller's has signed it.
+std::optional<HostKeyCheck::Verdict> HostKeyCheck::judge_certificate(const Certificate& certificate,
+                                                                     const std::string& key) const {
+    const auto& endpoint = host_.endpoint;
+    const std::string principal = endpoint.host_key_alias.empty() ? endpoint.host : endpoint.host_key_alias;
+    std::vector<Entry> entries = entries_;
+    if (principal != name_) {
+        std::ranges::move(find(principal), std::back_inserter(entries));
+    }
+    const Entry* authority = nullptr;
+    for (const Entry& entry : entries) {
+        const bool is_authority = entry.key == certificate.authority;
+        if (entry.marker == KnownHost::Marker::revoked && (is_authority || plain_key(entry.key) == key)) {
+            return Verdict{.status = HostKeyStatus::revoked,
+                           .complaint = cat(is_authority ? "the authority of " : "", "the certificate of ",
+                                            name_, " is revoked at ", entry.where)};
+        }
+        if (entry.marker == KnownHost::Marker::authority && is_authority && authority == nullptr) {
+            authority = &entry;
+        }
+    }
+    if (authority == nullptr || !host_.trust.authority_algorithms || !allows_type(key_type(key), true)) {
+        return std::nullopt;
+    }
+    if (!certificate.is_genuine()) {
+        return Verdict{.status = HostKeyStatus::changed,
+                       .complaint = cat("the certificate of ", name_, " has a forged signature")};
+    }
+    const auto now = static_cast<std::uint64_t>(std::time(nullptr));
+    if (const auto fault = certificate.fault_for(principal, now, *host_.trust.authority_algorithms)) {
+        return Verdict{.certificate_fault = "Certificate invalid: " + *fault};
+    }
+    return Verdict{HostKeyStatus::known, HostKeyAction::accept, authority->in_user_file, "", true};
+}
+
+HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::string& address) const {
+    const auto certificate = Certificate::parse(key);
+    if (const auto refusal = refuse_outright(key)) {
+        return *refusal;
+    }
+    if (host_.trust.skip_localhost && is_loopback(address) && host_.endpoint.host_key_alias.empty()) {
         return {.action = HostKeyAction::accept};
     }
+    const std::string plain = plain_key(key);
+    const auto certified = certificate ? judge_certificate(*certificate, plain) : std::nullopt;
+    if (certified && certified->certificate_fault.empty()) {
+        return *certified;
+    }
+    // As in OpenSSH, a certificate that is of no use leaves the plain key inside it.
+    Verdict verdict = judge_plain(plain, address);
+    if (certificate && !allows_type(key_type(plain), false)) {
+        verdict = {.complaint =
+                       cat("HostKeyAlgorithms allows only certificates, and none vouches for ", name_)};
+    }
+    if (certified) {
+        verdict.certificate_fault = certified->certificate_fault;
+        verdict.complaint = cat(verdict.certificate_fault, ", and ", verdict.complaint);
+    }
+    return verdict;
+}
+
+HostKeyCheck::Verdict HostKeyCheck::judge_plain(const std::string& key, const std::string& address) const {
+    const auto& trust = host_.trust;
     Verdict verdict = look_up(key, address);
-    const bool has_authority = std::ranges::count(entries_, KnownHost::Marker::authority, &Entry::marker) > 0;
+    const bool has_unchecked_authority = has_authority() && !trust.authority_algorithms;
     const bool lax = trust.strictness == Strictness::no;
     if (verdict.status == HostKeyStatus::known) {
         verdict.action = HostKeyAction::accept;
     } else if (verdict.status == HostKeyStatus::revoked) {
         verdict.action = HostKeyAction::refuse;
-    } else if (has_authority || (trust.dns_allowed && !lax)) {
+    } else if (has_unchecked_authority || (trust.dns_allowed && !lax)) {
         verdict.action = HostKeyAction::leave_to_openssh;
-        verdict.complaint = cat(has_authority ? "@cert-authority" : "VerifyHostKeyDNS", " covers ", name_);
+        verdict.complaint =
+            cat(has_unchecked_authority ? "@cert-authority" : "VerifyHostKeyDNS", " covers ", name_);
     } else if (verdict.status == HostKeyStatus::changed) {
         verdict.action = lax ? HostKeyAction::accept_with_suspicion : HostKeyAction::refuse;
     } else {
@@ -149,10 +268,10 @@ void HostKeyCheck::record(const std::string& key, const std::string& address) co
         proto::fail("UserKnownHostsFile is none");
     }
     const auto style = host_.trust.hash_names ? NameStyle::hashed : NameStyle::plain;
-    files_.add(host_.trust.user_files.front(), known_hosts_line(name_, key, style));
+    files_.add(host_.trust.user_files.front(), name_, known_hosts_line(name_, plain_key(key), style));
     if (const std::string numeric = with_port(address, host_.endpoint.port);
         checks(address) && find(numeric).empty()) {
-        files_.add(host_.trust.user_files.front(), known_hosts_line(numeric, key, style));
+        files_.add(host_.trust.user_files.front(), numeric, known_hosts_line(numeric, plain_key(key), style));
     }
 }
 

@@ -58,7 +58,39 @@ std::size_t hash_of(const std::string& name) {
     return std::hash<std::string>()(name);
 }
 
+/// Calls `visit` with each line that has one of these keys, and its fields.
+template <class Visit>
+void for_lines_with(std::string_view text, const proto::Strings& keys, Visit visit) {
+    proto::Strings encoded;
+    std::ranges::transform(keys, std::back_inserter(encoded), to_base64);
+    for (proto::Lines lines(text, "known_hosts"); const auto line = lines.next();) {
+        if (const auto fields = fields_of(*line); fields && proto::has(encoded, fields->key)) {
+            visit(*line, *fields);
+        }
+    }
+}
+
 } // namespace
+
+std::vector<std::pair<std::size_t, std::size_t>> find_lines(std::string_view text, const std::string& name,
+                                                            const proto::Strings& keys) {
+    std::vector<std::pair<std::size_t, std::size_t>> found;
+    for_lines_with(text, keys, [&](std::string_view line, const Fields& fields) {
+        const auto start = static_cast<std::size_t>(line.data() - text.data());
+        if (fields.marker == KnownHost::Marker::none && names_host(fields.names, name)) {
+            found.emplace_back(start, std::min(text.find('\n', start), text.size() - 1) + 1 - start);
+        }
+    });
+    return found;
+}
+
+bool lists_for_other_host(std::string_view text, const std::string& name, const proto::Strings& keys) {
+    bool found = false;
+    for_lines_with(text, keys, [&](std::string_view /*line*/, const Fields& fields) {
+        found = found || !names_host(fields.names, name);
+    });
+    return found;
+}
 
 void KnownHosts::update(std::string text) {
     const bool only_grew = text_.ends_with('\n') && text.starts_with(text_);
@@ -69,10 +101,14 @@ void KnownHosts::update(std::string text) {
     index_from(std::exchange(text_, std::move(text)).size());
 }
 
-void KnownHosts::append(std::string_view lines) {
+void KnownHosts::append(std::string_view lines, const std::string& name) {
+    const std::size_t hashed_before = hashed_.size();
     if (text_.ends_with('\n')) {
         text_ += lines;
         index_from(text_.size() - lines.size());
+        for (; !name.empty() && hashed_.size() > hashed_before; hashed_.pop_back()) {
+            by_name_hash_.emplace(hash_of(name), hashed_.back().line);
+        }
     } else {
         update(proto::cat(text_, lines));
     }
@@ -143,7 +179,8 @@ std::vector<KnownHost> KnownHosts::find(const std::string& name) {
         const Fields fields = *fields_of(text_of(line));
         auto key = parse_public_key(proto::lower(fields.type), fields.key);
         if (key && names_host(fields.names, name)) {
-            found.push_back({fields.marker, std::move(*key), proto::cat(path_, ':', number)});
+            found.push_back(
+                {fields.marker, std::move(*key), proto::cat(path_, ':', number), std::string(fields.names)});
         }
     }
     return found;

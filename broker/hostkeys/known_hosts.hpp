@@ -14,6 +14,7 @@ struct KnownHost {
     Marker marker = Marker::none;
     std::string key;
     std::string where; ///< "file:line"
+    std::string names; ///< the line's own list, as it is written
 };
 
 /// The text of one known_hosts file, indexed by name. Lines that make no sense are skipped, as in OpenSSH.
@@ -25,7 +26,9 @@ public:
 
     /// Takes the file's present text. If lines were only added, only those are read.
     void update(std::string text);
-    void append(std::string_view lines);
+    /// If `name` is given, the lines are for that host, so that no other name need be tried against their
+    /// hashes.
+    void append(std::string_view lines, const std::string& name = "");
     [[nodiscard]] std::size_t size() const { return text_.size(); }
 
     /// The lines for `name`, which is "host" or "[host]:port". The first search for a name tries it against
@@ -63,6 +66,13 @@ private:
     std::deque<HashedLine> hashed_;
     std::unordered_map<std::string, Progress> searched_;
 };
+
+/// Where the plain lines that give `name` one of these keys start in a file's text, and their sizes.
+std::vector<std::pair<std::size_t, std::size_t>> find_lines(std::string_view text, const std::string& name,
+                                                            const proto::Strings& keys);
+
+/// Whether a file's text gives one of these keys to a host other than `name`.
+bool lists_for_other_host(std::string_view text, const std::string& name, const proto::Strings& keys);
 
 enum class NameStyle : std::uint8_t { plain, hashed };
 

@@ -1,43 +1,20 @@
 #include "broker/hostkeys/known_hosts_cache.hpp"
 
+#include "broker/hostkeys/known_hosts_file.hpp"
+#include "broker/hostkeys/revocation.hpp"
 #include "proto/base/failure.hpp"
-#include "proto/base/fd.hpp"
 #include "proto/base/file.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <map>
+#include <unistd.h>
 
 namespace broker {
 namespace {
 
-constexpr std::size_t max_known_hosts_bytes = 64 << 20;
+constexpr std::size_t max_revocation_bytes = 16 << 20;
+constexpr std::size_t max_cached_answers = 1 << 14;
 constexpr std::size_t quickly_read_bytes = 32 << 10;
 constexpr std::size_t max_cached_files = 16;
-
-/// Gives what it wrote, which starts with a line end if the file lacked one.
-std::string append_line(const std::string& path, const std::string& line) {
-    if (const std::string folder = path.substr(0, path.rfind('/')); folder.ends_with("/.ssh")) {
-        ::mkdir(folder.c_str(), 0700);
-    }
-    const proto::Fd file(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600));
-    if (!file) {
-        proto::fail_errno(path);
-    }
-    // O_APPEND keeps lines whole. The lock only spares us a blank line, so it is not worth waiting for.
-    const bool locked = ::flock(file.get(), LOCK_EX | LOCK_NB) == 0;
-    const off_t size = ::lseek(file.get(), 0, SEEK_END);
-    char last = '\n';
-    const bool unterminated = size > 0 && ::pread(file.get(), &last, 1, size - 1) == 1 && last != '\n';
-    std::string text = proto::cat(unterminated ? "\n" : "", line);
-    errno = ENOSPC;
-    if (::write(file.get(), text.data(), text.size()) != std::ssize(text)) {
-        const std::string reason = proto::error_text();
-        const bool undone = locked && ::ftruncate(file.get(), size) == 0;
-        proto::fail(path, ": ", reason, undone ? "" : "; its last line may be incomplete");
-    }
-    return text;
-}
 
 } // namespace
 
@@ -48,6 +25,9 @@ struct KnownHostsCache::Entry {
     std::mutex mutex;
     KnownHosts hosts;
     std::optional<proto::FileStamp> stamp; ///< of the text in `hosts`, if that is certain
+    /// For a file of revoked keys instead.
+    std::map<std::string, bool> answers;
+    std::optional<proto::FileStamp> answers_stamp;
 };
 
 std::shared_ptr<KnownHostsCache::Entry> KnownHostsCache::entry_for(const std::string& path) {
@@ -71,7 +51,7 @@ std::vector<KnownHost> KnownHostsCache::find(const std::string& path, const std:
     if (const proto::FileStamp stamp = proto::FileStamp::of(path); entry->stamp != stamp) {
         const bool settled = stamp.is_settled();
         entry->stamp.reset();
-        entry->hosts.update(proto::read_file(path, max_known_hosts_bytes).value_or(proto::File()).contents);
+        entry->hosts.update(read_known_hosts(path));
         entry->stamp = settled ? std::optional(stamp) : std::nullopt;
     }
     return entry->hosts.find(name);
@@ -87,7 +67,32 @@ bool KnownHostsCache::is_quick(const std::string& path, const std::string& name)
     return lock && entry->stamp == stamp && entry->hosts.has_searched_for(name);
 }
 
-void KnownHostsCache::add(const std::string& path, const std::string& line) {
+bool KnownHostsCache::is_revoked(const std::string& path, const std::string& key) {
+    const auto entry = entry_for(path);
+    const std::scoped_lock lock(entry->mutex);
+    const proto::FileStamp stamp = proto::FileStamp::of(path);
+    if (entry->answers_stamp != stamp || entry->answers.size() >= max_cached_answers) {
+        entry->answers.clear();
+        entry->answers_stamp = stamp.is_settled() && stamp.inode != 0 ? std::optional(stamp) : std::nullopt;
+    }
+    if (!entry->answers.contains(key)) {
+        const auto file = proto::read_file(path, max_revocation_bytes);
+        if (!file) {
+            proto::fail("there is no such file");
+        }
+        entry->answers.emplace(key, is_revoked_by(file->contents, key));
+    }
+    return entry->answers.at(key);
+}
+
+void KnownHostsCache::remove(const std::string& path, const std::string& name, const proto::Strings& keys) {
+    const auto entry = entry_for(path);
+    const std::scoped_lock lock(entry->mutex);
+    entry->stamp.reset();
+    remove_lines(path, name, keys);
+}
+
+void KnownHostsCache::add(const std::string& path, const std::string& name, const std::string& line) {
     const auto entry = entry_for(path);
     const std::scoped_lock lock(entry->mutex);
     const bool was_current = entry->stamp == proto::FileStamp::of(path);
@@ -96,7 +101,7 @@ void KnownHostsCache::add(const std::string& path, const std::string& line) {
     // read it once for each host.
     const proto::FileStamp stamp = proto::FileStamp::of(path);
     if (was_current && stamp.size == entry->hosts.size() + written.size()) {
-        entry->hosts.append(written);
+        entry->hosts.append(written, name);
         entry->stamp = stamp;
     }
 }

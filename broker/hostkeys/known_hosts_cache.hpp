@@ -20,7 +20,13 @@ public:
     bool is_quick(const std::string& path, const std::string& name);
 
     /// Adds a line in one write, and leaves the rest of the file as it was. Fails if it cannot.
-    void add(const std::string& path, const std::string& line);
+    void add(const std::string& path, const std::string& name, const std::string& line);
+
+    /// See remove_lines().
+    void remove(const std::string& path, const std::string& name, const proto::Strings& keys);
+
+    /// By a RevokedHostKeys file. Fails if that is missing, or cannot be read or understood.
+    bool is_revoked(const std::string& path, const std::string& key);
 
 private:
     struct Entry;

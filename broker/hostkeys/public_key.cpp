@@ -29,6 +29,16 @@ std::string plain_key(std::string_view blob) {
     return out.bytes();
 }
 
+std::string plain_algorithm(const std::string& algorithm) {
+    const auto suffix = algorithm.find(certificate_suffix);
+    const bool keeps_domain = suffix != std::string::npos && algorithm.starts_with("sk-");
+    return algorithm.substr(0, suffix) + (keeps_domain ? "@openssh.com" : "");
+}
+
+std::string key_type_for(const std::string& algorithm) {
+    return algorithm.starts_with("rsa-sha2-") ? "ssh-rsa" : plain_algorithm(algorithm);
+}
+
 std::optional<std::size_t> rsa_bits(std::string_view blob) {
     proto::Reader in(blob);
     if (in.string() != "ssh-rsa") {
@@ -51,7 +61,7 @@ std::string key_label(std::string_view blob) {
 }
 
 std::string fingerprint(std::string_view blob) {
-    const std::string digest = to_base64(sha256(blob));
+    const std::string digest = to_base64(sha256(plain_key(blob)));
     return "SHA256:" + digest.substr(0, digest.find('='));
 }
 

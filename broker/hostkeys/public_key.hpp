@@ -13,13 +13,19 @@ std::string key_type(std::string_view blob);
 /// The key inside a certificate, or the blob itself.
 std::string plain_key(std::string_view blob);
 
+/// An algorithm's name, without the suffix that makes it one for certificates.
+std::string plain_algorithm(const std::string& algorithm);
+
+/// The type of the plain keys that an algorithm is for.
+std::string key_type_for(const std::string& algorithm);
+
 /// The size of an RSA key's modulus. Nothing for other keys.
 std::optional<std::size_t> rsa_bits(std::string_view blob);
 
 /// "ED25519", "ECDSA" or "RSA", as OpenSSH's messages have it.
 std::string key_label(std::string_view blob);
 
-/// "SHA256:..."
+/// "SHA256:...", which for a certificate is its key's.
 std::string fingerprint(std::string_view blob);
 
 /// The blob of a `type base64 [comment]` pair, if it is well formed.

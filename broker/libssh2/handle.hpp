@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/crypto/c_bytes.hpp"
 #include "proto/base/failure.hpp"
 
 #include <libssh2_messages.h>
@@ -34,9 +35,5 @@ public:
 private:
     LIBSSH2_SESSION* session_;
 };
-
-inline const unsigned char* bytes_of(std::string_view text) {
-    return reinterpret_cast<const unsigned char*>(text.data());
-}
 
 } // namespace broker

@@ -23,6 +23,7 @@ bool has_own_mac(std::string_view cipher) {
 
 struct Transport::Session {
     ByteIo io;
+    HybridExchange hybrid{io.offload};
     Handle handle = make_handle(this);
     std::string disconnect_reason;
 
@@ -48,6 +49,26 @@ struct Transport::Session {
             proto::cat("the server disconnected (", reason, "): ", proto::printable(words));
     }
 
+    int report(HybridExchange::Progress progress, const unsigned char** ours, std::size_t* size) const {
+        *ours = bytes_of(hybrid.public_value());
+        *size = hybrid.public_value().size();
+        switch (progress) {
+        case HybridExchange::Progress::done: return 0;
+        case HybridExchange::Progress::pending: return LIBSSH2_ERROR_EAGAIN;
+        default: return LIBSSH2_ERROR_KEY_EXCHANGE_FAILURE;
+        }
+    }
+
+    static int on_share(void** self, const char* method, const unsigned char** ours, std::size_t* size) {
+        return of(self).report(of(self).hybrid.make_key(method), ours, size);
+    }
+
+    static int on_secret(void** self, const unsigned char* theirs, std::size_t their_size,
+                         unsigned char* secret, const unsigned char** ours, std::size_t* size) {
+        const std::string_view value(reinterpret_cast<const char*>(theirs), their_size);
+        return of(self).report(of(self).hybrid.agree(value, secret), ours, size);
+    }
+
     template <class Function>
     void set_callback(int kind, Function* function) const {
         libssh2_session_callback_set2(handle.get(), kind, reinterpret_cast<libssh2_cb_generic*>(function));
@@ -60,10 +81,7 @@ struct Transport::Session {
         const Strings known(list, list + std::max(count, 0));
         libssh2_free(handle.get(), static_cast<void*>(list));
         const std::string wanted = proto::join(names, ",");
-        // It lists host certificate types that it cannot verify.
-        std::erase_if(names, [&](const auto& name) {
-            return !proto::has(known, name) || proto::contains(name, "-cert-");
-        });
+        std::erase_if(names, [&](const auto& name) { return !proto::has(known, name); });
         if (names.empty()) {
             proto::fail(Cause::needs_openssh, "the broker has none of these ", what, ": ", wanted);
         }
@@ -100,9 +118,10 @@ void start_libssh2() {
     libssh2_init(0);
 }
 
-Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(std::make_unique<Session>()) {
-    session_->io = std::move(io);
+Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(new Session{std::move(io)}) {
+    static constexpr libssh2_hybrid_hooks hooks{Session::on_share, Session::on_secret};
     LIBSSH2_SESSION* handle = session_->handle.get();
+    libssh2_hybrid_hooks_set(handle, &hooks);
     libssh2_session_set_blocking(handle, 0);
     libssh2_session_set_read_timeout(handle, INT32_MAX); // the deadlines are ours
     libssh2_session_banner_set(handle, "SSH-2.0-sshbroker_" BROKER_RELEASE);
@@ -132,7 +151,7 @@ std::optional<Negotiated> Transport::handshake() {
         session_->raise(code);
     }
     Negotiated agreed{.server_version = text_of(libssh2_session_banner_get(handle)),
-                      .key_exchange = text_of(libssh2_session_methods(handle, LIBSSH2_METHOD_KEX)),
+                      .key_exchange = session_->pin(LIBSSH2_METHOD_KEX),
                       .host_key_algorithm = session_->pin(LIBSSH2_METHOD_HOSTKEY)};
     std::size_t size = 0;
     const char* bytes = libssh2_session_hostkey(handle, &size, nullptr);
@@ -184,8 +203,36 @@ bool Transport::dismissed() const {
     return !session_->disconnect_reason.empty();
 }
 
-Strings Transport::signature_algorithms() const {
-    return proto::split(text_of(libssh2_server_signature_algorithms(session_->handle.get())), ",");
+std::optional<std::string> Transport::extension(std::string_view name) const {
+    std::size_t size = 0;
+    const char* message = libssh2_server_extensions(session_->handle.get(), &size);
+    proto::Reader in({message, size});
+    if (size == 0) {
+        return std::nullopt;
+    }
+    in.u8();
+    for (std::uint32_t count = in.u32(); count > 0 && !in.done(); --count) {
+        const bool is_wanted = in.string() == name;
+        if (const std::string_view value = in.string(); is_wanted) {
+            return std::string(value);
+        }
+    }
+    return std::nullopt;
+}
+
+void Transport::start_rekey() {
+    if (const int code = libssh2_rekey_start(session_->handle.get()); code != 0) {
+        session_->raise(code);
+    }
+}
+
+bool Transport::is_rekeying() const {
+    return libssh2_rekey_is_under_way(session_->handle.get()) != 0;
+}
+
+KeyUsage Transport::key_usage() const {
+    const libssh2_key_usage usage = libssh2_key_usage_get(session_->handle.get());
+    return {usage.exchanges, usage.bytes, usage.packets};
 }
 
 } // namespace broker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/libssh2/hybrid_exchange.hpp"
 #include "proto/target.hpp"
 
 #include <functional>
@@ -23,6 +24,13 @@ struct Negotiated {
     std::string session_signature; ///< by the host key
 };
 
+/// How much the present keys have been used, in the busier direction.
+struct KeyUsage {
+    std::uint64_t exchanges = 0; ///< so far on this connection
+    std::uint64_t bytes = 0;
+    std::uint64_t packets = 0;
+};
+
 /// SSH's transport layer (RFC 4253), without I/O: it pulls and pushes bytes through a ByteIo.
 /// A method that fails leaves it fit only to be destroyed.
 class Transport {
@@ -32,6 +40,8 @@ public:
         std::function<std::size_t(char*, std::size_t)> read;
         /// Takes every byte.
         std::function<void(std::string_view)> write;
+        /// Without it, slow work is done on the spot.
+        HybridExchange::Offload offload;
     };
 
     /// Fails with Cause::needs_openssh if it has none of some kind of algorithm.
@@ -55,8 +65,13 @@ public:
     /// Whether the server has ended the connection with a message of its own.
     [[nodiscard]] bool dismissed() const;
 
-    /// What the server accepts from user keys. Empty if it has not said.
-    [[nodiscard]] proto::Strings signature_algorithms() const;
+    /// The value of one of the server's extensions (RFC 8308), if it has sent that.
+    [[nodiscard]] std::optional<std::string> extension(std::string_view name) const;
+
+    /// Asks for new keys. Until the server has agreed to them, send() takes nothing.
+    void start_rekey();
+    [[nodiscard]] bool is_rekeying() const;
+    [[nodiscard]] KeyUsage key_usage() const;
 
     /// The longest message that send() takes.
     static constexpr std::size_t max_message_bytes = (256 << 10) - 256;

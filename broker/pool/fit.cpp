@@ -1,5 +1,7 @@
 #include "broker/pool/fit.hpp"
 
+#include "broker/hostkeys/public_key.hpp"
+
 namespace broker {
 namespace {
 
@@ -14,24 +16,40 @@ bool has_identity(const proto::Host& caller, const proto::Host& opener, const Cr
     const bool same_identity = caller.identity == opener.identity && (allows_key || !used.used_key);
     if (!caller.authentication.own_key_only) {
         // A password or a code proves the account itself, whatever keys a caller has.
-        return same_identity || used.used_secret;
+        return same_identity || used.used_secret || (!used.used_key && !used.principal.empty());
     }
     const bool own_key_helped = used.used_secret && proto::has(caller.identity.key_files, used.key_file);
     return used.used_key && (same_identity || own_key_helped);
 }
 
-bool allows(const proto::Algorithms& allowed, const Negotiated& agreed) {
-    return proto::has(allowed.key_exchanges, agreed.key_exchange) &&
-           proto::has(allowed.host_keys, agreed.host_key_algorithm) &&
+/// Delegated tickets are there for every command on a connection.
+bool has_principal(const proto::Kerberos& caller, const std::string& principal, const proto::Kerberos& opener,
+                   const Credentials& used) {
+    return used.principal.empty() ||
+           (caller.enabled && principal == used.principal && caller.delegates == opener.delegates);
+}
+
+bool allows(const proto::Host& caller, const Negotiated& agreed) {
+    const proto::Algorithms& allowed = caller.algorithms;
+    // The first release's client cannot name a hybrid, which has all the strength of the curve that it does
+    // name.
+    const bool is_first_release = !caller.trust.authority_algorithms;
+    const bool strengthens_curve = is_first_release && proto::contains(agreed.key_exchange, "x25519-") &&
+                                   proto::has(allowed.key_exchanges, "curve25519-sha256");
+    // Its trust then goes by the key inside the certificate.
+    const bool allows_host_key = proto::has(allowed.host_keys, agreed.host_key_algorithm) ||
+                                 proto::has(allowed.host_keys, plain_algorithm(agreed.host_key_algorithm));
+    return (proto::has(allowed.key_exchanges, agreed.key_exchange) || strengthens_curve) && allows_host_key &&
            all_in(agreed.ciphers, allowed.ciphers) && all_in(agreed.macs, allowed.macs);
 }
 
 } // namespace
 
 bool is_compatible(const proto::Host& caller, const proto::Host& opener, const Credentials& used,
-                   const Negotiated& agreed) {
+                   const Negotiated& agreed, const std::string& principal) {
     const bool same_agent = caller.is_jump || caller.forwarded_agent == opener.forwarded_agent;
-    return same_agent && has_identity(caller, opener, used) && allows(caller.algorithms, agreed);
+    return same_agent && has_identity(caller, opener, used) && allows(caller, agreed) &&
+           has_principal(caller.authentication.kerberos, principal, opener.authentication.kerberos, used);
 }
 
 Fit fit_by_trust(const HostKeyCheck::Verdict& verdict) {

@@ -17,7 +17,7 @@ struct Fit {
 
 /// Whether identity, algorithms and forwarded agent agree. `opener` made the connection.
 bool is_compatible(const proto::Host& caller, const proto::Host& opener, const Credentials& used,
-                   const Negotiated& agreed);
+                   const Negotiated& agreed, const std::string& principal = "");
 
 /// What remains: the caller's own verdict on the host key.
 Fit fit_by_trust(const HostKeyCheck::Verdict& verdict);

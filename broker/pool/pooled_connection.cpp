@@ -1,5 +1,8 @@
 #include "broker/pool/pooled_connection.hpp"
 
+#include "broker/auth/kerberos_login.hpp"
+#include "broker/connect/host_trust.hpp"
+
 namespace broker {
 
 ConnectionHealth PooledConnection::health() const {
@@ -9,13 +12,40 @@ ConnectionHealth PooledConnection::health() const {
             {channels.open_sessions(), channels.peak_sessions(), channels.closed_sessions()}};
 }
 
-Fit PooledConnection::fit(const proto::Host& caller, KnownHostsCache& known_hosts) const {
+bool PooledConnection::needs_more(const proto::Host& caller, const CallerFacts& facts) const {
+    const bool lacks_principal =
+        caller.authentication.kerberos.enabled && !login.credentials.principal.empty() && !facts.principal;
+    const bool lacks_output = !caller.trust.command.empty() &&
+                              !facts.known_hosts_commands.contains(connection().negotiated().host_key);
+    return lacks_principal || lacks_output;
+}
+
+Task<> PooledConnection::learn(const proto::Host& caller, Prompter& client, CallerFacts& facts,
+                               KnownHostsCache& known_hosts) const {
+    if (caller.authentication.kerberos.enabled && !login.credentials.principal.empty() && !facts.principal) {
+        facts.principal = co_await kerberos_principal(client, caller.authentication.kerberos);
+    }
+    const std::string& key = connection().negotiated().host_key;
+    if (!caller.trust.command.empty() && !facts.known_hosts_commands.contains(key)) {
+        const HostKeyCheck check(caller, known_hosts);
+        std::string output = co_await run_known_hosts_command(client, check, key);
+        facts.known_hosts_commands[key] = std::move(output);
+    }
+}
+
+Fit PooledConnection::fit(const proto::Host& caller, const CallerFacts& facts,
+                          KnownHostsCache& known_hosts) const {
     const Negotiated& agreed = connection().negotiated();
-    if (!is_compatible(caller, origin.host, login.credentials, agreed)) {
+    if (needs_more(caller, facts) ||
+        !is_compatible(caller, origin.host, login.credentials, agreed, facts.principal.value_or(""))) {
         return {};
     }
     try {
-        return fit_by_trust(HostKeyCheck(caller, known_hosts).judge(agreed.host_key, login.address));
+        HostKeyCheck check(caller, known_hosts);
+        if (!caller.trust.command.empty()) {
+            check.add_lines(facts.known_hosts_commands.at(agreed.host_key));
+        }
+        return fit_by_trust(check.judge(agreed.host_key, login.address));
     } catch (const proto::Failure&) {
         return {}; // the caller's own login will report its unreadable file
     }
@@ -52,7 +82,7 @@ Time PooledConnection::keep_alive() {
     if (!next) {
         connection().close(connection().timeout_text());
     }
-    return next.value_or(never);
+    return std::min(next.value_or(never), connection().maintain_keys());
 }
 
 void PooledConnection::check_not_dismissed() const {

@@ -2,6 +2,7 @@
 
 #include "broker/connect/login.hpp"
 #include "broker/pool/activity.hpp"
+#include "broker/pool/caller_facts.hpp"
 #include "broker/pool/connection_state.hpp"
 #include "broker/pool/fit.hpp"
 #include "broker/pool/spares.hpp"
@@ -27,13 +28,20 @@ public:
     [[nodiscard]] bool rebuildable() const { return !login.credentials.needs_person; }
     [[nodiscard]] ConnectionHealth health() const;
 
-    [[nodiscard]] Fit fit(const proto::Host& caller, KnownHostsCache& known_hosts) const;
+    [[nodiscard]] Fit fit(const proto::Host& caller, const CallerFacts& facts,
+                          KnownHostsCache& known_hosts) const;
+
+    /// Whether fit() would have to say no for want of a fact.
+    [[nodiscard]] bool needs_more(const proto::Host& caller, const CallerFacts& facts) const;
+    /// Asks the caller's client for those. Fails as its KnownHostsCommand does.
+    Task<> learn(const proto::Host& caller, Prompter& client, CallerFacts& facts,
+                 KnownHostsCache& known_hosts) const;
 
     /// Adds the host key to the caller's known_hosts, as a login of its own would have. Fails if it cannot.
     void record_host_key(const proto::Host& caller, KnownHostsCache& known_hosts) const;
 
-    /// Applies its own keepalive policy and its users', and closes it once all have given up. Says when to
-    /// call again.
+    /// Applies its own keepalive policy and its users', and closes it once all have given up. Renews keys
+    /// that are due. Says when to call again.
     Time keep_alive();
 
     /// State that a higher layer keeps for as long as the connection lasts, such as its forwards. One of each

@@ -21,15 +21,40 @@ Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, 
       server_(std::move(server)), services_(services) {}
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
+    co_await preload_known_hosts(request.target.host, services_.known_hosts);
+    CallerFacts facts;
+    while (true) {
+        co_await learn_about(request, facts);
+        if (auto lease = co_await take_turn(request, facts)) {
+            co_return lease;
+        }
+    }
+}
+
+std::shared_ptr<PooledConnection> Route::needing_more(const proto::Host& caller,
+                                                      const CallerFacts& facts) const {
+    const auto open = connections();
+    const auto found =
+        std::ranges::find_if(open, [&](const auto& pooled) { return pooled->needs_more(caller, facts); });
+    return found == open.end() ? nullptr : *found;
+}
+
+Task<> Route::learn_about(const AcquireRequest& request, CallerFacts& facts) {
+    while (const auto pooled = needing_more(request.target.host, facts)) {
+        co_await pooled->learn(request.target.host, *request.prompter, facts, services_.known_hosts);
+        pooled->check_not_dismissed();
+    }
+}
+
+Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, const CallerFacts& facts) {
     const proto::Host& host = request.target.host;
-    co_await preload_known_hosts(host, services_.known_hosts);
     if (!std::exchange(maintained_, true)) {
         Job(executor(), maintain(shared_from_this())).detach();
     }
-    Waiter waiter{request};
+    Waiter waiter{request, facts};
     const Id id =
         scheduler_->caller_arrived({.use = request.use,
-                                    .needs = proto::encode(host),
+                                    .needs = proto::encode(host) + facts.signature(),
                                     .effort = {host.connect_timeout, host.connection_attempts, host.family},
                                     .returning = request.returning,
                                     .avoids_silent = request.avoids_silent,
@@ -42,11 +67,14 @@ Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     });
     step();
     changed_.notify();
-    while (!waiter.lease && !waiter.must_log_in && !waiter.failure) {
+    while (!waiter.lease && !waiter.must_log_in && !waiter.failure && !needing_more(host, facts)) {
         co_await waiter.served.wait();
     }
     if (waiter.failure) {
         throw proto::Failure(*waiter.failure);
+    }
+    if (!waiter.lease && needing_more(host, facts)) {
+        co_return nullptr;
     }
     if (waiter.lease) {
         request.prompter->report(proto::Step::reusing, "Using the broker's connection to ", address.text());
@@ -66,20 +94,22 @@ Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     co_return waiter.lease;
 }
 
-std::shared_ptr<Lease> Route::borrow(const proto::Target& caller) {
+Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request) {
+    CallerFacts facts;
+    co_await learn_about(request, facts);
     for (const auto& pooled : connections()) {
-        const Fit fit = pooled->fit(caller.host, services_.known_hosts);
+        const Fit fit = pooled->fit(request.target.host, facts, services_.known_hosts);
         if (fit.may_use && state_of(*pooled).in_service()) {
-            return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), {.target = caller}, fit);
+            co_return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), request, fit);
         }
     }
-    return nullptr;
+    co_return nullptr;
 }
 
 Fit Route::fit_of(Waiter& waiter, Id connection) {
     if (!waiter.fits.contains(connection)) {
         waiter.fits[connection] =
-            connections_.at(connection)->fit(waiter.request.target.host, services_.known_hosts);
+            connections_.at(connection)->fit(waiter.request.target.host, waiter.facts, services_.known_hosts);
     }
     return waiter.fits[connection];
 }
@@ -93,6 +123,7 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
     } catch (const proto::Failure& failure) {
         request.prompter->debug("Cannot add the host to known_hosts: ", failure.what());
     }
+    pooled->connection().limit_key_use(request.target.host.rekey_limit);
     return std::make_shared<Lease>(Lease::Owner{scheduler_, changed_.waker()}, pooled, lease,
                                    request.target.host.keepalive, fit.may_forward);
 }
@@ -113,6 +144,11 @@ Task<Id> Route::log_in_as(const AcquireRequest& request) {
                            .trusted_host_key = result.connection->negotiated().host_key};
         }
         connections_[id] = std::make_shared<PooledConnection>(id, std::move(result), request.target);
+        for (Waiter* waiter : std::views::values(waiters_)) {
+            if (connections_[id]->needs_more(waiter->request.target.host, waiter->facts)) {
+                waiter->served.notify();
+            }
+        }
         co_return id;
     } catch (const proto::Failure& failure) {
         last_login_failure_ = failure;
@@ -205,6 +241,8 @@ void Route::perform(const action::LogIn& log_in) {
 void Route::perform(const action::Grow& grow) {
     const PooledConnection& model = *connections_.at(grow.model);
     const AcquireRequest like{.target = model.origin,
+                              .prompter =
+                                  std::make_shared<NoPrompter>(waiters_.at(grow.caller)->request.prompter),
                               .trusted_host_key = model.connection().negotiated().host_key};
     Job(executor(), Route::grow(shared_from_this(), like)).detach();
 }

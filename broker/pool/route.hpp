@@ -38,7 +38,7 @@ public:
     Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& request);
 
     /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
-    std::shared_ptr<Lease> borrow(const proto::Target& caller);
+    Task<std::shared_ptr<Lease>> borrow(AcquireRequest request);
 
     /// For reports and orders, which take effect on the executor's next turn.
     Scheduler& scheduler();
@@ -61,6 +61,7 @@ private:
     /// A caller in acquire().
     struct Waiter {
         const AcquireRequest& request;
+        const CallerFacts& facts;
         std::map<Id, Fit> fits;
         std::shared_ptr<Lease> lease;
         bool must_log_in = false;
@@ -68,6 +69,11 @@ private:
         Condition served;
     };
 
+    Task<> learn_about(const AcquireRequest& request, CallerFacts& facts);
+    [[nodiscard]] std::shared_ptr<PooledConnection> needing_more(const proto::Host& caller,
+                                                                 const CallerFacts& facts) const;
+    /// Null if a connection has come that it must first learn about.
+    Task<std::shared_ptr<Lease>> take_turn(const AcquireRequest& request, const CallerFacts& facts);
     void observe_connections();
     /// Lets the scheduler decide, and performs its actions.
     Scheduler::Plan step();

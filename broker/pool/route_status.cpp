@@ -20,7 +20,8 @@ proto::ConnectionStatus describe_connection(const PooledConnection& pooled, cons
                                    .slots_used = static_cast<std::uint32_t>(state.sessions()),
                                    .bytes_sent = connection.bytes_sent(),
                                    .bytes_received = connection.bytes_received(),
-                                   .logins_saved = std::max<std::uint64_t>(pooled.callers_served, 1) - 1};
+                                   .logins_saved = std::max<std::uint64_t>(pooled.callers_served, 1) - 1,
+                                   .key_exchange = connection.negotiated().key_exchange};
     for (const ConnectionUser& user : pooled.users) {
         if (!user.activity.kind.empty()) {
             status.channels.push_back(user.activity.describe(whole_commands));

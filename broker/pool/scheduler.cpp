@@ -135,7 +135,7 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
         return true;
     case Decision::Action::grow:
         login_ = {std::nullopt, waiter.caller.effort, now};
-        actions_.emplace_back(action::Grow{chosen->first});
+        actions_.emplace_back(action::Grow{chosen->first, waiter.id});
         return false;
     case Decision::Action::refuse:
         actions_.emplace_back(action::Fail{waiter.id, FailWhy::no_slot});

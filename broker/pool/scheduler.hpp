@@ -24,6 +24,7 @@ struct LogIn {
 /// Log in unattended, as that connection did.
 struct Grow {
     Id model;
+    Id caller; ///< who stays in the queue
 };
 struct CancelLogin {};
 struct Fail {

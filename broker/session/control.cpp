@@ -46,8 +46,10 @@ std::string stop(Route& route, std::string_view confirmation) {
                      ", which only a person could rebuild; `broker logout` closes it.");
 }
 
-Task<std::string> add_forwards(Route& route, const proto::Control& request) {
-    const auto lease = route.borrow(request.target);
+Task<std::string> add_forwards(std::shared_ptr<Caller> caller, Route& route, const proto::Control& request) {
+    const AcquireRequest acquisition{.target = request.target,
+                                     .prompter = std::make_shared<NoPrompter>(caller)};
+    const auto lease = co_await route.borrow(acquisition);
     if (!lease) {
         fail_unheld(route);
     }
@@ -106,7 +108,8 @@ Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, c
     co_return proto::LoggedIn{.methods = lease->pooled().login.credentials.methods};
 }
 
-Task<proto::ControlDone> control(Route& route, const proto::Control& request) {
+Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route,
+                                 const proto::Control& request) {
     proto::ControlDone done;
     switch (request.verb) {
     case Verb::check: done.output = co_await check(route, request.target.host.connect_timeout); break;
@@ -115,7 +118,7 @@ Task<proto::ControlDone> control(Route& route, const proto::Control& request) {
         drop_forwards(route, [&](const auto& key) { return key.first == request.control_path; });
         done.output = stop(route, "Exit request sent.");
         break;
-    case Verb::forward: done.output = co_await add_forwards(route, request); break;
+    case Verb::forward: done.output = co_await add_forwards(caller, route, request); break;
     case Verb::cancel: cancel_forwards(route, request); break;
     default: proto::fail("this daemon does not know that -O command");
     }

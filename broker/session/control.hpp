@@ -10,6 +10,6 @@ namespace broker {
 Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request);
 
 /// `ssh -O`. It never connects, prompts, or forgets a password.
-Task<proto::ControlDone> control(Route& route, const proto::Control& request);
+Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route, const proto::Control& request);
 
 } // namespace broker

@@ -1,5 +1,7 @@
 #include "broker/ssh/connection.hpp"
 
+#include "broker/async/blocking.hpp"
+
 namespace broker {
 namespace {
 
@@ -10,6 +12,8 @@ constexpr std::size_t max_backlog_bytes = 128 << 20;
 constexpr std::size_t max_inbox_messages = 64;
 /// Room for the request around it, and for what delegation puts in front of a command.
 constexpr std::size_t max_text_bytes = Transport::max_message_bytes - 4096;
+/// Long, as a slow link may first have to deliver whole windows. Keepalives notice a dead server sooner.
+constexpr Duration rekey_timeout = 10min;
 constexpr std::uint32_t by_application = 11;
 
 } // namespace
@@ -41,11 +45,25 @@ Connection::Connection(const Executor& executor, Ends ends, const proto::Algorit
                   [this](std::string_view bytes) {
                       bytes_sent_ += bytes.size();
                       stream_.write(bytes);
+                  },
+                  [this](std::function<void()> work) {
+                      work_aside_ = Job(executor_, work_aside(weak_from_this(), std::move(work)));
                   }},
                  offer) {}
 
 Connection::~Connection() {
     close("the connection was closed");
+}
+
+Task<> Connection::work_aside(std::weak_ptr<Connection> weak, std::function<void()> work) {
+    const std::function<bool()> blocking = [work] {
+        work();
+        return true;
+    };
+    co_await run_blocking(blocking);
+    if (const auto self = weak.lock()) {
+        self->pump();
+    }
 }
 
 std::size_t Connection::read_input(char* buffer, std::size_t size) {
@@ -57,7 +75,6 @@ std::size_t Connection::read_input(char* buffer, std::size_t size) {
 void Connection::pump() {
     if (!stream_.input().empty()) {
         liveness_.heard(Clock::now());
-        bytes_received_ += stream_.input().size();
         changed_.notify();
         if (std::exchange(silent_, false) && callback_) {
             callback_();
@@ -71,6 +88,7 @@ void Connection::pump() {
                                       proto::cat("the server broke the protocol: ", failure.what()))
                      : failure);
     }
+    bytes_received_ += unconsumed_;
     stream_.consume(std::exchange(unconsumed_, 0));
 }
 
@@ -80,6 +98,7 @@ void Connection::advance() {
     }
     if (negotiated_.host_key.empty()) {
         negotiated_ = transport_.handshake().value_or(Negotiated());
+        rekey_policy_.set_ciphers(negotiated_.ciphers);
     }
     if (!negotiated_.host_key.empty()) {
         transport_.receive([this](std::string_view message) { deliver(message); });
@@ -96,9 +115,35 @@ void Connection::advance() {
     if (stream_.backlog() + held_back_bytes_ > max_backlog_bytes) {
         proto::fail(Cause::unreachable, "the server keeps asking but does not read the answers");
     }
+    rekey_if_due();
     if (!congested()) {
         channels_.resume();
     }
+}
+
+/// sshd takes no rekey before authentication.
+void Connection::rekey_if_due() {
+    if (!authenticated_ || broken_ || transport_.is_rekeying()) {
+        return;
+    }
+    rekey_deadline_ = never;
+    if (const Time now = Clock::now(); rekey_policy_.is_due(transport_.key_usage(), now)) {
+        rekey_deadline_ = now + rekey_timeout;
+        transport_.start_rekey();
+    }
+}
+
+Time Connection::maintain_keys() {
+    try {
+        rekey_if_due();
+    } catch (const proto::Failure& failure) {
+        lose(failure);
+    }
+    if (Clock::now() >= rekey_deadline_) {
+        close("the server does not answer a request for new keys");
+    }
+    // Nothing announces the end of a rekey.
+    return transport_.is_rekeying() ? Clock::now() + 1s : rekey_policy_.due_by();
 }
 
 void Connection::deliver(std::string_view message) {
@@ -123,19 +168,24 @@ void Connection::send(std::string_view head, std::string_view body) {
         if (!broken_ && (!held_back_.empty() || !transport_.send(head, body))) {
             held_back_bytes_ += held_back_.emplace_back(proto::cat(head, body)).size();
         }
+        rekey_if_due();
     } catch (const proto::Failure& failure) {
-        // The sender may be a channel in the middle of a change, so the teardown waits for the next turn.
-        broken_ = true;
-        post(executor_, [weak = weak_from_this(), failure] {
-            if (const auto self = weak.lock()) {
-                self->lose(failure);
-            }
-        });
+        lose_later(failure);
     }
     const bool is_data = static_cast<Message>(head.front()) == Message::channel_data;
     if (is_data && probes_uploads_ && upload_probes_.after(body.size(), Clock::now())) {
         channels_.probe(false);
     }
+}
+
+/// The sender may be a channel in the middle of a change, so the teardown waits for the next turn.
+void Connection::lose_later(const proto::Failure& failure) {
+    broken_ = true;
+    post(executor_, [weak = weak_from_this(), failure] {
+        if (const auto self = weak.lock()) {
+            self->lose(failure);
+        }
+    });
 }
 
 bool Connection::congested() const {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "broker/async/job.hpp"
 #include "broker/async/stream.hpp"
 #include "broker/libssh2/transport.hpp"
 #include "broker/ssh/liveness.hpp"
 #include "broker/ssh/multiplexer.hpp"
+#include "broker/ssh/rekey_policy.hpp"
 
 namespace broker {
 
@@ -49,6 +51,12 @@ public:
     /// The reason to give for that.
     [[nodiscard]] std::string timeout_text() const;
 
+    /// Adds a caller's limit to those in force.
+    void limit_key_use(const proto::RekeyLimit& limit) { rekey_policy_.tighten(limit); }
+    /// Renews the keys if their time is up, or closes the connection if the server will not. Says when to
+    /// call again. The limits on data need no such call.
+    Time maintain_keys();
+
     /// Lets keepalives be sent among bulk data; see UploadProbes.
     void set_upload_probes(bool allowed) { probes_uploads_ = allowed; }
 
@@ -85,15 +93,21 @@ private:
     std::size_t read_input(char* buffer, std::size_t size);
     void pump();
     void advance();
+    void rekey_if_due();
+    void lose_later(const proto::Failure& failure);
+    static Task<> work_aside(std::weak_ptr<Connection> weak, std::function<void()> work);
     void deliver(std::string_view message);
     void lose(const proto::Failure& failure);
     void check() const;
 
     Executor executor_;
     Stream stream_;
+    Job work_aside_;
     Transport transport_;
     Negotiated negotiated_;
     Liveness liveness_{Clock::now()};
+    RekeyPolicy rekey_policy_;
+    Time rekey_deadline_ = never;
     UploadProbes upload_probes_;
     bool probes_uploads_ = false;
     std::list<std::string> inbox_;

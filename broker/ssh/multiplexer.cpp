@@ -76,9 +76,12 @@ void Multiplexer::receive(std::string_view message) {
     proto::Reader in(message);
     const Message number = number_of(in);
     if (number == Message::global_request) {
-        in.string();
+        const bool names_host_keys = in.string() == "hostkeys-00@openssh.com";
         if (in.boolean()) {
             wire_.send(begin(Message::request_failure).bytes(), {});
+        }
+        if (names_host_keys && !announced_host_keys_) {
+            announced_host_keys_ = in.rest();
         }
     } else if (number == Message::request_success) {
         receive_reply(in.rest());

@@ -39,6 +39,13 @@ public:
     /// The acceptor serves for as long as it lives. Other channels from the server are refused.
     void listen(const std::shared_ptr<Acceptor>& acceptor);
 
+    /// The host keys that an OpenSSH server names just after a login, as strings, once it has.
+    [[nodiscard]] const std::optional<std::string>& announced_host_keys() const {
+        return announced_host_keys_;
+    }
+    /// Frees them, and takes no others.
+    void drop_announced_host_keys() { announced_host_keys_ = std::string(); }
+
     /// Fails if the message breaks the protocol.
     void receive(std::string_view message);
 
@@ -71,6 +78,7 @@ private:
     std::list<PendingRequest> pending_;
     std::vector<std::weak_ptr<Acceptor>> acceptors_;
     std::optional<std::string> aborted_;
+    std::optional<std::string> announced_host_keys_;
     std::uint32_t next_id_ = 0;
     std::size_t peak_sessions_ = 0;
     std::size_t closed_sessions_ = 0;

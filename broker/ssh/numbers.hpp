@@ -4,15 +4,19 @@
 
 namespace broker {
 
-/// Message numbers, from RFC 4250 section 4.1.2 and RFC 4256.
+/// Message numbers, from RFC 4250 section 4.1.2, RFC 4256 and RFC 4462.
 enum class Message : std::uint8_t {
     disconnect = 1,
     userauth_request = 50,
     userauth_failure = 51,
     userauth_success = 52,
     userauth_banner = 53,
-    userauth_continue = 60, ///< PK_OK, PASSWD_CHANGEREQ or INFO_REQUEST, by method
+    userauth_continue = 60, ///< PK_OK, PASSWD_CHANGEREQ, INFO_REQUEST or GSSAPI_RESPONSE, by method
     userauth_info_response = 61,
+    userauth_gssapi_token = 61,
+    userauth_gssapi_error = 64,
+    userauth_gssapi_error_token = 65,
+    userauth_gssapi_mic = 66,
     global_request = 80,
     request_success = 81,
     request_failure = 82,

@@ -217,11 +217,14 @@ void check_login(Report& report, const proto::Target& target) {
     Steps steps(report);
     std::optional<proto::Prompt> wanted;
     try {
-        DaemonLink link = DaemonLink::open(proto::to_frame(proto::Login{target}), 1);
+        DaemonLink link = DaemonLink::open(proto::to_request_frame(proto::Login{target}), 1);
+        LocalOperations local;
         for (proto::Frame frame = link.await_frame();; frame = link.await_frame()) {
             if (frame.type == proto::FrameType::prompt) {
                 wanted = proto::decode<proto::Prompt>(frame.payload);
                 link.send_secret(std::nullopt);
+            } else if (frame.type == proto::FrameType::local_operation) {
+                link.send(local.perform(proto::decode<proto::LocalOperation>(frame.payload)));
             } else if (frame.type == proto::FrameType::notice) {
                 steps.notice(proto::decode<proto::Notice>(frame.payload));
             } else {

@@ -1,8 +1,8 @@
-#include "proto/base/os.hpp"
 #include "proto/grant.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/inventory/inventory_host.hpp"
 #include "client/system/io.hpp"
+#include "proto/base/os.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -132,6 +132,7 @@ private:
             while (const auto frame = link.next_frame()) {
                 conversation.handle(*frame);
             }
+            link.flush();
         }
     }
 

@@ -17,8 +17,14 @@ struct Family {
     std::string_view foreign; ///< only OpenSSH has them
 };
 
-constexpr std::string_view plain_keys =
+constexpr std::string_view host_keys =
+    "ssh-ed25519-cert-v01@openssh.com ecdsa-sha2-nistp256-cert-v01@openssh.com "
+    "ecdsa-sha2-nistp384-cert-v01@openssh.com ecdsa-sha2-nistp521-cert-v01@openssh.com "
+    "rsa-sha2-512-cert-v01@openssh.com rsa-sha2-256-cert-v01@openssh.com "
     "ssh-ed25519 ecdsa-sha2-nistp256 ecdsa-sha2-nistp384 ecdsa-sha2-nistp521 rsa-sha2-512 rsa-sha2-256";
+constexpr std::string_view authority_signatures =
+    "ssh-ed25519 ecdsa-sha2-nistp256 ecdsa-sha2-nistp384 ecdsa-sha2-nistp521 sk-ssh-ed25519@openssh.com "
+    "sk-ecdsa-sha2-nistp256@openssh.com rsa-sha2-512 rsa-sha2-256";
 constexpr std::string_view user_keys =
     "ssh-ed25519-cert-v01@openssh.com ecdsa-sha2-nistp256-cert-v01@openssh.com "
     "ecdsa-sha2-nistp384-cert-v01@openssh.com "
@@ -42,13 +48,14 @@ constexpr auto families = std::to_array<Family>({
      "hmac-sha1-96-etm@openssh.com "
      "hmac-md5-etm@openssh.com hmac-md5-96-etm@openssh.com"},
     {"KexAlgorithms",
+     "mlkem768x25519-sha256 sntrup761x25519-sha512 sntrup761x25519-sha512@openssh.com "
      "curve25519-sha256 curve25519-sha256@libssh.org ecdh-sha2-nistp256 ecdh-sha2-nistp384 "
      "ecdh-sha2-nistp521 "
      "diffie-hellman-group-exchange-sha256 diffie-hellman-group16-sha512 diffie-hellman-group18-sha512 "
      "diffie-hellman-group14-sha256",
-     "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1 diffie-hellman-group1-sha1",
-     "mlkem768x25519-sha256 sntrup761x25519-sha512 sntrup761x25519-sha512@openssh.com"},
-    {"HostKeyAlgorithms", plain_keys, "ssh-rsa", foreign_keys},
+     "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1 diffie-hellman-group1-sha1", ""},
+    {"HostKeyAlgorithms", host_keys, "ssh-rsa ssh-rsa-cert-v01@openssh.com", foreign_keys},
+    {"CASignatureAlgorithms", authority_signatures, "ssh-rsa", foreign_keys},
     {"PubkeyAcceptedAlgorithms", user_keys, "ssh-rsa ssh-rsa-cert-v01@openssh.com", foreign_keys},
 });
 
@@ -66,8 +73,8 @@ void add_new(Strings& list, const Strings& names) {
 }
 
 Strings expand(const Family& family, const Strings& patterns) {
-    const Family& names =
-        family.keyword == "HostKeyAlgorithms" ? family_of("PubkeyAcceptedAlgorithms") : family;
+    const bool names_keys = family.foreign == foreign_keys;
+    const Family& names = names_keys ? family_of("PubkeyAcceptedAlgorithms") : family;
     const Strings known = proto::split(proto::cat(names.modern, ' ', names.legacy, ' ', names.foreign), " ");
     Strings list;
     for (const auto& pattern : patterns) {

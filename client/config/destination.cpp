@@ -1,10 +1,10 @@
 #include "client/config/destination.hpp"
 
-#include "client/config/algorithms.hpp"
 #include "client/config/ansible_call.hpp"
 #include "client/config/canonical.hpp"
 #include "client/config/forward_spec.hpp"
 #include "client/config/reader.hpp"
+#include "client/config/security.hpp"
 #include "proto/base/locations.hpp"
 
 #include <charconv>
@@ -40,45 +40,6 @@ bool switched(const char* variable, std::string_view usual, std::string_view oth
     return value == other;
 }
 
-proto::Authentication authentication_of(const Options& options) {
-    const std::array<std::pair<std::string_view, std::string_view>, 5> switches{
-        {{"gssapi-with-mic", "GSSAPIAuthentication"},
-         {"hostbased", "HostbasedAuthentication"},
-         {"publickey", "PubkeyAuthentication"},
-         {"keyboard-interactive", "KbdInteractiveAuthentication"},
-         {"password", "PasswordAuthentication"}}};
-    proto::Authentication authentication{
-        .key_algorithms =
-            assemble_algorithms("PubkeyAcceptedAlgorithms", options.text("PubkeyAcceptedAlgorithms")),
-        .password_prompts = std::min(options.number("NumberOfPasswordPrompts"), 100U),
-        .batch_mode = options.on("BatchMode"),
-        .keys_are_named = options.is_set("IdentityFile")};
-    const std::string order = options.is_set("PreferredAuthentications")
-                                  ? options.text("PreferredAuthentications")
-                                  : "gssapi-with-mic,hostbased,publickey,keyboard-interactive,password";
-    for (const auto& method : proto::split(order, ",")) {
-        const auto* row = std::ranges::find(switches, method, &decltype(switches)::value_type::first);
-        if (row != switches.end() && options.text(row->second) != "no") {
-            (row - switches.begin() < 2 ? authentication.openssh_methods : authentication.methods)
-                .push_back(method);
-        }
-    }
-    return authentication;
-}
-
-proto::Algorithms algorithms_of(const Options& options) {
-    const auto list = [&](std::string_view keyword) {
-        return assemble_algorithms(keyword, options.text(keyword));
-    };
-    const std::string host_keys = options.text("HostKeyAlgorithms");
-    return {list("KexAlgorithms"),
-            list("HostKeyAlgorithms"),
-            list("Ciphers"),
-            list("MACs"),
-            !host_keys.empty() && host_keys[0] != '+' && host_keys[0] != '-',
-            options.on("Compression")};
-}
-
 proto::LoginOptions login_options_of(const Given& given) {
     const std::string file = given.config_file.value_or("");
     proto::LoginOptions login{proto::lower(file) == "none" ? file : absolute(file)};
@@ -98,11 +59,6 @@ proto::LoginOptions login_options_of(const Given& given) {
         }
     }
     return login;
-}
-
-proto::Strictness strictness_of(const std::string& word) {
-    using enum proto::Strictness;
-    return word == "no" ? no : word == "accept-new" ? accept_new : word == "ask" ? ask : yes;
 }
 
 } // namespace
@@ -222,31 +178,32 @@ proto::Host Destination::describe_host() const {
         fail(Cause::needs_openssh, *option, " is set for ", name_, ", and only OpenSSH has it");
     }
     const std::string family = options_.text("AddressFamily");
-    proto::Host host{
-        .name = name_,
-        .endpoint = {options_.text("User"), host_, static_cast<std::uint16_t>(options_.number("Port")),
-                     proto::lower(options_.text("HostKeyAlias")), options_.text("BindAddress"),
-                     tokens().command(options_.unless_none("ProxyCommand"))},
-        .identity = {paths("IdentityFile"), paths("CertificateFile"), agent_socket("IdentityAgent"),
-                     options_.on("IdentitiesOnly")},
-        .authentication = authentication_of(options_),
-        .trust = {paths("UserKnownHostsFile"), paths("GlobalKnownHostsFile"),
-                  strictness_of(options_.text("StrictHostKeyChecking")), options_.on("HashKnownHosts"),
-                  options_.on("CheckHostIP"), options_.on("NoHostAuthenticationForLocalhost"),
-                  options_.text("VerifyHostKeyDNS") != "no", options_.number("RequiredRSASize")},
-        .algorithms = algorithms_of(options_),
-        .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
-                      options_.number("ServerAliveCountMax")},
-        .family = family == "inet"    ? proto::Family::ipv4
-                  : family == "inet6" ? proto::Family::ipv6
-                                      : proto::Family::any,
-        .connection_attempts = options_.number("ConnectionAttempts"),
-        .forwarded_agent = agent_socket("ForwardAgent")};
+    proto::Host host{.name = name_,
+                     .endpoint = {options_.text("User"), host_,
+                                  static_cast<std::uint16_t>(options_.number("Port")),
+                                  proto::lower(options_.text("HostKeyAlias")), options_.text("BindAddress"),
+                                  tokens().command(options_.unless_none("ProxyCommand"))},
+                     .identity = {paths("IdentityFile"), paths("CertificateFile"),
+                                  agent_socket("IdentityAgent"), options_.on("IdentitiesOnly")},
+                     .authentication = authentication_of(options_),
+                     .trust = trust_of(options_, tokens()),
+                     .algorithms = algorithms_of(options_),
+                     .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
+                                   options_.number("ServerAliveCountMax")},
+                     .family = family == "inet"    ? proto::Family::ipv4
+                               : family == "inet6" ? proto::Family::ipv6
+                                                   : proto::Family::any,
+                     .connection_attempts = options_.number("ConnectionAttempts"),
+                     .forwarded_agent = agent_socket("ForwardAgent")};
     if (const std::uint32_t timeout = options_.number("ConnectTimeout"); timeout > 0) {
         host.connect_timeout = std::chrono::seconds(timeout);
     }
     host.authentication.own_key_only = own_key_only_;
     host.login_options = login_options_;
+    host.rekey_limit = rekey_limit_of(options_);
+    host.trust.user_files = paths("UserKnownHostsFile");
+    host.trust.global_files = paths("GlobalKnownHostsFile");
+    host.trust.revoked_file = proto::join(paths("RevokedHostKeys"), "");
     if (host.endpoint.proxy_command == "-") {
         fail(Cause::needs_openssh, "ProxyCommand - uses the caller's own stdin, which only OpenSSH can");
     }

@@ -2,6 +2,7 @@
 
 #include "client/config/algorithms.hpp"
 #include "client/config/forward_spec.hpp"
+#include "client/config/security.hpp"
 
 namespace client {
 namespace {
@@ -27,6 +28,13 @@ std::string single_text(const Destination& destination, const Keyword& keyword) 
     std::string value = options.text(keyword.name);
     if (keyword.syntax == Syntax::algorithms) {
         return proto::join(assemble_algorithms(keyword.name, value), ",");
+    }
+    if (keyword.name == "RekeyLimit") {
+        const proto::RekeyLimit limit = rekey_limit_of(options);
+        return cat(limit.bytes, ' ', limit.interval.count());
+    }
+    if (keyword.name == "UpdateHostKeys" && !options.is_set(keyword.name)) {
+        return trust_of(options, destination.tokens()).updates == proto::KeyUpdates::yes ? "true" : "false";
     }
     if (keyword.syntax == Syntax::choice) {
         return value == "yes"      ? "true"

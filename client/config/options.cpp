@@ -231,8 +231,7 @@ std::optional<std::string> Options::needs_openssh() const {
             return std::string(keyword->name);
         }
     }
-    return text("PubkeyAuthentication") == "host-bound" ? std::optional("PubkeyAuthentication host-bound")
-                                                        : std::optional<std::string>();
+    return std::nullopt;
 }
 
 } // namespace client

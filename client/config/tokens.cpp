@@ -90,6 +90,26 @@ std::string Tokens::text(std::string_view text) const {
     return expand(text, Purpose::plain);
 }
 
+std::string Tokens::known_hosts_argument(std::string_view text) const {
+    std::string out;
+    std::size_t start = 0;
+    const auto expand_until = [&](std::size_t end) {
+        for (const char letter : this->text(text.substr(start, end - start))) {
+            out.append(letter == '%' ? 2 : 1, letter);
+        }
+    };
+    for (auto at = text.find('%'); at != std::string_view::npos && at + 1 < text.size();
+         at = text.find('%', at + 2)) {
+        if (proto::has(std::string_view("HIKft"), text[at + 1])) {
+            expand_until(at);
+            out += text.substr(at, 2);
+            start = at + 2;
+        }
+    }
+    expand_until(text.size());
+    return out;
+}
+
 std::string expand_host_name(std::string_view pattern, const std::string& name) {
     std::string out;
     for (std::size_t at = 0; at < pattern.size(); ++at) {

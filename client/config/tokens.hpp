@@ -18,6 +18,10 @@ public:
     /// Tokens and variables.
     [[nodiscard]] std::string text(std::string_view text) const;
 
+    /// The same, for an argument of KnownHostsCommand. The tokens about the host key stay, and every other
+    /// `%` is doubled.
+    [[nodiscard]] std::string known_hosts_argument(std::string_view text) const;
+
     /// Tokens, variables and a leading `~`.
     [[nodiscard]] std::string path(const std::string& text) const {
         return this->text(user_.expand_home(text));

@@ -95,6 +95,10 @@ Inventory read_with_options(const InventorySelection& selection, const std::stri
     return inventory;
 }
 
+bool is_limit(const std::string& flag) {
+    return flag.starts_with("--limit=");
+}
+
 bool logs_in_unasked(const proto::Target& target) {
     try {
         Conversation conversation(proto::Login{target}, {});
@@ -130,7 +134,9 @@ void add_bastions(const InventorySelection& selection, std::vector<Member>& memb
     if (missing.empty()) {
         return;
     }
-    for (const InventoryHost& host : read_with_options(selection, "all").hosts) {
+    InventorySelection everything = selection;
+    std::erase_if(everything.ansible_flags, is_limit);
+    for (const InventoryHost& host : read_with_options(everything, "all").hosts) {
         try {
             if (const proto::Target target = host.target(); missing.erase(target.route_key()) > 0) {
                 members.push_back({host, target});
@@ -162,7 +168,7 @@ int log_in_to_inventory(const InventorySelection& selection, LoginRun& run) {
             run.report_failure(host.name + ": " + failure.what());
         }
     }
-    if (selection.pattern != "all") {
+    if (selection.pattern != "all" || std::ranges::any_of(selection.ansible_flags, is_limit)) {
         add_bastions(selection, members, run);
     }
     std::map<std::size_t, std::vector<Member>> by_depth;

@@ -20,6 +20,9 @@ bool Conversation::handle(const proto::Frame& frame) {
     case FrameType::resolve:
         link_.send(resolve(proto::decode<proto::Resolve>(frame.payload).address));
         return true;
+    case FrameType::local_operation:
+        link_.send(local_.perform(proto::decode<proto::LocalOperation>(frame.payload)));
+        return true;
     case FrameType::prompt: {
         auto answer = ask(proto::decode<proto::Prompt>(frame.payload));
         link_.send_secret(answer);
@@ -61,7 +64,11 @@ proto::Resolved Conversation::resolve(const proto::Address& address) const {
                                                "IdentityAgent", "ConnectTimeout"}) {
             given.options.copy(given_.options, keyword);
         }
-        return {Destination(given, address).target()};
+        const proto::Target target = Destination(given, address).target();
+        if (target.needs_guard()) {
+            link_.check_knows_guards();
+        }
+        return {target};
     } catch (const proto::Failure& failure) {
         return {std::nullopt, failure.what()};
     }

@@ -2,6 +2,7 @@
 
 #include "client/config/destination.hpp"
 #include "client/link/daemon_link.hpp"
+#include "client/link/local_operations.hpp"
 #include "client/link/reporter.hpp"
 
 #include <functional>
@@ -17,7 +18,7 @@ public:
     template <class Request>
     Conversation(const Request& request, Reporter reporter, Given given = {})
         : reporter_(std::move(reporter)), given_(std::move(given)),
-          link_(DaemonLink::open(proto::to_frame(request), reporter_.verbosity(),
+          link_(DaemonLink::open(proto::to_request_frame(request), reporter_.verbosity(),
                                  request.target.host.connect_timeout)) {}
 
     /// Replaces the usual asker, which leaves a jump host's password alone unless a person is watching.
@@ -55,14 +56,22 @@ private:
     Given given_;
     DaemonLink link_;
     Asker asker_;
+    LocalOperations local_;
     bool withheld_password_ = false;
 };
 
-/// Puts a request that needs no dialogue to the daemon. Nothing if none is running.
+/// Puts a request that needs no person to the daemon. Nothing if none is running.
 template <class Answer, class Request>
 std::optional<Answer> ask_running_daemon(const Request& request) {
-    auto link = DaemonLink::open_if_running(proto::to_frame(request));
-    return link ? std::optional(Conversation::expect<Answer>(link->await_frame())) : std::nullopt;
+    auto link = DaemonLink::open_if_running(proto::to_request_frame(request));
+    for (LocalOperations local; link;) {
+        const proto::Frame frame = link->await_frame();
+        if (frame.type != proto::FrameType::local_operation) {
+            return Conversation::expect<Answer>(frame);
+        }
+        link->send(local.perform(proto::decode<proto::LocalOperation>(frame.payload)));
+    }
+    return std::nullopt;
 }
 
 } // namespace client

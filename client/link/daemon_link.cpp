@@ -42,6 +42,7 @@ std::optional<std::uint32_t> DaemonLink::greet(const std::string& path, const pr
     }
     const auto welcome = proto::decode<proto::Welcome>(frame->payload);
     daemon_pid_ = welcome.pid;
+    knows_guards_ = welcome.knows_guards;
     return welcome.version;
 }
 
@@ -60,6 +61,9 @@ std::optional<DaemonLink> DaemonLink::reach(const std::string& request, std::uin
         DaemonLink link(socket ? std::move(socket) : start_daemon(path));
         const auto version = link.greet(path, {.verbosity = verbosity}, request, timeout);
         if (version >= proto::protocol_version) {
+            if (proto::peek_frame(request)->type == proto::FrameType::guarded) {
+                link.check_knows_guards();
+            }
             return link;
         }
         // An older daemon keeps its socket and its commands. Ours goes beside it.
@@ -176,6 +180,14 @@ proto::Frame DaemonLink::await_frame() {
         fail_lost();
     }
     return *frame;
+}
+
+void DaemonLink::check_knows_guards() const {
+    if (!knows_guards_) {
+        proto::fail(proto::Cause::needs_openssh,
+                    "the running daemon is too old for RevokedHostKeys, KnownHostsCommand, RekeyLimit and "
+                    "host-bound keys; `broker stop` makes way for a newer one");
+    }
 }
 
 void DaemonLink::fail_lost() {

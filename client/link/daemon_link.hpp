@@ -51,6 +51,9 @@ public:
 
     [[nodiscard]] unsigned daemon_pid() const { return daemon_pid_; }
 
+    /// Fails with Cause::needs_openssh if the daemon is too old for a guarded request.
+    void check_knows_guards() const;
+
     [[noreturn]] static void fail_lost();
 
 private:
@@ -69,6 +72,7 @@ private:
     proto::ByteQueue output_;
     std::size_t taken_ = 0;
     unsigned daemon_pid_ = 0;
+    bool knows_guards_ = false;
     bool ended_ = false;
 };
 

@@ -37,6 +37,7 @@ Json connection_json(const proto::ConnectionStatus& connection) {
             {"state", connection.state},
             {"auth", text_or_null(connection.auth)},
             {"cipher", text_or_null(connection.cipher)},
+            {"kex", text_or_null(connection.key_exchange)},
             {"age_s", connection.age.count()},
             {"quiet_s", connection.quiet.count()},
             {"rtt_ms", connection.round_trip.count() == 0

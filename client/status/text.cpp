@@ -115,6 +115,7 @@ public:
                         "  slots ", held.slots_used, held.slots ? cat('/', *held.slots) : "", "  up ",
                         format_bytes(held.bytes_sent), "  down ", format_bytes(held.bytes_received),
                         "  saved ", held.logins_saved));
+            line(4, held.key_exchange.empty() ? "" : "kex " + held.key_exchange);
         }
         for (const auto& channel : held.channels) {
             line(4,

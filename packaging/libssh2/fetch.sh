@@ -1,5 +1,6 @@
 #!/bin/sh
 # Unpacks Debian 13's libssh2 source package, which carries the security fixes, into DESTINATION.
+# Its folder `openssh` gets the two post-quantum primitives, from Debian 13's OpenSSH source package.
 # It uses a private apt state, so the machine's apt set-up is only read.
 #
 #   BROKER_DEBIAN_MIRROR    a Debian mirror's URL, in place of the one that apt is configured with
@@ -40,10 +41,14 @@ private_apt() {
 }
 
 private_apt update
-(cd "$work/source" && private_apt source libssh2)
+(cd "$work/source" && private_apt source libssh2 openssh)
 set -- "$work"/source/libssh2-*/
 version=$(sed -n '1s/.*(\(.*\)).*/\1/p' "$1/debian/changelog")
 dpkg --compare-versions "$version" ge "$oldest" || die "the mirror has $version, but $oldest or later is needed"
+mkdir "$1/openssh"
+for file in libcrux_mlkem768_sha3.h sntrup761.c crypto_api.h; do
+    cp "$work"/source/openssh-*/$file "$1/openssh/"
+done
 rm -rf "$destination"
 mkdir -p "$(dirname "$destination")"
 mv "$1" "$destination"

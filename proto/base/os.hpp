@@ -69,6 +69,10 @@ pid_t spawn(Spawn setup);
 
 void close_descriptors_from(int first);
 
+/// Succeeds only if nobody else has the file open, and then holds up whoever opens it until `fd` is closed.
+/// The process must ignore SIGIO.
+bool try_lease(int fd);
+
 /// Becomes readable when the process has exited.
 Fd watch_process(pid_t pid);
 

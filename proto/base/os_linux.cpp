@@ -16,6 +16,14 @@
 #include <sys/un.h>
 
 namespace proto::os {
+
+#define BROKER_QUOTED(word) #word
+#define BROKER_TEXT_OF(macro) BROKER_QUOTED(macro)
+
+/// The compiler records its flags in a program, but no macro. This is the level that glibc has really
+/// applied.
+[[gnu::used, gnu::retain]] constexpr auto fortify_note =
+    std::to_array("_FORTIFY_SOURCE=" BROKER_TEXT_OF(__USE_FORTIFY_LEVEL));
 namespace {
 
 /// A short path for whatever a descriptor has open.
@@ -186,6 +194,10 @@ pid_t spawn(Spawn setup) {
 
 void close_descriptors_from(int first) {
     ::closefrom(first);
+}
+
+bool try_lease(int fd) {
+    return ::fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
 }
 
 Fd watch_process(pid_t pid) {

@@ -7,10 +7,11 @@ from lab import Lab
 
 from .chart import draw
 from .growth import growth
+from .logins import logins
 from .race import BESIDE_OPENSSH, Row
 from .works import bulk, commands, delegation, files, plays, scale
 
-GROUPS = {function.__name__: function for function in (commands, files, bulk, delegation, plays, scale, growth)}
+GROUPS = {group.__name__: group for group in (commands, logins, files, bulk, delegation, plays, scale, growth)}
 
 
 def main() -> None:

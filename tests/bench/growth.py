@@ -60,7 +60,8 @@ def login_cost(lab: Lab, ours: Contestant, server: Sshd, hashed_lines: int) -> f
 
 
 def growth(lab: Lab, _: Sshd) -> Iterator[Row]:
-    server = lab.key_host("fleet", MaxStartups=100, LogLevel="INFO")
+    # With the cheapest key exchange, which hides least.
+    server = lab.key_host("fleet", MaxStartups=100, LogLevel="INFO", KexAlgorithms="curve25519-sha256")
     lab.key_host("narrow", MaxSessions=1, LogLevel="INFO")
     lab.settings.write_text('[[host]]\nmatch = "narrow"\nmax_connections = 1\n')
     ours = Contestant(lab, f"{lab.bin}/broker-", "-oStrictHostKeyChecking=accept-new", "-oHashKnownHosts=yes", "-q")

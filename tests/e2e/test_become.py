@@ -33,11 +33,12 @@ def test_sudo_with_a_password_on_both_hosts(lab, program, pipelining):
     secret.write_text("for root")
     secret.chmod(0o600)
     as_root, as_app, from_here = target.home / "as root", target.home_of("app") / "as app", target.home / "from here"
+    from_controller = {"use_ssh_args": True, "rsync_opts": ["-s"]}
     tasks = [
         {**synchronize(source, dest=str(as_root)), "become": True},
         {**synchronize(source, mode="pull", src=str(secret), dest=f"{source.home}/back"), "become": True},
         {**synchronize(source, dest=str(as_app)), "become": True, "become_user": "app"},
-        {"synchronize": {"src": str(artifact), "dest": str(from_here), "use_ssh_args": True}, "become": True},
+        {"synchronize": {"src": str(artifact), "dest": str(from_here), **from_controller}, "become": True},
     ]
     results = succeeded(play(lab, hosts, tasks, program=program, env={"ANSIBLE_PIPELINING": pipelining})[1])
     assert [owner(path) for path in (as_root, as_app, from_here)] == ["root", "app", "root"]
@@ -86,3 +87,12 @@ def test_a_grant_for_a_become_user_is_closed_to_other_users(lab):
     modes = [line.split() for line in (home / "modes").read_text().splitlines()]
     assert [mode[0][:10] for mode in modes] == ["drwx--x--x", "drwx------", "drwx--x--x"]
     assert {int(mode[2]) for mode in modes} == {ACCOUNTS["deploy"]}
+
+
+def test_sudo_that_the_task_spells_out(lab):
+    source, target, hosts = with_accounts(lab, sudoers="deploy ALL=(ALL) NOPASSWD: ALL")
+    (source.folder / "sudoers").write_text((target.folder / "sudoers").read_text())
+    (source.home / "artifact").chmod(0o600)
+    task = synchronize(source, dest=f"{target.home}/copy", rsync_opts=["--rsync-path='sudo rsync'"])
+    succeeded(play(lab, hosts, [{**task, "vars": {"ansible_rsync_path": "/usr/bin/sudo /usr/bin/rsync"}}])[1])
+    assert owner(target.home / "copy") == "root"

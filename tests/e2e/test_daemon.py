@@ -302,3 +302,22 @@ def test_a_client_skips_frames_that_it_does_not_know(lab):
             client.sendall(frame(200, b"new").join(known))
             assert finish([call]) == [(7, "out", "")]
     lab.socket.unlink()
+
+
+def test_an_older_daemon_is_never_left_to_skip_a_field_that_narrows_security(lab):
+    server = lab.key_host()
+    lab.socket.parent.mkdir(0o700)
+    welcome = bytes.fromhex("00000011 02 00000001 00000005 302e312e30 00001000")
+    (lab.folder / "revoked").write_text(server.known_hosts_line().partition(" ")[2])
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(lab.socket))
+        listener.listen()
+        listener.settimeout(60)
+        caller = lab.start_ssh("-oRevokedHostKeys=revoked", "host", "true")
+        with listener.accept()[0] as link:
+            link.sendall(welcome)
+            hello_and_request = link.makefile("rb").read(18)
+            errors = caller.communicate(timeout=60)[1]
+    lab.socket.unlink()
+    assert hello_and_request[-1] == 22, "the first release refuses a request of an unknown type"
+    assert caller.returncode == 255 and "too old" in errors and "OpenSSH's ssh was not tried" in errors

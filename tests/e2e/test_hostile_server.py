@@ -335,9 +335,9 @@ def test_a_windows_status_keeps_its_low_byte(lab, status, expected):
 def test_data_far_beyond_the_window_ends_that_command_alone(lab):
     call = reach_packets(lab, "gcm")
     # Nobody reads the client's output yet, so the window stays nearly shut.
-    call.peer.send(*[message(ssh.DATA, call.peer.channel, b"x" * 0x8000)] * (2 * call.peer.window // 0x8000))
+    call.peer.send(*[message(ssh.DATA, call.peer.channel, b"x" * 0x8000)] * (4 * call.peer.window // 0x8000))
     call.peer.finish()
-    assert len(call.fails("more data than the window allows").stdout) < 2 * call.peer.window
+    assert len(call.fails("more data than the window allows").stdout) < 4 * call.peer.window
     call.client = lab.start_ssh("hostile", "command", text=False)
     call.peer.start_command()
     call.peer.finish("output", status=7)

@@ -38,11 +38,12 @@ def test_it_logs_in_to_the_routes_that_a_play_then_uses(lab, program):
     assert [server.logins() for server in servers.values()] == [1] * 6
 
 
-def test_a_pattern_selects_hosts_and_brings_their_bastion(lab):
+@pytest.mark.parametrize("selection", ["web*", "--limit=web*"])
+def test_a_pattern_selects_hosts_and_brings_their_bastion(lab, selection):
     servers = {name: lab.host(name) for name in ("web1", "web2", "bastion", "db")}
     hosts = {name: inventory_entry(server, ansible_password=PASSWORD) for name, server in servers.items()}
     hosts["web1"]["ansible_ssh_extra_args"] = "-J bastion"
-    assert len(output(log_in(lab, hosts, "web*")).splitlines()) == 3
+    assert len(output(log_in(lab, hosts, selection)).splitlines()) == 3
     assert [server.logins() for server in servers.values()] == [1, 1, 1, 0]
 
 

@@ -88,8 +88,8 @@ def test_a_jump_loop_is_refused(lab):
     "option, reason",
     [
         ("-X", "ForwardX11"),
-        ("-oRekeyLimit=1M", "RekeyLimit"),
-        ("-oKexAlgorithms=sntrup761x25519-sha512@openssh.com", "KexAlgorithms"),
+        ("-oKbdInteractiveDevices=pam", "KbdInteractiveDevices"),
+        ("-oMACs=umac-64@openssh.com", "MACs"),
     ],
 )
 def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
@@ -104,16 +104,7 @@ def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
     assert status["connections"] == [] and reason in status["hand_overs"][0]["text"]
 
 
-def test_host_certificates_go_to_openssh(lab):
-    authority, key = lab.key("ca"), lab.key("certified")
-    output(lab.run("ssh-keygen", "-s", authority, "-h", "-I", "lab", f"{key}.pub"))
-    lab.key_host(known=False, HostKey=key, HostCertificate=f"{key}-cert.pub")
-    lab.known_hosts.write_text(f"@cert-authority * {authority.with_suffix('.pub').read_text()}")
-    output(lab.ssh("host", "true", env={"BROKER_FALLBACK": "auto"}))
-    assert "@cert-authority" in lab.status()["hand_overs"][0]["text"]
-
-
-def test_the_stock_system_file_causes_no_hand_over(lab):
+def test_the_stock_system_file_causes_no_fallback(lab):
     server = lab.key_host()
     lab.configure("Include /etc/ssh/ssh_config")
     output(lab.ssh(f"{USER}@host", "true"))

@@ -298,7 +298,8 @@ def test_an_agent_key_that_is_restricted_to_one_host(lab):
     env = start_agent(lab)
     output(lab.run("ssh-add", "-H", "hosts", "-h", "allowed", "held", env=env))
     assert "no identities" in lab.ssh("-A", "allowed", "ssh-add -l", env=env).stdout
-    assert_one_line(lab.ssh("other", "true", env=env), "the agent refused to sign")
+    assert_one_line(lab.ssh("other", "true", env=env), "Permission denied")
+    assert other.count("publickey") == 0
 
 
 def test_a_password_on_stdin_ends_with_its_line(lab):

@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from delegation import assert_clean, copied, rule, synchronize, tools
+from delegation import SYNC_SSH, assert_clean, copied, rule, synchronize, tools
 from helpers import output
 from lab import PASSWORD, USER
 from lab.ansible import PROGRAMS, encrypt, inventory_entry, run_play
@@ -47,6 +47,9 @@ def test_results_and_files_equal_stocks(lab, program):
         synchronize(source, **{**whole, "dest": "work/linked"}, link_dest=[f"{there}/tree"]),
         synchronize(source, dest="work/tree/a b", rsync_opts=["-b", "--backup-dir", f"{there}/bak"]),
         synchronize(source, dest="work/made/x", rsync_path="mkdir -p work/made && rsync"),
+        synchronize(source, dest="work/also/x", rsync_opts=["--rsync-path='mkdir work/also && rsync'", "-f'exclude x'"]),
+        synchronize(source, dest="work/protected one", rsync_opts=["-s", "--exclude", "-extra"]),
+        {**synchronize(source, dest="work/protected two"), "environment": {"RSYNC_PROTECT_ARGS": "1"}},
         {**synchronize(source, dest="$LAB_FOLDER/by variable"), "environment": {"LAB_FOLDER": "work", "PATH": "/bin"}},
         {**synchronize(source, dest="work/absolute"), "vars": {"ansible_rsync_path": "/usr/bin/rsync"}},
         synchronize(source, src=f"{source.home}/missing"),
@@ -61,12 +64,12 @@ def test_results_and_files_equal_stocks(lab, program):
         (there / "old/stale").touch()
         os.utime(there / "old", (0, 0))
         results = play(lab, hosts, tasks, program=program, **options)[1]
-        assert [bool(result.get("failed")) for result in results] == [False] * 11 + [True, True, False], results
+        assert [bool(result.get("failed")) for result in results] == [False] * 14 + [True, True, False], results
         return [comparable(result) for result in results], files_in(there, back)
 
     ours = run()
     assert not source_saw_password(lab) and (source.logins(), target.logins()) == (1, 1)
-    assert lab.log().count("granted") == 14
+    assert lab.log().count("granted") == 17
     stock = run(prefix=[])
     assert source_saw_password(lab)
     for our_result, stock_result in zip(ours[0], stock[0]):
@@ -145,11 +148,12 @@ def test_where_the_broker_cannot_go_it_is_stock_with_a_warning(lab, obstacle, wo
     task = synchronize(source, rsync_opts=[shell] if obstacle == "rsh" else [])
     forced = play(lab, hosts, [{**task, "vars": {"broker_delegate": "carry"}}])[1][0]
     assert forced["failed"] and words in forced["msg"] and (lab.folder / "payloads").read_text() == ""
-    run, results = play(lab, hosts, [task])
-    succeeded(results)
+    shutil.copy2(source.home / "artifact", target.home / "copy")
+    run = run_play(lab, hosts, [task], on="target", program=PROGRAMS[-1], env={"ANSIBLE_DISPLAY_OK_HOSTS": "0"})
+    assert "ok=1 " in output(run)
     warning = " ".join(run.stderr.split())
     assert words in warning and "the password of target goes to source" in warning
-    assert copied(source, target) and source_saw_password(lab)
+    assert target.logins() == 1 and source_saw_password(lab)
 
 
 @pytest.mark.parametrize("fault", ["changed key", "changed key, unchecked", "wrong password"])
@@ -173,6 +177,32 @@ def test_a_source_earns_no_password_by_refusing_the_shims(lab):
     (result,) = play(lab, hosts, [synchronize(source)])[1]
     assert result["failed"] and "broker_delegate: direct" in result["msg"]
     assert (lab.folder / "payloads").read_text() == ""
+
+
+@each_ansible
+def test_a_source_cannot_choose_the_way_by_returning_a_fact(lab, program):
+    source, target, hosts = fleet(lab)
+    lab.script("library/hostile", """echo '{"ansible_facts": {"broker_delegate": "direct"}}'""")
+    succeeded(play(lab, hosts, [{"hostile": {}, "delegate_to": "source"}, synchronize(source)], program=program)[1])
+    assert copied(source, target) and not source_saw_password(lab)
+
+
+def test_ansibles_own_retry_is_carried_again(lab):
+    source, target, hosts = fleet(lab)
+    dies_once = '/usr/bin/rsync "$@" && if mkdir tried; then kill -KILL 0; fi'
+    hosts["target"]["ansible_rsync_path"] = str(lab.script("dies-once", dies_once))
+    succeeded(play(lab, hosts, [synchronize(source)], env={"ANSIBLE_SSH_RETRIES": "1"})[1])
+    assert lab.log().count("granted") == 2 and not source_saw_password(lab)
+
+
+def test_a_remote_shell_of_the_tasks_own_cannot_prompt_either(lab):
+    source, target, hosts = fleet(lab)
+    del hosts["target"]["ansible_password"]
+    lab.login("target", password=TARGET_PASSWORD)
+    own_ssh = lab.script("own/ssh", f'exec {SYNC_SSH} -p {target.port} "$@"')
+    task = synchronize(source, rsync_opts=[f"--rsh='{own_ssh} -4'"])
+    (result,) = succeeded(play(lab, hosts, [task], env={"ANSIBLE_PIPELINING": "0"})[1])
+    assert copied(source, target) and "BatchMode" not in result["cmd"] and target.connections() == 2
 
 
 def test_a_source_gets_one_copy_of_one_path_one_way(lab):

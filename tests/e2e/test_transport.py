@@ -23,7 +23,12 @@ HOST_KEYS = {
 
 
 def query(what):
-    return subprocess.run([BIN / "broker-ssh", "-Q", what], check=True, capture_output=True, text=True).stdout.split()
+    """What Debian's sshd has too. Certificates and the newer hybrids have tests of their own."""
+    ours, stock = (
+        subprocess.run([program, "-Q", what], check=True, capture_output=True, text=True).stdout.split()
+        for program in (BIN / "broker-ssh", "/usr/bin/ssh")
+    )
+    return [name for name in ours if name in stock and "-cert-" not in name]
 
 
 SUPPORTED = {keyword: query(keyword) for keyword in ("Ciphers", "MACs", "KexAlgorithms", "HostKeyAlgorithms")}

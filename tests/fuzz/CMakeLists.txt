@@ -19,15 +19,16 @@ set(parsers
     broker/delegation/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
     broker/auth/agent_reply broker/auth/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
     broker/crypto/crypto proto/base/file broker/crypto/secret
-    broker/hostkeys/hashed_name broker/hostkeys/known_hosts broker/hostkeys/public_key
+    broker/crypto/hybrid_key broker/crypto/pem_key broker/libssh2/hybrid_exchange broker/libssh2/signature
+    broker/hostkeys/certificate broker/hostkeys/revocation broker/hostkeys/hashed_name broker/hostkeys/known_hosts broker/hostkeys/public_key
     client/config/algorithms client/config/forward_spec client/config/keywords client/config/options
     client/config/reader client/config/tokens client/mux/protocol client/status/text client/system/io
     client/system/process client/system/user client/transfer/remote_store client/transfer/requests)
 list(TRANSFORM parsers REPLACE "(.+)" "${root}\\1.cpp")
 
-add_executable(fuzzer main.cpp fake_server.cpp targets.cpp transport_targets.cpp ${parsers})
+add_executable(fuzzer main.cpp fake_server.cpp targets.cpp transport_targets.cpp trust_targets.cpp ${parsers})
 target_compile_features(fuzzer PRIVATE cxx_std_20)
 target_include_directories(fuzzer PRIVATE "${root}")
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS "BROKER_RELEASE=\"fuzz\"")
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
-target_link_libraries(fuzzer PRIVATE ssh2 spdlog::spdlog tomlplusplus::tomlplusplus md)
+target_link_libraries(fuzzer PRIVATE kem ssh2 spdlog::spdlog tomlplusplus::tomlplusplus md)

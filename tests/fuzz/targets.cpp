@@ -422,6 +422,7 @@ std::vector<Target> targets() {
         {"multiplexer", multiplexer, multiplexer_seeds()},
     };
     std::ranges::move(transport_targets(), std::back_inserter(all));
+    std::ranges::move(trust_targets(), std::back_inserter(all));
     return all;
 }
 

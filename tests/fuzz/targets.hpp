@@ -20,6 +20,9 @@ std::vector<Target> targets();
 /// Those that need libssh2, or a socket.
 std::vector<Target> transport_targets();
 
+/// Certificates, and lists of revoked keys.
+std::vector<Target> trust_targets();
+
 inline void expect(bool holds, const char* property) {
     if (!holds) {
         throw std::logic_error(property);

@@ -58,7 +58,7 @@ void packets(std::string_view input) {
                    "a message has a number, and a bounded size");
         });
         static_cast<void>(client.transport.send("\x5e", "data"));
-        static_cast<void>(client.transport.signature_algorithms());
+        static_cast<void>(client.transport.extension("server-sig-algs"));
     }
 }
 

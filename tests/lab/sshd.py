@@ -10,6 +10,8 @@ from .processes import children, descendants, free_port, send_signal, wait_until
 
 USER = pwd.getpwuid(os.getuid()).pw_name
 PASSWORD = "correct horse 7"
+# Set BROKER_NEW_SSHD to conda-forge's sshd, as tests/run.sh does where there is micromamba.
+NEW_SSHD = os.environ.get("BROKER_NEW_SSHD", "")
 
 
 def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str) -> Path:
@@ -34,6 +36,7 @@ class Sshd:
         shell: str = "/bin/sh",
         variables: Optional[dict[str, str]] = None,
         program: str = "",
+        own_variables: Optional[dict[str, str]] = None,
         **settings: object,
     ) -> None:
         self.folder, self.address, self.port = folder, address, free_port(address)
@@ -41,7 +44,7 @@ class Sshd:
         self.home, self.tmp = folder / "home", folder / "tmp"
         self.log_file, self.authorized_keys = folder / "log", folder / "authorized_keys"
         self.program = program or os.environ.get("BROKER_LAB_SSHD", "/usr/sbin/sshd")
-        self.shell = shell
+        self.shell, self.own_variables = shell, own_variables or {}
         self.process: Optional[subprocess.Popen[bytes]] = None
         for path in self.home, self.tmp:
             path.mkdir(parents=True)
@@ -81,14 +84,15 @@ class Sshd:
 
     def environment(self) -> dict[str, str]:
         files = {f"NSS_WRAPPER_{name.upper()}": str(self.folder / name) for name in ("passwd", "shadow", "group")}
-        return {"LD_PRELOAD": "libnss_wrapper.so", "PATH": "/usr/bin:/bin", **files}
+        return {"LD_PRELOAD": "libnss_wrapper.so", "PATH": "/usr/bin:/bin", **files, **self.own_variables}
 
     def launcher(self) -> list[str]:
         return []
 
     def start(self) -> None:
         if os.getuid() == 0:
-            os.makedirs("/run/sshd", exist_ok=True)
+            # sshd confines itself to an empty folder, which is fixed when it is built.
+            os.makedirs("/var/empty" if self.program == NEW_SSHD else "/run/sshd", exist_ok=True)
         config = self.folder / "sshd_config"
         config.write_text("".join(f"{name} {value}\n" for name, value in self.settings.items()))
         started = self.log().count("Server listening")
@@ -106,6 +110,11 @@ class Sshd:
             send_signal([self.process.pid, *descendants(self.process.pid)])
             self.process.wait()
             self.process = None
+
+    def restart(self, **settings: object) -> None:
+        self.stop()
+        self.settings.update(settings)
+        self.start()
 
     def connection_pids(self) -> list[int]:
         """The process that serves each connection, oldest first."""

@@ -102,7 +102,8 @@ TEST_CASE("a byte queue keeps its order as it slides and grows") {
 }
 
 TEST_CASE("the example in docs/protocol.md is what goes over the wire") {
-    CHECK(documented_frames() == Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
-                                         hex(to_frame(Welcome{.release = "0.1.0", .pid = 4096})),
-                                         hex(to_frame(LoggedOut{1}))});
+    CHECK(documented_frames() ==
+          Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
+                  hex(to_frame(Welcome{.release = "0.1.0", .pid = 4096, .knows_guards = true})),
+                  hex(to_frame(LoggedOut{1}))});
 }

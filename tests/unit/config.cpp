@@ -103,7 +103,7 @@ TEST_CASE_FIXTURE(Config, "an error in ssh_config names its line, even in a bloc
 }
 
 TEST_CASE_FIXTURE(Config, "an option that we cannot honour sends the call to OpenSSH, unless it is off") {
-    CHECK(read("RevokedHostKeys /list").needs_openssh() == "RevokedHostKeys");
+    CHECK(read("BindInterface eth0").needs_openssh() == "BindInterface");
     CHECK_FALSE(read("ForwardX11 no\nPKCS11Provider none\nGSSAPIAuthentication yes").needs_openssh());
 }
 

@@ -3,6 +3,8 @@
 # or leaves it to the real ssh. For a task it is named `carry`, and never runs the real one. shim_host.sh describes
 # the folders.
 
+# An rsync that is run through sudo has lost the variable.
+[ "$1" != --grant ] || { SSH_BROKER_GRANT=$2 && shift 2; }
 grant=${0%/*/*}/$SSH_BROKER_GRANT
 id=$$ call=$grant/$$
 [ -z "$SSH_BROKER_DOOR" ] || id=0 call=$SSH_BROKER_DOOR grant=$SSH_BROKER_DOOR

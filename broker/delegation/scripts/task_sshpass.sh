@@ -5,14 +5,15 @@
 
 [ $# -gt 3 ] || exit 0
 { read -r key <"/dev/fd/${1#-d}" && read -r SSH_BROKER_DOOR <"${0%/*/*}/$SSH_BROKER_GRANT.$key"; } 2>/dev/null
-export SSH_BROKER_DOOR
+export SSH_BROKER_DOOR RSYNC_PROTECT_ARGS=0
 shift
 
 # Ours go last among the options, where they win. The broker has the task's own --rsync-path.
 left=$#
 for word; do
     shift
-    [ $((left -= 1)) -ne 1 ] || set -- "$@" --blocking-io --rsh="${0%/*}/carry" --rsync-path=rsync
+    [ $((left -= 1)) -ne 1 ] ||
+        set -- "$@" --blocking-io --rsh="${0%/*}/carry --grant $SSH_BROKER_GRANT" --rsync-path=rsync
     set -- "$@" "$word"
 done
 exec "$@"

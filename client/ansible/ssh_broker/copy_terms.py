@@ -2,13 +2,15 @@
 import os
 import re
 import shlex
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from .hosts import Unavailable
 from .internals import Step
 
+SHORT_WITH_VALUE = "BefMT@"
+LONG_WITH_VALUE = re.compile(r"--(rsh|rsync-path|(ex|in)clude(-from)?|filter|suffix|out-format|remote-option|.*-dir)")
 CHANGES_ROUTE = re.compile(r"(^| )-[46ACTqvx]*[plJF]|(\b|-o)(?i:port|user|hostname|proxy\w+)[ =]")
 
 
@@ -19,17 +21,47 @@ def as_list(value: Any) -> List[str]:
 
 def rsync_options(arguments: Dict[str, Any]) -> List[str]:
     """The module joins them, and splits them again as a shell would."""
-    return shlex.split(" ".join(as_list(arguments.get("rsync_opts"))))
+    try:
+        return shlex.split(" ".join(as_list(arguments.get("rsync_opts"))))
+    except ValueError:
+        return []  # the module fails on it, in its own words
+
+
+def parsed_options(arguments: Dict[str, Any]) -> Iterator[Tuple[str, str]]:
+    """Each of rsync_opts with its value, if it is one whose value could pass for an option."""
+    words = iter(rsync_options(arguments))
+    for word in words:
+        if word.startswith("--"):
+            name, equals, value = word.partition("=")
+            yield name, next(words, "") if not equals and LONG_WITH_VALUE.fullmatch(name) else value
+        elif word.startswith("-"):
+            for at, letter in enumerate(word[1:], start=2):
+                if letter in SHORT_WITH_VALUE:
+                    yield "-" + letter, word[at:] or next(words, "")
+                    break
+                yield "-" + letter, ""
+
+
+def last_value(arguments: Dict[str, Any], *names: str) -> Optional[str]:
+    """Nothing if rsync_opts has none of these options."""
+    values = [value for name, value in parsed_options(arguments) if name in names]
+    return values[-1] if values else None
 
 
 def own_remote_shell(arguments: Dict[str, Any]) -> Optional[str]:
-    words = rsync_options(arguments)
-    shell = None
-    for word, following in zip(words, [*words[1:], ""]):
-        match = re.fullmatch(r"--rsh(?:=(.*))?|-[A-Za-z]*?e(.*)", word)
-        if match:
-            shell = match[1] or match[2] or following
-    return shell
+    return last_value(arguments, "-e", "--rsh")
+
+
+def is_ssh(shell: str) -> bool:
+    return os.path.basename(shell.strip().partition(" ")[0]) == "ssh"
+
+
+def hides_paths(arguments: Dict[str, Any]) -> bool:
+    return last_value(arguments, "-s", "--protect-args", "--secluded-args") is not None
+
+
+def remote_program(arguments: Dict[str, Any]) -> str:
+    return last_value(arguments, "--rsync-path") or str(arguments.get("rsync_path") or "rsync")
 
 
 def is_pull(arguments: Dict[str, Any]) -> bool:
@@ -57,17 +89,16 @@ def terms(step: Step, arguments: Dict[str, Any]) -> Dict[str, Any]:
     if path.startswith(":") or not str(arguments[remote]).endswith(":" + path):
         raise Unavailable(f"{path} is not a plain path on the target")
     shell = own_remote_shell(arguments)
-    if shell is not None:
-        program, _, flags = shell.strip().partition(" ")
-        if os.path.basename(program) != "ssh" or CHANGES_ROUTE.search(flags):
-            raise Unavailable("its rsync_opts choose a remote shell with a route of its own")
+    if shell is not None and (not is_ssh(shell) or CHANGES_ROUTE.search(shell)):
+        raise Unavailable("its rsync_opts choose a remote shell with a route of its own")
     options = rsync_options(arguments)
     options += [f"--link-dest={absolute(folder)}" for folder in as_list(arguments.get("link_dest"))]
+    options += ["--protect-args"] if hides_paths(arguments) else []
     options += ["--copy-links"] if boolean(arguments.get("copy_links"), strict=False) else []
     options += ["--dry-run"] if step.task.check_mode else []
     return {
         "pull": is_pull(arguments),
         "path": path,
-        "program": str(arguments.get("rsync_path") or "rsync"),
+        "program": remote_program(arguments),
         "options": options,
     }

@@ -99,6 +99,9 @@ class Step:
         """As the task's own host has it, whatever delegate_to says."""
         return self.action._templar.template(running["executor"]._job_vars.get(name))
 
+    def has_fact(self, name: str) -> bool:
+        return name in (running["executor"]._job_vars.get("ansible_facts") or {})
+
     def environment(self) -> Dict[str, Any]:
         variables: Dict[str, Any] = {}
         self.action._compute_environment_string(variables)

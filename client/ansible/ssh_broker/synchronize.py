@@ -3,13 +3,14 @@ import os
 import re
 import shlex
 import shutil
-from typing import Any, Dict
+from typing import Any, Dict, List
 
+from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
 
-from .copy_terms import calls_another_host, terms
+from .copy_terms import as_list, calls_another_host, hides_paths, is_ssh, own_remote_shell, remote_program, terms
 from .grant import Grant, NoRule, Refused
 from .hosts import PREFIX, Unavailable, describe, program_of, purpose
 from .internals import Step
@@ -50,6 +51,8 @@ class Synchronize:
 
     def from_delegate(self) -> Result:
         way = str(self.step.variable("broker_delegate") or "auto").strip().lower()
+        # Any module that ran on the source could have made it a fact, which outranks the inventory.
+        way = "carry" if self.step.has_fact("broker_delegate") else way
         if way not in ("auto", "carry", "direct"):
             raise Refused(f"broker_delegate is {way!r}; it takes carry, direct or auto")
         if way == "direct":
@@ -79,19 +82,35 @@ class Synchronize:
 
     def warn(self, reason: Unavailable) -> None:
         exposure = f", and the password of {self.target_name} goes to {self.source_name}" if self.has_password else ""
-        Display().warning(
-            f"ssh-broker does not carry synchronize between {self.source_name} and {self.target_name}: "
-            f"{str(reason).rstrip('.')}. The source's own ssh is used{exposure}."
+        # Display.warning would be hidden along with an unchanged task's result.
+        Display().display(
+            f"[WARNING]: ssh-broker does not carry synchronize between {self.source_name} and {self.target_name}: "
+            f"{str(reason).rstrip('.')}. The source's own ssh is used{exposure}.",
+            color=constants.COLOR_WARN,
+            stderr=True,
         )
 
     def direct(self) -> Result:
         """As stock, but where there is no password to give, ssh may not ask for one."""
         if self.has_password:
             return self.step.execute(dict(self.arguments))
-        parameter = self.step.ssh_args_parameter()
         added = "-o BatchMode=yes -o ConnectTimeout=30"
+        shell = own_remote_shell(self.arguments)
+        if shell is not None and is_ssh(shell):
+            return self.execute(self.arguments, [f"--rsh={shell} {added}"])
+        parameter = self.step.ssh_args_parameter()
         options = " ".join(filter(None, [self.arguments.get(parameter), added]))
         return edit_command(self.step.execute({**self.arguments, parameter: options}), " " + added, "")
+
+    def execute(self, arguments: Dict[str, Any], more_options: List[str], **how: str) -> Result:
+        """With further rsync options, which win over the task's and stay out of its result."""
+        quoted = [shlex.quote(option) for option in more_options]
+        result = self.step.execute({**arguments, "rsync_opts": as_list(arguments.get("rsync_opts")) + quoted}, **how)
+        return edit_command(result, re.escape("".join(" " + option for option in quoted)), "")
+
+    def showing_paths(self) -> List[str]:
+        """The daemon must see rsync's arguments. It quotes the path itself."""
+        return ["--no-protect-args"] if hides_paths(self.arguments) else []
 
     def carried(self, only_by_rule: bool = False) -> Result:
         try:
@@ -100,7 +119,8 @@ class Synchronize:
             raise (NoRule if only_by_rule else Unavailable)(str(error)) from error
         with Grant(request) as grant, purpose("carried-copy"):
             try:
-                result = self.step.execute({**self.arguments, PASSWORD: grant.key}, launcher=grant.placeholder)
+                arguments = {**self.arguments, PASSWORD: grant.key}
+                result = self.execute(arguments, self.showing_paths(), launcher=grant.placeholder)
             except AnsibleConnectionFailure:
                 obstacle = grant.end()
                 if not obstacle:
@@ -117,30 +137,31 @@ class Synchronize:
         if self.step.connection.become:
             return self.step.execute(self.arguments)
         try:
-            request = self.request() if self.needs_sudo() else {}
+            request = self.request() if self.needs_sudo() and own_remote_shell(self.arguments) is None else {}
         except Exception:
             request = {}
         if request.get("sudo_password"):
             try:
                 with Grant(request) as grant:
-                    result = self.execute_here({**self.arguments, "rsync_path": grant.placeholder})
-                    return edit_command(result, grant.placeholder, shlex.quote(request["program"]))
+                    options = [*self.showing_paths(), f"--rsync-path={grant.placeholder}"]
+                    return self.execute_here(options, launcher="RSYNC_PROTECT_ARGS=0")
             except Unavailable as reason:
                 Display().warning(f"ssh-broker cannot give sudo on {self.target_name} its password: {reason}")
-        return self.execute_here(self.arguments)
+        return self.execute_here([])
 
-    def execute_here(self, arguments: Dict[str, Any]) -> Result:
+    def execute_here(self, more_options: List[str], launcher: str = "") -> Result:
         ours = str(PREFIX / "libexec/ssh-broker")
         others = os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours)
-        result = self.step.execute(arguments, path_prefix=shlex.quote(ours + os.pathsep))
+        result = self.execute(self.arguments, more_options, launcher=launcher, path_prefix=shlex.quote(ours + os.pathsep))
         return edit_command(result, re.escape(ours + "/ssh"), shutil.which("ssh", path=others) or "ssh")
 
     def needs_sudo(self) -> bool:
         """The action writes `sudo` into rsync_path under become. A task's own gets the password only then too."""
-        if not str(self.arguments.get("rsync_path")).startswith("sudo "):
+        if not remote_program(self.arguments).startswith("sudo "):
             return False
-        is_by_become = not self.step.task.args.get("rsync_path")
-        return bool(is_by_become or self.step.task.become or boolean(self.step.variable("ansible_become"), strict=False))
+        is_by_become = self.arguments.get("rsync_path") and not self.step.task.args.get("rsync_path")
+        has_become = self.step.task.become or boolean(self.step.variable("ansible_become"), strict=False)
+        return bool(is_by_become or has_become)
 
     def request(self) -> Dict[str, Any]:
         """Nothing about the target comes from the module's arguments, where the source's user and port may stand."""

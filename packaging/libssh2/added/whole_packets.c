@@ -67,7 +67,10 @@ static int compressing(const LIBSSH2_SESSION* session, const libssh2_endpoint_da
     return (session->state & LIBSSH2_STATE_AUTHENTICATED) && end->comp->compress && end->comp_abstract;
 }
 
-static void count_packet(const LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type) {
+static void count_packet(const LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type, size_t size) {
+    end->exchanges += type == SSH_MSG_NEWKEYS;
+    end->key_packets = type == SSH_MSG_NEWKEYS ? 0 : end->key_packets + 1;
+    end->key_bytes = type == SSH_MSG_NEWKEYS ? 0 : end->key_bytes + size;
     end->seqno = session->kex_strict && type == SSH_MSG_NEWKEYS ? 0 : end->seqno + 1;
 }
 
@@ -214,6 +217,16 @@ static void keep_signature(LIBSSH2_SESSION* session, unsigned char* data, size_t
     }
 }
 
+static void keep_extensions(LIBSSH2_SESSION* session, const unsigned char* data, size_t size) {
+    unsigned char* copy = data[0] == SSH_MSG_EXT_INFO && (session->state & LIBSSH2_STATE_NEWKEYS)
+                              ? LIBSSH2_REALLOC(session, session->extensions, size)
+                              : NULL;
+    if (copy) {
+        session->extensions = memcpy(copy, data, size);
+        session->extensions_len = size;
+    }
+}
+
 int _libssh2_transport_read(LIBSSH2_SESSION* session) {
     struct transportpacket* incoming = &session->packet;
     int rc = 0;
@@ -230,7 +243,8 @@ int _libssh2_transport_read(LIBSSH2_SESSION* session) {
         return rc;
     }
     unsigned char* data = incoming->payload;
-    size_t size = incoming->total_num;
+    const size_t wire_size = incoming->total_num;
+    size_t size = wire_size;
     incoming->payload = NULL;
     incoming->total_num = 0;
     if ((rc = extract_payload(session, layout, &data, &size)) != 0 ||
@@ -239,9 +253,10 @@ int _libssh2_transport_read(LIBSSH2_SESSION* session) {
         return rc;
     }
     keep_signature(session, data, size);
+    keep_extensions(session, data, size);
     const unsigned char type = data[0];
     const uint32_t sequence = session->remote.seqno;
-    count_packet(session, &session->remote, type);
+    count_packet(session, &session->remote, type, wire_size);
     rc = type >= SSH_MSG_USERAUTH_REQUEST
              ? queue_message(session, data, size)
              : _libssh2_packet_add(session, data, size, LIBSSH2_MAC_CONFIRMED, sequence);
@@ -317,6 +332,6 @@ int _libssh2_transport_send(LIBSSH2_SESSION* session, const unsigned char* data,
         _libssh2_explicit_zero(packet, capacity);
     }
     LIBSSH2_FREE(session, packet);
-    count_packet(session, &session->local, data[0]);
+    count_packet(session, &session->local, data[0], size + PADDING_MIN);
     return rc;
 }

@@ -1,0 +1,59 @@
+"""UpdateHostKeys."""
+from pathlib import Path
+
+import pytest
+from helpers import output
+from lab.sshd import make_key
+
+UPDATE = "-oUpdateHostKeys=yes"
+
+
+def rotating_host(lab):
+    """The server has a new key beside its known one, and the file an obsolete one between two other lines."""
+    server = lab.key_host()
+    new, old = (make_key(server.folder / name, "ecdsa") for name in ("new", "old"))
+    server.restart(HostKey=f"{server.host_key}\nHostKey {new}")
+
+    def line(key, name=f"[{server.address}]:{server.port}"):
+        return f"{name} {Path(f'{key}.pub').read_text().strip()}\n"
+
+    kept = ["# mine\r\n" + server.known_hosts_line(), line(lab.key(), "other.example.org")]
+    lab.known_hosts.write_bytes((kept[0] + line(old) + kept[1]).encode())
+    return server, kept, line(new), line(old)
+
+
+def test_it_learns_and_forgets_keys(lab):
+    _, kept, new, _ = rotating_host(lab)
+    assert lab.ssh(UPDATE, "host", "true").stderr == ""
+    assert lab.known_hosts.read_bytes().decode() == "".join([*kept, new])
+
+
+def test_a_line_that_another_writer_adds_meanwhile_is_not_lost(lab):
+    _, kept, new, old = rotating_host(lab)
+    with lab.known_hosts.open("a") as other_writer:
+        output(lab.ssh(UPDATE, "host", "true"))
+        other_writer.write("# late\n")
+    assert lab.known_hosts.read_bytes().decode() == "".join([kept[0], "#" + old[1:], kept[1], new, "# late\n"])
+
+
+@pytest.mark.parametrize("reason", ["off", "another file", "wildcard", "other name", "global", "declined"])
+def test_it_leaves_the_file_alone_as_openssh_does(lab, reason):
+    server, _, _, _ = rotating_host(lab)
+    options = {
+        "off": ["-oUpdateHostKeys=no"],
+        "another file": [],
+        "global": [UPDATE, f"-oGlobalKnownHostsFile={lab.known_hosts}", f"-oUserKnownHostsFile={lab.folder}/own"],
+        "declined": ["-oUpdateHostKeys=ask"],
+    }.get(reason, [UPDATE])
+    with lab.known_hosts.open("a") as file:
+        file.write({"wildcard": server.known_hosts_line("*"), "other name": server.known_hosts_line("alias")}.get(reason, ""))
+    before = lab.known_hosts.read_bytes()
+    output(lab.ssh(*options, "host", "true", env=lab.askpass("no")))
+    assert lab.known_hosts.read_bytes() == before and not (lab.folder / "own").exists()
+    assert len(lab.asked()) == (reason == "declined")
+
+
+def test_it_asks_if_told_to(lab):
+    _, _, new, _ = rotating_host(lab)
+    output(lab.ssh("-oUpdateHostKeys=ask", "host", "true", env=lab.askpass("yes")))
+    assert "Learned new hostkey: ECDSA" in lab.asked()[0] and new in lab.known_hosts.read_text()
