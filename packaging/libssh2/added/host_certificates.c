@@ -59,6 +59,11 @@ static int destroy(LIBSSH2_SESSION* session, void** key) {
 #define METHOD(plain_name) {.name = plain_name SUFFIX, .init = init, .sig_verify = verify, .dtor = destroy}
 
 const LIBSSH2_HOSTKEY_METHOD _libssh2_certificate_methods[] = {
-    METHOD("ssh-ed25519"),  METHOD("ecdsa-sha2-nistp256"), METHOD("ecdsa-sha2-nistp384"), METHOD("ecdsa-sha2-nistp521"),
-    METHOD("rsa-sha2-512"), METHOD("rsa-sha2-256"),        METHOD("ssh-rsa"),
+    METHOD("ssh-ed25519"),
+    METHOD("ecdsa-sha2-nistp256"),
+    METHOD("ecdsa-sha2-nistp384"),
+    METHOD("ecdsa-sha2-nistp521"),
+    METHOD("rsa-sha2-512"),
+    METHOD("rsa-sha2-256"),
+    METHOD("ssh-rsa"),
 };

@@ -17,7 +17,8 @@ static int hash_string(EVP_MD_CTX* context, struct bytes string) {
     unsigned char length[4];
 
     _libssh2_htonu32(length, (uint32_t)string.size);
-    return EVP_DigestUpdate(context, length, sizeof(length)) && EVP_DigestUpdate(context, string.data, string.size);
+    return EVP_DigestUpdate(context, length, sizeof(length)) &&
+           EVP_DigestUpdate(context, string.data, string.size);
 }
 
 static struct bytes text(const unsigned char* line) {
@@ -77,7 +78,8 @@ static int install_cipher(LIBSSH2_SESSION* session, struct agreement agreed, lib
         cipher->dtor(session, &end->crypt_abstract);
     }
     const int ok =
-        iv && key && !cipher->init(session, cipher, iv, &free_iv, key, &free_key, sending, &end->crypt_abstract);
+        iv && key &&
+        !cipher->init(session, cipher, iv, &free_iv, key, &free_key, sending, &end->crypt_abstract);
     discard(session, free_iv ? iv : NULL, (size_t)cipher->iv_len);
     discard(session, free_key ? key : NULL, (size_t)cipher->secret_len);
     return ok;
@@ -105,7 +107,8 @@ static int install_keys(LIBSSH2_SESSION* session, struct agreement agreed, int s
 static int send_share(LIBSSH2_SESSION* session) {
     struct bytes share = {0};
     unsigned char head[5] = {SSH2_MSG_KEX_ECDH_INIT};
-    const int rc = session->hybrid_hooks->share(&session->abstract, session->kex->name, &share.data, &share.size);
+    const int rc =
+        session->hybrid_hooks->share(&session->abstract, session->kex->name, &share.data, &share.size);
 
     if (rc) {
         return rc;

@@ -65,8 +65,8 @@ int libssh2_key_verify(LIBSSH2_SESSION* session, const char* algorithm, const un
                        const unsigned char* data, size_t data_length);
 
 /* The private part of a key file in OpenSSH's format: the type, the key's fields, the comment and padding. */
-int libssh2_key_private(LIBSSH2_SESSION* session, const char* file, size_t file_length, const char* passphrase,
-                        unsigned char** fields, size_t* fields_length);
+int libssh2_key_private(LIBSSH2_SESSION* session, const char* file, size_t file_length,
+                        const char* passphrase, unsigned char** fields, size_t* fields_length);
 
 /* The public key of a private key file's contents. The session only lends its allocator. */
 int libssh2_key_public(LIBSSH2_SESSION* session, const char* file, size_t file_length, const char* passphrase,

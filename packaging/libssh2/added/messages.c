@@ -100,8 +100,8 @@ int libssh2_key_verify(LIBSSH2_SESSION* session, const char* algorithm, const un
     return rc;
 }
 
-int libssh2_key_private(LIBSSH2_SESSION* session, const char* file, size_t file_length, const char* passphrase,
-                        unsigned char** fields, size_t* fields_length) {
+int libssh2_key_private(LIBSSH2_SESSION* session, const char* file, size_t file_length,
+                        const char* passphrase, unsigned char** fields, size_t* fields_length) {
     struct string_buf* decrypted = NULL;
 
     if (_libssh2_openssh_pem_parse_memory(session, (const unsigned char*)passphrase, file, file_length,

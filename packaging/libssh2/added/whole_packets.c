@@ -67,7 +67,8 @@ static int compressing(const LIBSSH2_SESSION* session, const libssh2_endpoint_da
     return (session->state & LIBSSH2_STATE_AUTHENTICATED) && end->comp->compress && end->comp_abstract;
 }
 
-static void count_packet(const LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type, size_t size) {
+static void count_packet(const LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type,
+                         size_t size) {
     end->exchanges += type == SSH_MSG_NEWKEYS;
     end->key_packets = type == SSH_MSG_NEWKEYS ? 0 : end->key_packets + 1;
     end->key_bytes = type == SSH_MSG_NEWKEYS ? 0 : end->key_bytes + size;

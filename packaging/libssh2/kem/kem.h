@@ -16,7 +16,8 @@ struct kem {
     size_t ciphertext_bytes;
     void (*generate)(unsigned char* public_key, unsigned char* private_key);
     /* A wrong ciphertext gives a wrong secret, and no error. */
-    void (*decapsulate)(unsigned char* secret, const unsigned char* ciphertext, const unsigned char* private_key);
+    void (*decapsulate)(unsigned char* secret, const unsigned char* ciphertext,
+                        const unsigned char* private_key);
 };
 
 extern const struct kem kem_mlkem768;
