@@ -40,7 +40,8 @@ add_library(broker_async STATIC
     delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
-    pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp pool/route_status.cpp
+    pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp
+    pool/route_status.cpp
     session/control.cpp session/relay.cpp session/run.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core Boost::headers)

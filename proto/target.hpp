@@ -186,7 +186,7 @@ struct Target {
     std::vector<Host> jumps; ///< nearest first
     bool reuse = true;
     Strings environment;   ///< for a ProxyCommand
-    std::string directory; ///< likewise
+    std::string directory; ///< for that, or a KnownHostsCommand
     /// Ansible's name for the host. It is for people, and no setting or rule matches it.
     std::string inventory_name;
     /// While the route's queue moves, this caller waits in it rather than cause another login.

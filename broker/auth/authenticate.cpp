@@ -85,6 +85,7 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     const std::string probe = userauth.request("none").bytes();
     Outcome outcome = co_await userauth.exchange(probe, {}, userauth.host().connect_timeout);
 
+    const bool offers_kerberos = userauth.offers("gssapi-with-mic");
     KerberosLogin kerberos(userauth);
     KeyLogin keys(userauth, context.keyring, context.secrets);
     PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command);
@@ -114,7 +115,8 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
                           keys.accepted_file(),
                           passwords.used_password() || passwords.used_code(),
                           passwords.used_code() || keys.used_token(),
-                          kerberos.principal()};
+                          kerberos.principal(),
+                          offers_kerberos && (!caller.kerberos.enabled || kerberos.lacked_ticket())};
 }
 
 } // namespace broker

@@ -12,6 +12,8 @@ struct Credentials {
     bool used_secret = false;  ///< a password or a code
     bool needs_person = false; ///< it cannot be done again unattended
     std::string principal;     ///< if Kerberos was used
+    /// The server offered Kerberos, and the opener had it off or had no ticket.
+    bool passed_over_kerberos = false;
 };
 
 } // namespace broker

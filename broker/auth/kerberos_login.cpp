@@ -44,7 +44,8 @@ Task<Userauth::Outcome> KerberosLogin::attempt() {
     }
     const std::string principal =
         co_await kerberos_principal(userauth_.prompter(), userauth_.host().authentication.kerberos);
-    if (principal.empty()) {
+    lacked_ticket_ = principal.empty();
+    if (lacked_ticket_) {
         co_return Userauth::Outcome::failure;
     }
     // The ticket first, so that a host outside the realm costs no attempt.

@@ -18,6 +18,7 @@ public:
 
     /// Empty unless the server has accepted it.
     [[nodiscard]] const std::string& principal() const { return principal_; }
+    [[nodiscard]] bool lacked_ticket() const { return lacked_ticket_; }
 
 private:
     Task<proto::LocalResult> ask(proto::LocalOperation::Kind kind, std::string input);
@@ -26,6 +27,7 @@ private:
     Userauth& userauth_;
     std::string principal_;
     bool tried_ = false;
+    bool lacked_ticket_ = false;
 };
 
 } // namespace broker

@@ -35,6 +35,8 @@ private:
     Task<> shake_hands();
     Task<> reach();
     Task<HostKeyCheck::Verdict> verify();
+    [[nodiscard]] HostKeyCheck::Verdict verify_unattended(HostKeyCheck::Verdict verdict,
+                                                          const TrustedKey& trusted) const;
     Task<bool> confirm();
     void record();
     [[nodiscard]] bool is_direct() const {
@@ -51,6 +53,7 @@ private:
     const std::shared_ptr<JumpPrompter> jump_prompter_ = request_.jump_prompter;
     std::shared_ptr<Connection> connection_;
     std::string address_;
+    std::vector<Hop> jumps_;
     bool confirmed_ = false;
 };
 
@@ -85,8 +88,10 @@ Task<> LoginAttempt::start_connection() {
                                                services_.relay);
         ends = proxy->take_ends();
     } else {
-        auto tunnel = services_.tunnel(request_.target.last_jump(), destination(), jump_prompter_);
-        ends.input = co_await std::move(tunnel);
+        auto opening = services_.tunnel(request_.target.last_jump(), destination(), jump_prompter_);
+        JumpTunnel tunnel = co_await std::move(opening);
+        ends.input = std::move(tunnel.socket);
+        jumps_ = std::move(tunnel.hops);
     }
     proto::Algorithms offer = host_.algorithms;
     offer.host_keys = known_.ordered_algorithms();
@@ -174,6 +179,23 @@ void LoginAttempt::record() {
     }
 }
 
+HostKeyCheck::Verdict LoginAttempt::verify_unattended(HostKeyCheck::Verdict verdict,
+                                                      const TrustedKey& trusted) const {
+    const std::string& key = connection_->negotiated().host_key;
+    if (plain_key(key) != plain_key(trusted.key) || verdict.status == HostKeyStatus::revoked) {
+        fail_host_key(Cause::denied, HostKeyStatus::changed,
+                      known_.name() + " no longer has the key that was trusted");
+    }
+    const bool was_struck_out = trusted.was_listed && verdict.status == HostKeyStatus::unknown;
+    if ((was_struck_out || !verdict.certificate_fault.empty()) && !verdict.trusts_key()) {
+        fail_host_key(Cause::denied, verdict.status, verdict.complaint);
+    }
+    if (verdict.status == HostKeyStatus::unknown) {
+        verdict.action = HostKeyAction::accept;
+    }
+    return verdict;
+}
+
 Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
     const std::string& key = connection_->negotiated().host_key;
     prompter_.report(proto::Step::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
@@ -182,19 +204,8 @@ Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
     HostKeyCheck check(host_, services_.known_hosts);
     check.add_lines(co_await run_known_hosts_command(prompter_, check, key));
     auto verdict = check.judge(key, address_);
-    if (!request_.trusted_host_key.empty()) {
-        if (plain_key(key) != plain_key(request_.trusted_host_key) ||
-            verdict.status == HostKeyStatus::revoked) {
-            fail_host_key(Cause::denied, HostKeyStatus::changed,
-                          known_.name() + " no longer has the key that was trusted");
-        }
-        if (!verdict.certificate_fault.empty() && !verdict.trusts_key()) {
-            fail_host_key(Cause::denied, verdict.status, verdict.complaint);
-        }
-        if (verdict.status == HostKeyStatus::unknown) {
-            verdict.action = HostKeyAction::accept;
-        }
-        co_return verdict;
+    if (request_.trusted_key) {
+        co_return verify_unattended(verdict, *request_.trusted_key);
     }
     if (!verdict.certificate_fault.empty() &&
         (verdict.trusts_key() || verdict.action == HostKeyAction::ask)) {
@@ -217,9 +228,7 @@ Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
 }
 
 Task<LoginResult> LoginAttempt::run() {
-    if (!host_.algorithms.host_key_order_is_chosen) {
-        known_.add_lines(co_await run_known_hosts_command(prompter_, known_));
-    }
+    known_.add_lines(request_.listed_keys);
     co_await reach();
     const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
@@ -236,8 +245,12 @@ Task<LoginResult> LoginAttempt::run() {
     const AuthContext context{request_.target.reuse ? services_.keyring : private_keyring, *request_.secrets,
                               server_.rejections, may_run_command ? request_.settings.password_command : "",
                               verdict.action == HostKeyAction::accept_with_suspicion};
-    LoginResult result{
-        connection_, {}, address_, !request_.settings.password_command.empty(), verdict.trusts_key()};
+    LoginResult result{.connection = connection_,
+                       .address = address_,
+                       .has_password_command = !request_.settings.password_command.empty(),
+                       .host_key_trusted = verdict.trusts_key(),
+                       .host_key_listed = verdict.status == HostKeyStatus::known,
+                       .jumps = jumps_};
     try {
         result.credentials = co_await authenticate(userauth, context);
     } catch (const proto::Failure& failure) {

@@ -8,11 +8,30 @@
 
 namespace broker {
 
+/// What a login established about one host on the way, which each later caller must agree with.
+struct Hop {
+    std::string host_key;
+    std::string address;   ///< in numbers; empty behind a proxy
+    std::string principal; ///< if Kerberos was used
+};
+
+struct JumpTunnel {
+    proto::Fd socket;
+    std::vector<Hop> hops; ///< nearest first
+};
+
+/// The key of a connection that is or was held, for an unattended login to the same host.
+struct TrustedKey {
+    std::string key;
+    /// known_hosts had it. If it has been taken out since, it is trusted no longer.
+    bool was_listed = false;
+};
+
 /// What every login in the daemon shares.
 struct LoginServices {
     /// Opens a socket to `destination` through a jump host.
-    using Tunneller = std::function<Task<proto::Fd>(proto::Target jump, proto::Socket destination,
-                                                    std::shared_ptr<Prompter>)>;
+    using Tunneller = std::function<Task<JumpTunnel>(proto::Target jump, proto::Socket destination,
+                                                     std::shared_ptr<Prompter>)>;
 
     Keyring keyring;
     PromptRelay relay;
@@ -27,8 +46,9 @@ struct LoginRequest {
     HostSettings settings;
     std::shared_ptr<Prompter> prompter;
     std::shared_ptr<SecretStore> secrets;
-    /// For a further connection beside one that is held: that one's key, which needs no second look.
-    std::string trusted_host_key;
+    std::optional<TrustedKey> trusted_key;
+    /// What KnownHostsCommand printed when asked which types of key to prefer.
+    std::string listed_keys;
     /// Told when the wait for the server itself, which ConnectTimeout bounds, starts and ends.
     std::function<void(bool)> on_reaching = [](bool) {};
     std::shared_ptr<JumpPrompter> jump_prompter = std::make_shared<JumpPrompter>(prompter);
@@ -40,6 +60,12 @@ struct LoginResult {
     std::string address; ///< the server's, in numbers; empty behind a proxy
     bool has_password_command = false;
     bool host_key_trusted = false; ///< and not merely put up with, as a changed one can be
+    bool host_key_listed = false;
+    std::vector<Hop> jumps;
+
+    [[nodiscard]] TrustedKey trusted_key() const {
+        return {connection->negotiated().host_key, host_key_listed};
+    }
 };
 
 /// Connects, checks the host key, and only then authenticates. Runs on the server's executor.

@@ -35,8 +35,7 @@ Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<Dele
         });
         if (route.shared && sudo && pooled != connections.end()) {
             const AcquireRequest acquisition{.target = (*pooled)->origin,
-                                             .trusted_host_key =
-                                                 (*pooled)->connection().negotiated().host_key};
+                                             .trusted_key = (*pooled)->login.trusted_key()};
             found.push_back({route.shared_from_this(), acquisition, *sudo});
         } else if (route.shared && sudo && route.last_login()) {
             found.push_back({route.shared_from_this(), *route.last_login(), *sudo});
@@ -47,7 +46,16 @@ Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<Dele
         proto::fail(asked.text(), " is ambiguous: the broker holds both ", route_text(*found[0].route),
                     " and ", route_text(*found[1].route));
     }
-    co_return found.empty() ? std::nullopt : std::optional(found.front());
+    if (found.empty()) {
+        co_return std::nullopt;
+    }
+    // The settings are an earlier caller's, and the tickets would be this one's.
+    proto::Target& target = found.front().acquisition.target;
+    target.host.authentication.kerberos.delegates = false;
+    for (proto::Host& jump : target.jumps) {
+        jump.authentication.kerberos.delegates = false;
+    }
+    co_return found.front();
 }
 
 std::vector<proto::Address> literal_targets(const std::vector<DelegateRule>& rules,

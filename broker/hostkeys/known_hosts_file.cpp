@@ -30,7 +30,7 @@ std::string append_line(const std::string& path, const std::string& line) {
     if (const std::string folder = path.substr(0, path.rfind('/')); folder.ends_with("/.ssh")) {
         ::mkdir(folder.c_str(), 0700);
     }
-    const proto::Fd file(::open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600));
+    const proto::Fd file = proto::open_file(path, O_RDWR | O_APPEND | O_CREAT);
     if (!file) {
         proto::fail_errno(path);
     }
@@ -50,7 +50,7 @@ std::string append_line(const std::string& path, const std::string& line) {
 }
 
 void remove_lines(const std::string& path, const std::string& name, const proto::Strings& keys) {
-    const proto::Fd file(::open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC));
+    const proto::Fd file = proto::open_file(path, O_RDWR);
     if (!file) {
         proto::fail_errno(path);
     }

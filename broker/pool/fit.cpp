@@ -22,11 +22,14 @@ bool has_identity(const proto::Host& caller, const proto::Host& opener, const Cr
     return used.used_key && (same_identity || own_key_helped);
 }
 
-/// Delegated tickets are there for every command on a connection.
+/// Delegated tickets are there for every command on a connection, or for none.
 bool has_principal(const proto::Kerberos& caller, const std::string& principal, const proto::Kerberos& opener,
                    const Credentials& used) {
-    return used.principal.empty() ||
-           (caller.enabled && principal == used.principal && caller.delegates == opener.delegates);
+    if (used.principal.empty()) {
+        const bool would_delegate = caller.enabled && caller.delegates && !principal.empty();
+        return !(would_delegate && used.passed_over_kerberos);
+    }
+    return caller.enabled && principal == used.principal && caller.delegates == opener.delegates;
 }
 
 bool allows(const proto::Host& caller, const Negotiated& agreed) {
@@ -44,6 +47,10 @@ bool allows(const proto::Host& caller, const Negotiated& agreed) {
 }
 
 } // namespace
+
+bool depends_on_principal(const proto::Host& caller, const Credentials& used) {
+    return !used.principal.empty() || (used.passed_over_kerberos && caller.authentication.kerberos.delegates);
+}
 
 bool is_compatible(const proto::Host& caller, const proto::Host& opener, const Credentials& used,
                    const Negotiated& agreed, const std::string& principal) {

@@ -15,6 +15,9 @@ struct Fit {
     bool host_key_is_new = false; ///< to the caller's known_hosts, where it should be recorded
 };
 
+/// Whether is_compatible() must be told the caller's Kerberos principal.
+bool depends_on_principal(const proto::Host& caller, const Credentials& used);
+
 /// Whether identity, algorithms and forwarded agent agree. `opener` made the connection.
 bool is_compatible(const proto::Host& caller, const proto::Host& opener, const Credentials& used,
                    const Negotiated& agreed, const std::string& principal = "");

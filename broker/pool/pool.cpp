@@ -21,16 +21,17 @@ Task<> carry_tunnel(LeasedChannel tunnel, proto::Fd end) {
 }
 
 /// The nested connection gets one end of a socket pair, so it needs nothing of the jump host's executor.
-Task<proto::Fd> open_jump(std::shared_ptr<Route> route, AcquireRequest acquisition,
-                          proto::Socket destination) {
+Task<JumpTunnel> open_jump(std::shared_ptr<Route> route, AcquireRequest acquisition,
+                           proto::Socket destination) {
     LeasedChannel tunnel = co_await open_tunnel(*route, acquisition, destination);
     // The callers on the nested connection apply their own.
     tunnel.lease->waive_keepalive();
     tunnel.lease->activity().kind = "jump";
     tunnel.lease->activity().command = proto::Address{"", destination.host, destination.port}.text();
     auto ends = proto::os::socket_pair();
+    JumpTunnel opened{std::move(ends.second), tunnel.lease->pooled().hops()};
     Job(route->executor(), carry_tunnel(std::move(tunnel), std::move(ends.first))).detach();
-    co_return std::move(ends.second);
+    co_return opened;
 }
 
 Task<> visit_route(Route& route, const std::function<void(Route&)>& visit) {
@@ -95,8 +96,8 @@ void Pool::apply(Settings settings) {
     }
 }
 
-Task<proto::Fd> Pool::tunnel(proto::Target jump, proto::Socket destination,
-                             std::shared_ptr<Prompter> prompter) {
+Task<JumpTunnel> Pool::tunnel(proto::Target jump, proto::Socket destination,
+                              std::shared_ptr<Prompter> prompter) {
     const auto route = route_to(jump);
     const AcquireRequest acquisition{std::move(jump), std::move(prompter)};
     co_return co_await run_on(route->executor(), open_jump(route, acquisition, destination));

@@ -33,7 +33,8 @@ public:
     }
 
 private:
-    Task<proto::Fd> tunnel(proto::Target jump, proto::Socket destination, std::shared_ptr<Prompter> prompter);
+    Task<JumpTunnel> tunnel(proto::Target jump, proto::Socket destination,
+                            std::shared_ptr<Prompter> prompter);
     Task<std::shared_ptr<void>> reserve_descriptors(Time deadline);
 
     ExecutorPool& executors_;

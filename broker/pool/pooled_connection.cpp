@@ -1,8 +1,5 @@
 #include "broker/pool/pooled_connection.hpp"
 
-#include "broker/auth/kerberos_login.hpp"
-#include "broker/connect/host_trust.hpp"
-
 namespace broker {
 
 ConnectionHealth PooledConnection::health() const {
@@ -12,40 +9,54 @@ ConnectionHealth PooledConnection::health() const {
             {channels.open_sessions(), channels.peak_sessions(), channels.closed_sessions()}};
 }
 
-bool PooledConnection::needs_more(const proto::Host& caller, const CallerFacts& facts) const {
-    const bool lacks_principal =
-        caller.authentication.kerberos.enabled && !login.credentials.principal.empty() && !facts.principal;
-    const bool lacks_output = !caller.trust.command.empty() &&
-                              !facts.known_hosts_commands.contains(connection().negotiated().host_key);
-    return lacks_principal || lacks_output;
+std::vector<Hop> PooledConnection::hops() const {
+    std::vector<Hop> all = login.jumps;
+    all.push_back({connection().negotiated().host_key, login.address, login.credentials.principal});
+    return all;
 }
 
-Task<> PooledConnection::learn(const proto::Host& caller, Prompter& client, CallerFacts& facts,
+std::vector<CallerFacts::Question> PooledConnection::questions_for(const proto::Target& caller) const {
+    std::vector<CallerFacts::Question> questions;
+    const std::vector<Hop> all = hops();
+    for (std::size_t index = 0; index < caller.jumps.size(); ++index) {
+        questions.push_back({caller.jumps[index], all.at(index), !all.at(index).principal.empty()});
+    }
+    questions.push_back({caller.host, all.back(), depends_on_principal(caller.host, login.credentials)});
+    return questions;
+}
+
+bool PooledConnection::needs_more(const proto::Target& caller, const CallerFacts& facts) const {
+    return !std::ranges::all_of(questions_for(caller), std::bind_front(&CallerFacts::can_answer, &facts));
+}
+
+Task<> PooledConnection::learn(const proto::Target& caller, Prompter& client, CallerFacts& facts,
                                KnownHostsCache& known_hosts) const {
-    if (caller.authentication.kerberos.enabled && !login.credentials.principal.empty() && !facts.principal) {
-        facts.principal = co_await kerberos_principal(client, caller.authentication.kerberos);
-    }
-    const std::string& key = connection().negotiated().host_key;
-    if (!caller.trust.command.empty() && !facts.known_hosts_commands.contains(key)) {
-        const HostKeyCheck check(caller, known_hosts);
-        std::string output = co_await run_known_hosts_command(client, check, key);
-        facts.known_hosts_commands[key] = std::move(output);
+    for (const auto questions = questions_for(caller); const auto& question : questions) {
+        co_await facts.learn(question, client, known_hosts);
     }
 }
 
-Fit PooledConnection::fit(const proto::Host& caller, const CallerFacts& facts,
+Fit PooledConnection::fit(const proto::Target& caller, const CallerFacts& facts,
                           KnownHostsCache& known_hosts) const {
-    const Negotiated& agreed = connection().negotiated();
     if (needs_more(caller, facts) ||
-        !is_compatible(caller, origin.host, login.credentials, agreed, facts.principal.value_or(""))) {
+        !is_compatible(caller.host, origin.host, login.credentials, connection().negotiated(),
+                       facts.principal(caller.host))) {
         return {};
     }
+    const auto accepts_jump = [&](const CallerFacts::Question& jump) {
+        const bool same_principal = !jump.needs_principal || facts.principal(jump.host) == jump.hop.principal;
+        return same_principal && facts.judge(jump, known_hosts).trusts_key();
+    };
     try {
-        HostKeyCheck check(caller, known_hosts);
-        if (!caller.trust.command.empty()) {
-            check.add_lines(facts.known_hosts_commands.at(agreed.host_key));
+        const auto questions = questions_for(caller);
+        const HostKeyCheck::Verdict verdict = facts.judge(questions.back(), known_hosts);
+        // The server may have renewed it, which only a new login can show.
+        const bool certificate_has_lapsed = login.host_key_listed && !verdict.certificate_fault.empty() &&
+                                            verdict.status != HostKeyStatus::known;
+        if (certificate_has_lapsed || !std::all_of(questions.begin(), questions.end() - 1, accepts_jump)) {
+            return {};
         }
-        return fit_by_trust(check.judge(agreed.host_key, login.address));
+        return fit_by_trust(verdict);
     } catch (const proto::Failure&) {
         return {}; // the caller's own login will report its unreadable file
     }

@@ -28,13 +28,16 @@ public:
     [[nodiscard]] bool rebuildable() const { return !login.credentials.needs_person; }
     [[nodiscard]] ConnectionHealth health() const;
 
-    [[nodiscard]] Fit fit(const proto::Host& caller, const CallerFacts& facts,
+    /// Its jump hosts, nearest first, and then its own.
+    [[nodiscard]] std::vector<Hop> hops() const;
+
+    [[nodiscard]] Fit fit(const proto::Target& caller, const CallerFacts& facts,
                           KnownHostsCache& known_hosts) const;
 
     /// Whether fit() would have to say no for want of a fact.
-    [[nodiscard]] bool needs_more(const proto::Host& caller, const CallerFacts& facts) const;
+    [[nodiscard]] bool needs_more(const proto::Target& caller, const CallerFacts& facts) const;
     /// Asks the caller's client for those. Fails as its KnownHostsCommand does.
-    Task<> learn(const proto::Host& caller, Prompter& client, CallerFacts& facts,
+    Task<> learn(const proto::Target& caller, Prompter& client, CallerFacts& facts,
                  KnownHostsCache& known_hosts) const;
 
     /// Adds the host key to the caller's known_hosts, as a login of its own would have. Fails if it cannot.
@@ -73,6 +76,7 @@ public:
     bool dismissed = false;
 
 private:
+    [[nodiscard]] std::vector<CallerFacts::Question> questions_for(const proto::Target& caller) const;
     [[nodiscard]] proto::Keepalive own_keepalive() const;
 
     std::map<std::type_index, std::shared_ptr<void>> attachments_;

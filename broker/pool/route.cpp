@@ -1,5 +1,6 @@
 #include "broker/pool/route.hpp"
 
+#include "broker/connect/host_trust.hpp"
 #include "broker/hostkeys/preload.hpp"
 #include "broker/log/log.hpp"
 
@@ -14,6 +15,14 @@ using proto::Cause;
 /// Timers stand still while a laptop sleeps, so the clock is looked at this often.
 constexpr Duration longest_wait = 60s;
 
+std::string needs_of(const proto::Target& target) {
+    std::string needs = proto::encode(target.host);
+    for (const proto::Host& jump : target.jumps) {
+        needs += proto::encode(jump);
+    }
+    return needs;
+}
+
 } // namespace
 
 Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services)
@@ -21,8 +30,14 @@ Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, 
       server_(std::move(server)), services_(services) {}
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
-    co_await preload_known_hosts(request.target.host, services_.known_hosts);
+    const proto::Host& host = request.target.host;
+    co_await preload_known_hosts(host, services_.known_hosts);
     CallerFacts facts;
+    // Before its turn, so that a slow command holds up nobody else.
+    if (!host.trust.command.empty() && !host.algorithms.host_key_order_is_chosen) {
+        const HostKeyCheck check(host, services_.known_hosts);
+        facts.listed_keys = co_await run_known_hosts_command(*request.prompter, check);
+    }
     while (true) {
         co_await learn_about(request, facts);
         if (auto lease = co_await take_turn(request, facts)) {
@@ -31,7 +46,7 @@ Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     }
 }
 
-std::shared_ptr<PooledConnection> Route::needing_more(const proto::Host& caller,
+std::shared_ptr<PooledConnection> Route::needing_more(const proto::Target& caller,
                                                       const CallerFacts& facts) const {
     const auto open = connections();
     const auto found =
@@ -40,8 +55,8 @@ std::shared_ptr<PooledConnection> Route::needing_more(const proto::Host& caller,
 }
 
 Task<> Route::learn_about(const AcquireRequest& request, CallerFacts& facts) {
-    while (const auto pooled = needing_more(request.target.host, facts)) {
-        co_await pooled->learn(request.target.host, *request.prompter, facts, services_.known_hosts);
+    while (const auto pooled = needing_more(request.target, facts)) {
+        co_await pooled->learn(request.target, *request.prompter, facts, services_.known_hosts);
         pooled->check_not_dismissed();
     }
 }
@@ -54,7 +69,7 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     Waiter waiter{request, facts};
     const Id id =
         scheduler_->caller_arrived({.use = request.use,
-                                    .needs = proto::encode(host) + facts.signature(),
+                                    .needs = needs_of(request.target) + facts.signature(),
                                     .effort = {host.connect_timeout, host.connection_attempts, host.family},
                                     .returning = request.returning,
                                     .avoids_silent = request.avoids_silent,
@@ -67,13 +82,13 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     });
     step();
     changed_.notify();
-    while (!waiter.lease && !waiter.must_log_in && !waiter.failure && !needing_more(host, facts)) {
+    while (!waiter.lease && !waiter.must_log_in && !waiter.failure && !needing_more(request.target, facts)) {
         co_await waiter.served.wait();
     }
     if (waiter.failure) {
         throw proto::Failure(*waiter.failure);
     }
-    if (!waiter.lease && needing_more(host, facts)) {
+    if (!waiter.lease && needing_more(request.target, facts)) {
         co_return nullptr;
     }
     if (waiter.lease) {
@@ -84,7 +99,7 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
                                        " differs from known_hosts; forwarding is disabled."));
         }
     } else {
-        const Id connection = co_await log_in_as(request);
+        const Id connection = co_await log_in_as(request, facts.listed_keys);
         const Fit own{.may_use = true, .may_forward = connections_.at(connection)->login.host_key_trusted};
         waiter.lease = lend(connection, scheduler_->add_lease(connection, request.use), request, own);
     }
@@ -98,7 +113,7 @@ Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request) {
     CallerFacts facts;
     co_await learn_about(request, facts);
     for (const auto& pooled : connections()) {
-        const Fit fit = pooled->fit(request.target.host, facts, services_.known_hosts);
+        const Fit fit = pooled->fit(request.target, facts, services_.known_hosts);
         if (fit.may_use && state_of(*pooled).in_service()) {
             co_return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), request, fit);
         }
@@ -109,7 +124,7 @@ Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request) {
 Fit Route::fit_of(Waiter& waiter, Id connection) {
     if (!waiter.fits.contains(connection)) {
         waiter.fits[connection] =
-            connections_.at(connection)->fit(waiter.request.target.host, waiter.facts, services_.known_hosts);
+            connections_.at(connection)->fit(waiter.request.target, waiter.facts, services_.known_hosts);
     }
     return waiter.fits[connection];
 }
@@ -128,9 +143,9 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
                                    request.target.host.keepalive, fit.may_forward);
 }
 
-Task<Id> Route::log_in_as(const AcquireRequest& request) {
-    LoginRequest login{request.target, names.settings(), request.prompter, secrets_,
-                       request.trusted_host_key};
+Task<Id> Route::log_in_as(const AcquireRequest& request, std::string listed_keys) {
+    LoginRequest login{request.target, names.settings(),    request.prompter,
+                       secrets_,       request.trusted_key, std::move(listed_keys)};
     login.on_reaching = [this](bool reaching) { scheduler().login_reaching(reaching, Clock::now()); };
     jump_prompter_ = login.jump_prompter;
     try {
@@ -140,12 +155,11 @@ Task<Id> Route::log_in_as(const AcquireRequest& request) {
         const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
         const Id id = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
         if (result.host_key_trusted && !result.credentials.needs_person) {
-            last_login_ = {.target = request.target,
-                           .trusted_host_key = result.connection->negotiated().host_key};
+            last_login_ = {.target = request.target, .trusted_key = result.trusted_key()};
         }
         connections_[id] = std::make_shared<PooledConnection>(id, std::move(result), request.target);
         for (Waiter* waiter : std::views::values(waiters_)) {
-            if (connections_[id]->needs_more(waiter->request.target.host, waiter->facts)) {
+            if (connections_[id]->needs_more(waiter->request.target, waiter->facts)) {
                 waiter->served.notify();
             }
         }
@@ -180,9 +194,9 @@ Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request) {
     co_return std::move(*result);
 }
 
-Task<> Route::grow(std::shared_ptr<Route> self, AcquireRequest request) {
+Task<> Route::grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys) {
     try {
-        co_await self->log_in_as(request);
+        co_await self->log_in_as(request, std::move(listed_keys));
     } catch (const proto::Failure& failure) {
         log::info("no further connection to ", self->address.text(), ", so callers queue: ", failure.what());
     }
@@ -240,11 +254,20 @@ void Route::perform(const action::LogIn& log_in) {
 
 void Route::perform(const action::Grow& grow) {
     const PooledConnection& model = *connections_.at(grow.model);
-    const AcquireRequest like{.target = model.origin,
-                              .prompter =
-                                  std::make_shared<NoPrompter>(waiters_.at(grow.caller)->request.prompter),
-                              .trusted_host_key = model.connection().negotiated().host_key};
-    Job(executor(), Route::grow(shared_from_this(), like)).detach();
+    const Waiter& waiter = *waiters_.at(grow.caller);
+    AcquireRequest like{.target = model.origin,
+                        .prompter = std::make_shared<NoPrompter>(waiter.request.prompter),
+                        .trusted_key = model.login.trusted_key()};
+    // The waiter's client does what needs a client, so those settings must be the waiter's own.
+    const auto adopt = [](proto::Host& host, const proto::Host& own) {
+        host.authentication.kerberos = own.authentication.kerberos;
+        host.trust.command = own.trust.command;
+    };
+    adopt(like.target.host, waiter.request.target.host);
+    for (std::size_t index = 0; index < like.target.jumps.size(); ++index) {
+        adopt(like.target.jumps[index], waiter.request.target.jumps.at(index));
+    }
+    Job(executor(), Route::grow(shared_from_this(), like, waiter.facts.listed_keys)).detach();
 }
 
 void Route::perform(const action::CancelLogin& /*cancel*/) {

@@ -14,8 +14,7 @@ struct AcquireRequest {
     std::uint32_t pid = 0;
     bool returning = false;     ///< see WaitingCaller
     bool avoids_silent = false; ///< likewise
-    /// For an unattended login beside a connection that is held: that one's key.
-    std::string trusted_host_key;
+    std::optional<TrustedKey> trusted_key;
 };
 
 /// One way to one account. It owns the connections and secrets, tells its Scheduler what happens, and does
@@ -70,7 +69,7 @@ private:
     };
 
     Task<> learn_about(const AcquireRequest& request, CallerFacts& facts);
-    [[nodiscard]] std::shared_ptr<PooledConnection> needing_more(const proto::Host& caller,
+    [[nodiscard]] std::shared_ptr<PooledConnection> needing_more(const proto::Target& caller,
                                                                  const CallerFacts& facts) const;
     /// Null if a connection has come that it must first learn about.
     Task<std::shared_ptr<Lease>> take_turn(const AcquireRequest& request, const CallerFacts& facts);
@@ -87,9 +86,9 @@ private:
 
     Fit fit_of(Waiter& waiter, Id connection);
     std::shared_ptr<Lease> lend(Id connection, Id lease, const AcquireRequest& request, Fit fit);
-    Task<Id> log_in_as(const AcquireRequest& request);
+    Task<Id> log_in_as(const AcquireRequest& request, std::string listed_keys);
     Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
-    static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request);
+    static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
     static Task<> maintain(std::shared_ptr<Route> self);
     Time refill_spares(PooledConnection& pooled);
 

@@ -252,6 +252,8 @@ proto::Target Destination::target() const {
             std::erase_if(target.environment,
                           [](const std::string& entry) { return entry.starts_with("SSHPASS="); });
         }
+    }
+    if (!proxy.empty() || !target.host.trust.command.empty()) {
         std::error_code gone;
         target.directory = std::filesystem::current_path(gone);
     }

@@ -101,6 +101,7 @@ private:
     void fork_session(const proto::Fd& socket) {
         auto pipe = proto::os::make_pipe();
         fork_to([&] {
+            static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
             listener_.close();
             users_.clear();
             mux::set_timeout(socket.get(), 60s);

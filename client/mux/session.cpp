@@ -6,6 +6,7 @@
 #include "client/session/terminal.hpp"
 
 #include <array>
+#include <filesystem>
 
 namespace client {
 namespace {
@@ -30,6 +31,8 @@ void run_session(int socket, std::uint32_t id, const proto::Run& request) {
     const Reporter reporter;
     std::optional<Conversation> conversation;
     try {
+        std::error_code gone;
+        std::filesystem::current_path(request.target.directory, gone);
         conversation.emplace(request, reporter);
         conversation->ask_with([](const proto::Prompt&) { return std::nullopt; });
         conversation->await<proto::Started>();

@@ -13,7 +13,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_captured_bytes = 1 << 20;
+/// It must fit in a frame to the daemon.
+constexpr std::size_t max_captured_bytes = 3 << 20;
 constexpr int cannot_run = 127;
 
 } // namespace
@@ -64,7 +65,10 @@ pid_t fork_to(const std::function<int()>& child) {
 
 int wait_for(pid_t pid) {
     int status = 0;
-    while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    while (::waitpid(pid, &status, 0) < 0) {
+        if (errno != EINTR) {
+            proto::fail_errno("cannot learn how process ", pid, " ended");
+        }
     }
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -1,7 +1,6 @@
 #include "proto/base/file.hpp"
 
 #include "proto/base/failure.hpp"
-#include "proto/base/fd.hpp"
 #include "proto/base/os.hpp"
 
 #include <fcntl.h>
@@ -9,8 +8,15 @@
 
 namespace proto {
 
+Fd open_file(const std::string& path, int flags) {
+    flags |= O_NOCTTY | O_CLOEXEC;
+    const int fd = ::open(path.c_str(), flags | O_NONBLOCK, 0600);
+    const bool is_leased = fd < 0 && errno == EWOULDBLOCK;
+    return Fd(is_leased ? ::open(path.c_str(), flags, 0600) : fd);
+}
+
 std::optional<File> read_file(const std::string& path, std::size_t max_bytes) {
-    const Fd fd(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const Fd fd = open_file(path, O_RDONLY);
     if (!fd && (errno == ENOENT || errno == ENOTDIR)) {
         return std::nullopt;
     }

@@ -1,10 +1,16 @@
 #pragma once
 
+#include "proto/base/fd.hpp"
+
 #include <chrono>
 #include <optional>
 #include <string>
 
 namespace proto {
+
+/// Like open(2), with mode 0600. It never waits for a FIFO's other end, but does wait out a lease, as another
+/// daemon holds one while it rewrites known_hosts.
+Fd open_file(const std::string& path, int flags);
 
 struct File {
     std::string contents;

@@ -61,7 +61,8 @@ def test_sudo_for_rsync_alone_with_or_without_asking(lab, sudoers, mac):
 def test_a_wrong_or_missing_sudo_password_fails_the_task(lab):
     source, target, hosts = with_accounts(lab)
     delegated = {**synchronize(source, dest=f"{target.home}/copy"), "become": True}
-    from_here = {"synchronize": {"src": f"{source.home}/artifact", "dest": "copy", "use_ssh_args": True}, "become": True}
+    arguments = {"src": f"{source.home}/artifact", "dest": "copy", "use_ssh_args": True}
+    from_here = {"synchronize": arguments, "become": True}
     without_become = synchronize(source, rsync_path="sudo rsync")
     hosts["target"]["ansible_become_password"] = "wrong"
     results = play(lab, hosts, [delegated, from_here, without_become])[1]

@@ -267,7 +267,8 @@ def test_doctor(lab):
     server = lab.host()
     lab.key_host("keyed")
     assert "by publickey" in output(lab.broker("doctor", "-F", lab.config, "keyed"))
-    assert f"broker login -F {lab.config} -p {server.port} {USER}@host" in output(lab.broker("doctor", "-F", lab.config, "host"))
+    advice = f"broker login -F {lab.config} -p {server.port} {USER}@host"
+    assert advice in output(lab.broker("doctor", "-F", lab.config, "host"))
     server.stop()
     result = lab.broker("doctor", "-F", lab.config, "host")
     assert result.returncode == 1 and "Connection refused" in result.stdout and "that sshd runs" in result.stdout

@@ -3,7 +3,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from delegation import push, rule
 from helpers import assert_one_line, finish, output
+from lab import wait_until
 from lab.sshd import make_key
 
 STRICT = "-oStrictHostKeyChecking=yes"
@@ -42,7 +44,8 @@ def test_a_good_certificate_is_pooled_and_survives_rekeys(lab, kind, authority, 
     server = certified_host(lab, kind, authority, RekeyLimit="100K")
     before = lab.known_hosts.read_text()
     for _ in range(2):
-        assert len(output(lab.ssh(f"-oKexAlgorithms={method}", STRICT, "host", "head -c 3000000 /dev/zero"))) == 3_000_000
+        result = lab.ssh(f"-oKexAlgorithms={method}", STRICT, "host", "head -c 3000000 /dev/zero")
+        assert len(output(result)) == 3_000_000
     assert server.logins() == 1 and lab.known_hosts.read_text() == before
 
 
@@ -129,7 +132,8 @@ def test_every_form_of_revocation(lab):
     for text, signer, status in [
         (scattered + "id: db\n", authority, 0),
         ("serial: 7\n", f"{lab.key()}.pub", 0),
-        *((text, authority, 255) for text in ("serial: 7\n", "serial: 2-9000\n", scattered + "serial: 7\n", "id: web\n")),
+        *((text, authority, 255) for text in ("serial: 7\n", "serial: 2-9000\n", scattered + "serial: 7\n")),
+        ("id: web\n", authority, 255),
         ("id: web\n", "none", 255),
         *((f"{kind}: {key}", authority, 255) for kind in ("key", "sha1", "sha256")),
         (f"hash: {fingerprint}\n", authority, 255),
@@ -150,7 +154,8 @@ def test_a_list_of_revoked_keys_as_windows_saves_it(lab):
     revoked = lab.folder / "revoked"
     for key, status in (lab.key(), 0), (server.host_key, 255):
         revoked.write_text(f"\ufeff{public(key)}\n", newline="\r\n")
-        assert lab.ssh(f"-oRevokedHostKeys={revoked}", "-oStrictHostKeyChecking=no", "host", "true").returncode == status
+        result = lab.ssh(f"-oRevokedHostKeys={revoked}", "-oStrictHostKeyChecking=no", "host", "true")
+        assert result.returncode == status
 
 
 @pytest.mark.concurrent
@@ -171,3 +176,61 @@ def test_known_hosts_command_is_asked_for_each_caller(lab):
     result = lab.ssh(STRICT, option, "host", "true", env={"LIST": "missing"})
     assert result.returncode == 255 and "KnownHostsCommand failed" in result.stderr
     assert lab.known_hosts.read_text() == ""
+
+
+def test_a_revoked_jump_host_closes_the_way_to_a_held_connection(lab):
+    jump, _ = lab.key_host("jump"), lab.key_host()
+    output(lab.ssh("-J", "jump", "host", "true"))
+    (lab.folder / "revoked").write_text(public(jump.host_key))
+    lab.configure(f"RevokedHostKeys {lab.folder}/revoked")
+    assert_one_line(verdict(lab, "-Jjump"), "is revoked")
+
+
+def test_a_rule_reaches_no_target_whose_authority_was_struck_out(lab):
+    target, source = certified_host(lab), lab.key_host("source")
+    (source.home / "artifact").write_text("x")
+    rule(lab, target.address, source=source.address)
+    output(lab.ssh(STRICT, "host", "true"))
+    lab.known_hosts.write_text(source.known_hosts_line())
+    assert "is not in known_hosts" in lab.ssh("source", push(target)).stderr
+    assert target.logins() == 1 and not list(target.home.iterdir())
+
+
+def test_known_hosts_command_is_only_its_own_callers_affair(lab):
+    lab.key_host(MaxSessions=1)
+    slow = lab.script("slow", "echo $WHO >>calls; until [ -e go ]; do sleep 0.05; done")
+    first = lab.start_ssh(f"-oKnownHostsCommand={slow}", "host", "echo started; read line", env={"WHO": "first"})
+    wait_until((lab.folder / "calls").exists, "the command")
+    output(lab.ssh("host", "true"))
+    output(lab.broker("logout", "--all"))
+    (lab.folder / "go").touch()
+    assert first.stdout.readline() == "started\n"
+    output(lab.ssh("host", "true", env={"WHO": "second"}))
+    assert set((lab.folder / "calls").read_text().split()) == {"first"}
+
+
+def test_known_hosts_command_counts_behind_a_control_path_too(lab):
+    lab.key_host()
+    lab.script("lister", "test ! -e broken")
+    master = "-oControlMaster=auto", "-oControlPersist=60", "-oKnownHostsCommand=./lister"
+    output(lab.ssh(*master, f"-S{lab.folder}/master", "host", "true"))
+    only_the_helper = f"-S{lab.folder}/master", "-oProxyCommand=false", "host", "true"
+    output(lab.stock_ssh(*only_the_helper))
+    (lab.folder / "broken").touch()
+    assert "KnownHostsCommand failed" in lab.stock_ssh(*only_the_helper).stderr
+
+
+def test_a_certificate_that_lapses_while_held_does_not_pin_its_key(lab):
+    server = certified_host(lab)
+    sign(lab, server, "-V", "-1m:+6s")
+    before = lab.known_hosts.read_text()
+    output(lab.ssh("-oStrictHostKeyChecking=accept-new", "host", "true"))
+    # sshd reads its certificate afresh for each connection.
+    output(lab.run("ssh-keygen", "-qs", lab.key("ca"), "-I", "web", "-n", server.address, "-h", server.host_key))
+
+    def has_logged_in_again():
+        output(lab.ssh("-oStrictHostKeyChecking=accept-new", "host", "true"))
+        assert lab.known_hosts.read_text() == before
+        return server.logins() == 2
+
+    wait_until(has_logged_in_again, "the certificate to lapse")

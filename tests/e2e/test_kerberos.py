@@ -2,6 +2,7 @@
 import subprocess
 
 import pytest
+from delegation import push, rule
 from helpers import assert_one_line, assert_survives, finish, output, start_held
 from lab.kdc import Kdc
 
@@ -57,3 +58,45 @@ def test_without_a_ticket_other_methods_go_on(lab):
 
 def test_the_client_does_not_link_the_library(lab):
     assert "gssapi" not in output(lab.run("ldd", lab.bin / "broker"))
+
+
+def test_growth_uses_no_tickets_that_the_waiting_caller_keeps_back(lab):
+    kdc = Kdc(lab)
+    server, alice = kdc.host(MaxSessions=1, PubkeyAuthentication="yes"), kdc.ticket("alice")
+    server.authorize(lab.key())
+    first = start_held(lab, "-K", "host", env={**kdc.variables, "KRB5CCNAME": f"FILE:{lab.folder}/none"})
+    output(lab.ssh("-oGSSAPIAuthentication=no", "host", "true", env=alice))
+    assert_survives(first)
+    assert server.count("Accepted publickey") == server.logins() == 2
+
+
+def test_delegation_is_not_lost_to_a_login_by_key(lab):
+    kdc = Kdc(lab)
+    server, alice = kdc.host(PubkeyAuthentication="yes"), kdc.ticket("alice")
+    server.authorize(lab.key())
+    output(lab.ssh("-oGSSAPIAuthentication=no", "host", "true"))
+    for _ in range(2):
+        assert "alice@LAB.TEST" in output(lab.ssh("-K", "host", "klist", env=alice))
+    assert server.logins() == 2
+    output(lab.broker("logout", "--all"))
+
+
+def test_a_jump_hosts_login_is_not_shared_between_principals_either(lab):
+    kdc = Kdc(lab)
+    kdc.host("jump")
+    server, alice, eve = lab.key_host(), kdc.ticket("alice"), kdc.ticket("eve", allowed=False)
+    for _ in range(2):
+        output(lab.ssh("-J", "jump", "host", "true", env=alice))
+    assert_one_line(lab.ssh("-J", "jump", "host", "true", env=eve), "Permission denied")
+    assert server.logins() == 1
+
+
+def test_a_rule_delegates_nobodys_tickets(lab):
+    kdc = Kdc(lab)
+    source, target, alice, bob = kdc.host("source"), kdc.host("target"), kdc.ticket("alice"), kdc.ticket("bob")
+    (source.home / "artifact").write_text("x")
+    rule(lab, target.address, source=source.address)
+    output(lab.ssh("-K", "target", "true", env=alice))
+    output(lab.ssh("source", push(target), env=bob))
+    assert output(lab.ssh("target", "echo $KRB5CCNAME", env=bob)) == "\n" and target.logins() == 2
+    output(lab.broker("logout", "--all"))

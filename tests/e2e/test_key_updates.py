@@ -46,7 +46,8 @@ def test_it_leaves_the_file_alone_as_openssh_does(lab, reason):
         "declined": ["-oUpdateHostKeys=ask"],
     }.get(reason, [UPDATE])
     with lab.known_hosts.open("a") as file:
-        file.write({"wildcard": server.known_hosts_line("*"), "other name": server.known_hosts_line("alias")}.get(reason, ""))
+        lines = {"wildcard": server.known_hosts_line("*"), "other name": server.known_hosts_line("alias")}
+        file.write(lines.get(reason, ""))
     before = lab.known_hosts.read_bytes()
     output(lab.ssh(*options, "host", "true", env=lab.askpass("no")))
     assert lab.known_hosts.read_bytes() == before and not (lab.folder / "own").exists()
@@ -57,3 +58,16 @@ def test_it_asks_if_told_to(lab):
     _, _, new, _ = rotating_host(lab)
     output(lab.ssh("-oUpdateHostKeys=ask", "host", "true", env=lab.askpass("yes")))
     assert "Learned new hostkey: ECDSA" in lab.asked()[0] and new in lab.known_hosts.read_text()
+
+
+def test_a_login_waits_while_another_daemon_rewrites_known_hosts(lab):
+    lab.key_host()
+    lease = (
+        "import fcntl, signal, sys; file = open(sys.argv[1], 'r+');"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO]); fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK);"
+        "print(flush=True); signal.sigwait([signal.SIGIO])"
+    )
+    holder = lab.start("/usr/bin/python3", "-c", lease, lab.known_hosts)
+    assert holder.stdout.readline() == "\n"
+    output(lab.ssh("host", "true"))
+    assert holder.wait(60) == 0

@@ -207,7 +207,9 @@ def test_progress_bar_on_a_terminal(site):
 
 
 @pytest.mark.parametrize("target", ["host:box", "other:box", "box"])
-@pytest.mark.parametrize("sources", ["base/. prod/conf", "prod/conf base/.", "base/conf/.. prod/conf/", "base/. prod/."])
+@pytest.mark.parametrize(
+    "sources", ["base/. prod/conf", "prod/conf base/.", "base/conf/.. prod/conf/", "base/. prod/."]
+)
 def test_of_two_sources_that_reach_one_path_the_later_wins(site, sources, target):
     for folder in site.here, site.there:
         for name, content in ("base", BIG), ("prod", b"prod"):

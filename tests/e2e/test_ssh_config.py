@@ -178,7 +178,9 @@ def test_match_exec_under_a_caller_that_ignores_sigchld(lab):
     assert "port 22\n" in output(lab.ssh("-G", "x", preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)))
 
 
-@pytest.mark.parametrize("first", ["ProxyJump none", "ProxyJump NONE", "ProxyJump a", "ProxyCommand none", "ProxyCommand a"])
+@pytest.mark.parametrize(
+    "first", ["ProxyJump none", "ProxyJump NONE", "ProxyJump a", "ProxyCommand none", "ProxyCommand a"]
+)
 @pytest.mark.parametrize("second", ["ProxyJump none", "ProxyJump b", "ProxyCommand none", "ProxyCommand b"])
 def test_which_proxy_wins(lab, first, second):
     lab.configure(f"Host h\n  {first}\nHost *\n  {second}\n  ProxyCommand last")

@@ -47,7 +47,9 @@ def test_results_and_files_equal_stocks(lab, program):
         synchronize(source, **{**whole, "dest": "work/linked"}, link_dest=[f"{there}/tree"]),
         synchronize(source, dest="work/tree/a b", rsync_opts=["-b", "--backup-dir", f"{there}/bak"]),
         synchronize(source, dest="work/made/x", rsync_path="mkdir -p work/made && rsync"),
-        synchronize(source, dest="work/also/x", rsync_opts=["--rsync-path='mkdir work/also && rsync'", "-f'exclude x'"]),
+        synchronize(
+            source, dest="work/also/x", rsync_opts=["--rsync-path='mkdir work/also && rsync'", "-f'exclude x'"]
+        ),
         synchronize(source, dest="work/protected one", rsync_opts=["-s", "--exclude", "-extra"]),
         {**synchronize(source, dest="work/protected two"), "environment": {"RSYNC_PROTECT_ARGS": "1"}},
         {**synchronize(source, dest="$LAB_FOLDER/by variable"), "environment": {"LAB_FOLDER": "work", "PATH": "/bin"}},
@@ -139,7 +141,9 @@ def test_a_rule_has_a_copy_carried_that_could_go_directly(lab):
     assert copied(source, target) and lab.log().count("granted") == 1 and target.logins() == 2
 
 
-@pytest.mark.parametrize("obstacle, words", [("route", "refused"), ("key", "not in known_hosts"), ("rsh", "rsync_opts")])
+@pytest.mark.parametrize(
+    "obstacle, words", [("route", "refused"), ("key", "not in known_hosts"), ("rsh", "rsync_opts")]
+)
 def test_where_the_broker_cannot_go_it_is_stock_with_a_warning(lab, obstacle, words):
     source, target, hosts = fleet(lab, target=lab.host("target", password=TARGET_PASSWORD, known=obstacle != "key"))
     if obstacle == "route":

@@ -1,6 +1,7 @@
 """A throw-away Kerberos realm on loopback."""
 import socket
 import subprocess
+from typing import Any
 
 from .lab import Lab, Word
 from .processes import free_port, wait_until
@@ -35,7 +36,11 @@ class Kdc:
             }}
             """.replace("\n            ", "\n")
         )
-        self.variables = {"KRB5_CONFIG": str(config), "KRB5_KDC_PROFILE": str(config), "KRB5RCACHEDIR": str(self.folder)}
+        self.variables = {
+            "KRB5_CONFIG": str(config),
+            "KRB5_KDC_PROFILE": str(config),
+            "KRB5RCACHEDIR": str(self.folder),
+        }
         self.run("/usr/sbin/kdb5_util", "create", "-s", "-P", "master")
         lab.start("/usr/sbin/krb5kdc", "-n", env=self.variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_until(self.listens, "the KDC")
@@ -62,10 +67,11 @@ class Kdc:
             file.write(f"{name}@{REALM}\n" if allowed else "")
         return {**self.variables, "KRB5CCNAME": cache}
 
-    def host(self, name: str = "host", **settings: object) -> Sshd:
+    def host(self, name: str = "host", **settings: Any) -> Sshd:
         """An sshd that takes only Kerberos, unless `settings` say otherwise."""
         address = self.lab.next_address()
         own = {**self.variables, "KRB5_KTNAME": self.keytab_for(f"host/{address}")}
         defaults = {"GSSAPIAuthentication": "yes", "GSSAPIStrictAcceptorCheck": "no", "PasswordAuthentication": "no"}
         self.lab.configure(f"Host {name}\n  GSSAPIAuthentication yes")
-        return self.lab.host(name, True, address, own_variables=own, variables=self.variables, **{**defaults, **settings})
+        settings = {**defaults, **settings}
+        return self.lab.host(name, True, address, own_variables=own, variables=self.variables, **settings)

@@ -178,7 +178,7 @@ class Lab:
     def start_daemon(self, limits: str) -> int:
         """Starts the daemon under these `ulimit` commands, and gives its pid."""
         self.start("sh", "-c", f"{limits}; exec {self.bin}/brokerd", stdout=subprocess.DEVNULL)
-        return int(wait_until(lambda: self.status()["pid"], "the daemon"))
+        return wait_until(lambda: int(self.status()["pid"] or 0), "the daemon")
 
     def status(self, *words: Word) -> dict[str, Any]:
         result = self.broker("status", "--json", *words)

@@ -37,7 +37,7 @@ def remote_shell(shell: str, words: list[str]) -> int:
     theirs.setblocking(False)
     with theirs:
         command = [*shlex.split(bytes.fromhex(shell).decode()), *words]
-        child = subprocess.Popen(command, stdin=theirs, stdout=theirs, close_fds=False)
+        child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=theirs.fileno(), close_fds=False)
 
     def send() -> None:
         try:

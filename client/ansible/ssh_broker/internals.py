@@ -5,7 +5,7 @@ import io
 import os
 import re
 import shlex
-from typing import Any, Callable, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from ansible import constants
 from ansible.executor.task_executor import TaskExecutor
@@ -13,7 +13,7 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import vars_loader
 
 # What we call or wrap, and the parameters that each must begin with.
-EXPECTED = [
+EXPECTED: List[Tuple[Any, str, List[str]]] = [
     (TaskExecutor, "run", []),
     (TaskExecutor, "_get_connection", ["cvars", "templar", "current_connection"]),
     (TaskExecutor, "_set_connection_options", ["variables", "templar"]),
@@ -41,7 +41,8 @@ def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dic
     for owner, name, parameters in EXPECTED:
         if list(inspect.signature(getattr(owner, name)).parameters)[1:len(parameters) + 1] != parameters:
             raise TypeError(f"{owner.__name__}.{name} has other parameters")
-    stock_run, stock_execute = TaskExecutor.run, ActionBase._execute_module
+    stock_run = TaskExecutor.run
+    stock_execute: Callable[..., Dict[str, Any]] = ActionBase._execute_module
     stock_set_options = running["set_options"] = TaskExecutor._set_connection_options
 
     def run(self: Any) -> Any:

@@ -152,7 +152,8 @@ class Synchronize:
     def execute_here(self, more_options: List[str], launcher: str = "") -> Result:
         ours = str(PREFIX / "libexec/ssh-broker")
         others = os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours)
-        result = self.execute(self.arguments, more_options, launcher=launcher, path_prefix=shlex.quote(ours + os.pathsep))
+        path_prefix = shlex.quote(ours + os.pathsep)
+        result = self.execute(self.arguments, more_options, launcher=launcher, path_prefix=path_prefix)
         return edit_command(result, re.escape(ours + "/ssh"), shutil.which("ssh", path=others) or "ssh")
 
     def needs_sudo(self) -> bool:
