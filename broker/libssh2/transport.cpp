@@ -1,6 +1,7 @@
 #include "broker/libssh2/transport.hpp"
 
 #include "broker/libssh2/handle.hpp"
+#include "proto/base/bytes.hpp"
 
 namespace broker {
 namespace {
