@@ -19,7 +19,8 @@ add_library(broker_core STATIC
     hostkeys/certificate.cpp hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/key_update.cpp
     hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp hostkeys/known_hosts_file.cpp hostkeys/public_key.cpp
     hostkeys/revocation.cpp
-    libssh2/hybrid_exchange.cpp libssh2/private_key.cpp libssh2/signature.cpp libssh2/transport.cpp
+    libssh2/hybrid_exchange.cpp libssh2/private_key.cpp libssh2/server_opening.cpp libssh2/signature.cpp
+    libssh2/transport.cpp
     log/event_log.cpp log/log.cpp
     pool/activity.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp pool/session_limits.cpp
     pool/spares.cpp

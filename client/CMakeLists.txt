@@ -7,12 +7,13 @@ add_library(client_core STATIC
     commands/grant.cpp commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
     commands/sftp.cpp commands/ssh.cpp commands/status.cpp
     config/algorithms.cpp config/ansible_call.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp
-    config/dump.cpp config/forward_spec.cpp config/keywords.cpp config/options.cpp config/reader.cpp
-    config/rsync_arguments.cpp config/security.cpp config/tokens.cpp config/tool_settings.cpp
+    config/dump.cpp config/forward_spec.cpp config/forwards.cpp config/keywords.cpp config/local_network.cpp
+    config/mosh.cpp config/options.cpp config/reader.cpp config/rsync_arguments.cpp config/security.cpp
+    config/tokens.cpp config/tool_settings.cpp config/values.cpp
     inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
     link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
     link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
-    mux/claim.cpp mux/helper.cpp mux/protocol.cpp mux/session.cpp
+    mux/claim.cpp mux/helper.cpp mux/master.cpp mux/protocol.cpp mux/session.cpp
     session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
     system/io.cpp system/process.cpp system/user.cpp

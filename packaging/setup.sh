@@ -12,7 +12,7 @@ build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring libboost1.81-
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
        openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish
-       sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils"
+       sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils mosh"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 
 # Debian's ssh.service and init script start nothing while this file exists.

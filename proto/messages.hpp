@@ -55,7 +55,7 @@ struct Socket {
 };
 
 struct Forward {
-    enum class Kind : std::uint8_t { local, remote, dynamic };
+    enum class Kind : std::uint8_t { local, remote, dynamic, remote_dynamic };
     Kind kind = Kind::local;
     Socket listen; ///< host "localhost" for loopback, and empty for every address
     Socket connect;
@@ -69,8 +69,15 @@ struct Forwards {
     bool must_succeed = false;
     bool replace_sockets = false;
     std::uint32_t socket_umask = 0177;
+    /// Where a remote_dynamic forward may connect. Host `*` and port 0 stand for any.
+    std::vector<Socket> permitted;
+
+    [[nodiscard]] bool needs_guard() const {
+        return std::ranges::count(list, Forward::Kind::remote_dynamic, &Forward::kind) > 0;
+    }
     static auto fields(auto& self) {
-        return std::tie(self.list, self.must_succeed, self.replace_sockets, self.socket_umask);
+        return std::tie(self.list, self.must_succeed, self.replace_sockets, self.socket_umask,
+                        self.permitted);
     }
 };
 
@@ -102,10 +109,14 @@ struct Run {
     std::optional<RemoteCopy> remote_copy;
     bool attended = false;      ///< somebody, or some program, could answer a prompt on the terminal
     bool without_shims = false; ///< whatever the rules say, as the command records its environment
+    bool is_master = false;     ///< `-M`: its control path stands for this connection from now on
+    bool without_agent =
+        false; ///< the connection's forwarded agent is its master's, and not for this session
+    bool needs_address = false; ///< in Started
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
-                        self.forwards, self.control_path, self.remote_copy, self.attended,
-                        self.without_shims);
+                        self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
+                        self.is_master, self.without_agent, self.needs_address);
     }
 };
 
@@ -124,8 +135,9 @@ struct Control {
     Target target;
     std::string control_path;
     Forwards forwards;
+    bool to_master = false; ///< the control path is that of a `-M`, whose target this is
     static auto fields(auto& self) {
-        return std::tie(self.verb, self.target, self.control_path, self.forwards);
+        return std::tie(self.verb, self.target, self.control_path, self.forwards, self.to_master);
     }
 };
 
@@ -242,7 +254,8 @@ struct Notice {
 struct Started {
     static constexpr FrameType type = FrameType::started;
     std::string server_version;
-    static auto fields(auto& self) { return std::tie(self.server_version); }
+    std::string address; ///< the server's, in numbers; empty behind a proxy
+    static auto fields(auto& self) { return std::tie(self.server_version, self.address); }
 };
 
 /// Lets the client send this many more bytes of input.
@@ -272,7 +285,8 @@ struct LoggedIn {
     static constexpr FrameType type = FrameType::done;
     std::uint32_t reserved = 0;
     std::string methods;
-    static auto fields(auto& self) { return std::tie(self.reserved, self.methods); }
+    bool was_held = false;
+    static auto fields(auto& self) { return std::tie(self.reserved, self.methods, self.was_held); }
 };
 
 struct ControlDone {
@@ -315,14 +329,19 @@ struct Failed {
     static auto fields(auto& self) { return std::tie(self.cause, self.text, self.reason, self.hint); }
 };
 
-/// A request that an older daemon must refuse, rather than serve without a field that narrows security.
+/// A request that an older daemon must refuse, rather than serve without a field that narrows security or
+/// changes the result.
 template <class Request>
 std::string to_request_frame(const Request& request) {
     bool needs_guard = false;
     if constexpr (requires { request.target; }) {
         needs_guard = request.target.needs_guard();
     }
+    if constexpr (requires { request.forwards; }) {
+        needs_guard = needs_guard || request.forwards.needs_guard();
+    }
     if constexpr (requires { request.remote_copy; }) {
+        needs_guard = needs_guard || request.without_agent || request.needs_address;
         needs_guard = needs_guard || (request.remote_copy && request.remote_copy->target.needs_guard());
     }
     const std::string frame = to_frame(request);

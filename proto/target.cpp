@@ -19,8 +19,9 @@ std::string LoginOptions::command_for(const Address& account) const {
 }
 
 bool Host::needs_guard() const {
-    return !trust.revoked_file.empty() || !trust.command.empty() || rekey_limit.bytes != 0 ||
-           rekey_limit.interval.count() != 0 || authentication.host_binding == HostBinding::always;
+    return proxy_passes_socket || !trust.revoked_files.empty() || !trust.command.empty() ||
+           rekey_limit.bytes != 0 || rekey_limit.interval.count() != 0 ||
+           authentication.host_binding == HostBinding::always;
 }
 
 std::string Target::route_key() const {

@@ -98,7 +98,7 @@ struct Trust {
     std::uint32_t min_rsa_bits = 1024;
     /// CASignatureAlgorithms. None from the first release, which left certificates to OpenSSH.
     std::optional<Strings> authority_algorithms;
-    std::string revoked_file;
+    Strings revoked_files;
     /// KnownHostsCommand, in words. `%H`, `%I`, `%K`, `%f`, `%t` and `%%` are left to expand.
     Strings command;
     KeyUpdates updates = KeyUpdates::no;
@@ -106,7 +106,7 @@ struct Trust {
     static auto fields(auto& self) {
         return std::tie(self.user_files, self.global_files, self.strictness, self.hash_names,
                         self.check_address, self.skip_localhost, self.dns_allowed, self.min_rsa_bits,
-                        self.authority_algorithms, self.revoked_file, self.command, self.updates);
+                        self.authority_algorithms, self.revoked_files, self.command, self.updates);
     }
 };
 
@@ -165,8 +165,9 @@ struct Host {
     bool is_jump = false; ///< it runs no command, so nobody's forwarded agent matters
     LoginOptions login_options;
     RekeyLimit rekey_limit;
+    bool proxy_passes_socket = false; ///< ProxyUseFdpass
 
-    /// Whether it narrows security in a way that the first release's daemon would not see.
+    /// Whether it has a field that the first release's daemon must not overlook.
     [[nodiscard]] bool needs_guard() const;
 
     [[nodiscard]] std::string login_command() const {
@@ -177,7 +178,7 @@ struct Host {
         return std::tie(self.name, self.endpoint, self.identity, self.authentication, self.trust,
                         self.algorithms, self.keepalive, self.family, self.connect_timeout,
                         self.connection_attempts, self.forwarded_agent, self.is_jump, self.login_options,
-                        self.rekey_limit);
+                        self.rekey_limit, self.proxy_passes_socket);
     }
 };
 
@@ -191,6 +192,8 @@ struct Target {
     std::string inventory_name;
     /// While the route's queue moves, this caller waits in it rather than cause another login.
     bool prefers_to_queue = false;
+    /// `-S none`: the caller counts on its ProxyCommand having run, and may read what that wrote.
+    bool wants_proxy_errors = false;
 
     [[nodiscard]] bool needs_guard() const {
         return host.needs_guard() || std::ranges::any_of(jumps, &Host::needs_guard);
@@ -212,7 +215,7 @@ struct Target {
 
     static auto fields(auto& self) {
         return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory,
-                        self.inventory_name, self.prefers_to_queue);
+                        self.inventory_name, self.prefers_to_queue, self.wants_proxy_errors);
     }
 };
 

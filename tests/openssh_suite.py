@@ -26,10 +26,12 @@ POOLED = [
     "host-expand",
     "sftp-uri",
     "scp3",
+    "dynamic-forward",
+    "connection-timeout",
 ]
 # These edit keys and server settings between calls, so each call needs a connection of its own.
 PRIVATE = ["envpass", "banner", "cert-file", "agent", "percent"]
-PRIVATE += ["agent-restrict", "cert-hostkey", "knownhosts-command", "hostkey-rotate"]
+PRIVATE += ["agent-restrict", "cert-hostkey", "knownhosts-command", "hostkey-rotate", "multipubkey"]
 
 
 def confined(lab: Lab, program: str) -> str:

@@ -89,7 +89,10 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     KerberosLogin kerberos(userauth);
     KeyLogin keys(userauth, context.keyring, context.secrets);
     PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command);
-    PasswordLogin passwords(userauth, supply);
+    PasswordLogin passwords(userauth, supply, context.remember_password);
+    if (!context.remember_password) {
+        context.secrets.forget_passwords();
+    }
     const std::vector<Step> steps = plan(caller, context.keys_only);
     proto::Strings passed;
     while (outcome != Outcome::success) {
@@ -109,6 +112,10 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
         if (outcome == Outcome::failure || passed.size() > max_factors) {
             deny(userauth, keys, passwords, context.keys_only);
         }
+    }
+    if (supply.lost_remembered()) {
+        userauth.prompter().notify(
+            {proto::Notice::Level::info, std::string("broker: ") + PasswordSupply::lost_remembered_advice});
     }
     co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"),
                           proto::has(passed, "publickey"),

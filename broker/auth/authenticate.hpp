@@ -14,6 +14,7 @@ struct AuthContext {
     Rejections& rejections;
     std::string password_command;
     bool keys_only = false; ///< the host key has changed
+    bool remember_password = true;
 };
 
 /// Tries each method that both sides allow, until the server is satisfied. Fails with Cause::denied, or with

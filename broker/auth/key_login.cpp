@@ -4,6 +4,7 @@
 #include "broker/auth/agent.hpp"
 #include "broker/hostkeys/public_key.hpp"
 #include "broker/libssh2/private_key.hpp"
+#include "broker/libssh2/quirks.hpp"
 
 namespace broker {
 namespace {
@@ -13,6 +14,18 @@ using proto::cat;
 
 bool takes_bound_keys(const Connection& connection) {
     return connection.transport().extension("publickey-hostbound@openssh.com") == "0";
+}
+
+/// Empty if the server does not say.
+proto::Strings rsa_signatures_of(const Connection& connection, bool for_certificate) {
+    const Quirks quirks = quirks_of(connection.negotiated().server_version);
+    if (for_certificate && quirks.has_only_sha1_certificates) {
+        return {"ssh-rsa"};
+    }
+    if (quirks.hides_rsa_sha2) {
+        return {"rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"};
+    }
+    return proto::split(connection.transport().extension("server-sig-algs").value_or(""), ",");
 }
 
 bool is_on_token(const std::string& blob) {
@@ -44,16 +57,26 @@ std::vector<KeyLogin::Offer> KeyLogin::read_key_files() {
 void KeyLogin::add_certificates(const std::vector<Offer>& keys) {
     const auto& identity = userauth_.host().identity;
     proto::Strings paths = identity.certificate_files;
-    if (paths.empty()) {
-        std::ranges::transform(identity.key_files, std::back_inserter(paths),
-                               [](const auto& path) { return path + "-cert.pub"; });
+    for (const std::string& key_file : identity.key_files) {
+        if (identity.certificate_files.empty()) {
+            paths.push_back(key_file + "-cert.pub");
+        }
+        paths.insert(paths.end(), {key_file + ".pub", key_file});
     }
     std::ptrdiff_t added = 0;
     for (const auto& path : paths) {
         const auto certificate = load_public_key(path);
-        const auto key =
-            certificate ? std::ranges::find(keys, plain_key(*certificate), &Offer::blob) : keys.end();
-        if (certificate && key != keys.end()) {
+        if (!certificate || !key_type(*certificate).ends_with(certificate_suffix)) {
+            continue;
+        }
+        const auto key = std::ranges::find_if(keys, [&](const Offer& one) {
+            // An encrypted PEM file does not show its public key, so it goes by its name.
+            const bool is_namesake = one.blob.empty() && one.file && path == one.file->path + "-cert.pub";
+            return one.blob == plain_key(*certificate) || is_namesake;
+        });
+        const auto added_end = offers_.begin() + added;
+        if (key != keys.end() &&
+            std::ranges::find(offers_.begin(), added_end, *certificate, &Offer::blob) == added_end) {
             offers_.insert(offers_.begin() + added++, {*certificate, key->agent_key, key->file});
         }
     }
@@ -95,7 +118,7 @@ std::optional<std::string> KeyLogin::choose_algorithm(const std::string& blob) c
     }
     // A server that names no algorithms (RFC 8332 section 3.3) is most likely one that knows only SHA-1.
     const proto::Strings accepted =
-        proto::split(userauth_.connection().transport().extension("server-sig-algs").value_or(""), ",");
+        rsa_signatures_of(userauth_.connection(), type.ends_with(certificate_suffix));
     const auto names = accepted.empty() ? proto::Strings{"ssh-rsa", "rsa-sha2-256"}
                                         : proto::Strings{"rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"};
     for (const auto& name : names) {

@@ -9,6 +9,7 @@ using proto::cat;
 
 constexpr std::uint32_t max_prompts_per_round = 32;
 constexpr int max_rounds = 32;
+constexpr int max_change_tries = 3;
 
 /// One keyboard-interactive request (RFC 4256 section 3.2).
 struct Round {
@@ -52,15 +53,27 @@ Task<Outcome> send_secrets(Userauth& userauth, std::string head, std::vector<Sec
     co_return co_await userauth.exchange(head, body);
 }
 
+/// An account's name in a prompt is not among them.
+proto::Strings words_of(std::string_view prompt) {
+    const std::string text = proto::lower(prompt);
+    return proto::split(text.substr(0, text.find(" for ")), " \t\n:(),+&/");
+}
+
+bool asks_for_change(std::string_view prompt) {
+    const proto::Strings words = words_of(prompt);
+    return proto::has(words, "password") && std::ranges::any_of(words, [](const auto& word) {
+               return word == "new" || word == "old" || word == "current" || word == "retype";
+           });
+}
+
 } // namespace
 
 bool asks_for_lasting_password(std::string_view prompt) {
-    // Words that mark a code, or a change of password. An account's name in the prompt is not a word.
+    // Words that mark a code, or a change of password.
     constexpr std::array<std::string_view, 14> signs{"one-time", "onetime", "otp",    "totp",     "hotp",
                                                      "oath",     "token",   "code",   "passcode", "new",
                                                      "old",      "current", "retype", "time"};
-    const std::string text = proto::lower(prompt);
-    const auto words = proto::split(text.substr(0, text.find(" for ")), " \t\n:(),+&/");
+    const auto words = words_of(prompt);
     return proto::contains(prompt, "assword") &&
            std::ranges::none_of(words, [&](const auto& word) { return proto::has(signs, word); });
 }
@@ -82,13 +95,57 @@ Task<Outcome> PasswordLogin::attempt_password(PasswordSource last_source) {
         }
         const std::vector<Secret> secrets(1, *password);
         outcome = co_await send(head, secrets, answers);
+        if (outcome == Outcome::more) {
+            co_return co_await change_password(answers);
+        }
         learn(answers, outcome);
     }
-    if (outcome == Outcome::more) {
-        userauth_.note("the password has expired; change it with OpenSSH's ssh");
-        co_return Outcome::failure;
-    }
     co_return outcome;
+}
+
+/// It asks for the old password even if that is remembered, so that only who knows it can change it.
+Task<Outcome> PasswordLogin::change_password(Answers& answers) {
+    const std::string head = userauth_.request("password").boolean(true).bytes();
+    Outcome outcome = Outcome::more;
+    for (int tries = 0; outcome == Outcome::more && tries < max_change_tries; ++tries) {
+        const std::string question =
+            cat(proto::trim(userauth_.details().string()), "\nEnter ", account(), "'s old password: ");
+        const auto old_password = co_await userauth_.ask(Kind::hidden, question);
+        if (!old_password) {
+            break;
+        }
+        answers.new_password = co_await choose_password();
+        if (!answers.new_password) {
+            break;
+        }
+        const std::vector<Secret> both{*old_password, *answers.new_password};
+        outcome = co_await send(head, both, answers);
+    }
+    if (outcome == Outcome::success || outcome == Outcome::partial) {
+        learn(answers, outcome);
+        co_return outcome;
+    }
+    supply_.give_up();
+    userauth_.note(cat("the password has expired and was not changed; to change it, run on a terminal: ",
+                       userauth_.host().login_command()));
+    co_return Outcome::failure;
+}
+
+Task<std::optional<Secret>> PasswordLogin::choose_password() {
+    for (int tries = 0; tries < max_change_tries; ++tries) {
+        const std::string question =
+            cat(tries > 0 ? "Mismatch; try again.\n" : "", "Enter ", account(), "'s new password: ");
+        const auto chosen = co_await userauth_.ask(Kind::hidden, question);
+        if (!chosen) {
+            break;
+        }
+        const std::string again = cat("Retype ", account(), "'s new password: ");
+        const auto retyped = co_await userauth_.ask(Kind::hidden, again);
+        if (retyped && retyped->view() == chosen->view()) {
+            co_return chosen;
+        }
+    }
+    co_return std::nullopt;
 }
 
 Task<Outcome> PasswordLogin::attempt_interactive(PasswordSource last_source) {
@@ -142,6 +199,8 @@ Task<std::optional<Outcome>> PasswordLogin::answer_round(Answers& answers, Passw
         std::optional<Secret> response;
         if (!prompt.echoed && asks_for_lasting_password(prompt.text)) {
             response = co_await password_for(prompt.text, question, answers, last_source);
+        } else if (!prompt.echoed && !answers.passwords.empty() && asks_for_change(prompt.text)) {
+            response = co_await change_for(prompt.text, question, answers);
         } else {
             response = co_await code_for(question, prompt.echoed, answers);
         }
@@ -177,6 +236,18 @@ Task<std::optional<Secret>> PasswordLogin::code_for(std::string question, bool e
     co_return code;
 }
 
+Task<std::optional<Secret>> PasswordLogin::change_for(std::string prompt, std::string question,
+                                                      Answers& answers) {
+    const auto answer = co_await userauth_.ask(Kind::hidden, question);
+    if (!answer) {
+        userauth_.note(cat("the password has expired; to change it, run on a terminal: ",
+                           userauth_.host().login_command()));
+    } else if (proto::has(words_of(prompt), "new")) {
+        answers.new_password = answer;
+    }
+    co_return answer;
+}
+
 Task<Outcome> PasswordLogin::send(std::string head, std::vector<Secret> secrets, const Answers& answers) {
     const Connection& connection = userauth_.connection();
     if (connection.closed()) {
@@ -201,16 +272,17 @@ Task<Outcome> PasswordLogin::send(std::string head, std::vector<Secret> secrets,
 void PasswordLogin::learn(const Answers& answers, Outcome outcome) {
     const bool accepted = outcome == Outcome::success || outcome == Outcome::partial;
     for (const auto& [prompt, password] : answers.passwords) {
-        if (accepted) {
-            supply_.accepted(prompt, password);
-        } else if (answers.has_code) {
+        if (accepted && passwords_last_) {
+            supply_.accepted(prompt, answers.new_password.value_or(password));
+        } else if (accepted || answers.has_code || answers.new_password) {
             supply_.doubted(prompt, password);
         } else {
             supply_.rejected(prompt, password);
         }
     }
     used_password_ = used_password_ || (accepted && !answers.passwords.empty());
-    used_code_ = used_code_ || (accepted && answers.has_code);
+    used_code_ =
+        used_code_ || (accepted && (answers.has_code || (!passwords_last_ && !answers.passwords.empty())));
 }
 
 } // namespace broker

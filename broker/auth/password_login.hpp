@@ -11,7 +11,9 @@ bool asks_for_lasting_password(std::string_view prompt);
 /// the server accepts, or the sources up to `last_source` are used up.
 class PasswordLogin {
 public:
-    PasswordLogin(Userauth& userauth, PasswordSupply& supply) : userauth_(userauth), supply_(supply) {}
+    /// Unless `passwords_last`, each is treated as a code.
+    PasswordLogin(Userauth& userauth, PasswordSupply& supply, bool passwords_last)
+        : userauth_(userauth), supply_(supply), passwords_last_(passwords_last) {}
 
     Task<Userauth::Outcome> attempt_password(PasswordSource last_source);
     Task<Userauth::Outcome> attempt_interactive(PasswordSource last_source);
@@ -29,6 +31,8 @@ private:
     struct Answers {
         std::map<std::string, Secret> passwords; ///< by prompt
         bool has_code = false;
+        /// What the user has just changed an expired password to.
+        std::optional<Secret> new_password;
     };
 
     /// These give nothing if a prompt has no answer.
@@ -37,6 +41,11 @@ private:
     Task<std::optional<Secret>> password_for(std::string prompt, std::string question, Answers& answers,
                                              PasswordSource last_source);
     Task<std::optional<Secret>> code_for(std::string question, bool echoed, Answers& answers);
+    Task<std::optional<Secret>> change_for(std::string prompt, std::string question, Answers& answers);
+    Task<std::optional<Secret>> choose_password();
+
+    /// RFC 4252 section 8, once the server has asked for it.
+    Task<Userauth::Outcome> change_password(Answers& answers);
 
     Task<Userauth::Outcome> send(std::string head, std::vector<Secret> secrets, const Answers& answers);
     void learn(const Answers& answers, Userauth::Outcome outcome);
@@ -44,6 +53,7 @@ private:
 
     Userauth& userauth_;
     PasswordSupply& supply_;
+    bool passwords_last_;
     bool used_password_ = false;
     bool used_code_ = false;
     bool asked_for_code_ = false;

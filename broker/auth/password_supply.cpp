@@ -12,6 +12,9 @@ constexpr const char* held_back = "the password was rejected, and is not sent ag
 
 Task<std::optional<Secret>> PasswordSupply::next(std::string prompt, std::string question,
                                                  PasswordSource last_source) {
+    if (has_given_up_) {
+        co_return std::nullopt;
+    }
     std::optional<Secret> password;
     if (stored_allowed_) {
         password = co_await unless_rejected(secrets_.password(purpose(prompt)));
@@ -82,6 +85,11 @@ void PasswordSupply::doubted(const std::string& prompt, const Secret& password) 
 }
 
 void PasswordSupply::rejected(const std::string& prompt, const Secret& password) {
+    if (const auto remembered = secrets_.password(purpose(prompt));
+        remembered && remembered->view() == password.view()) {
+        lost_remembered_ = true;
+        userauth_.note(lost_remembered_advice);
+    }
     doubted(prompt, password);
     rejections_.add(user(), password, Clock::now());
     userauth_.note(held_back);

@@ -37,9 +37,18 @@ public:
     /// NumberOfPasswordPrompts, less those that a person has had.
     [[nodiscard]] std::uint32_t tries_left() const { return tries_left_; }
     void use_up_try() { --tries_left_; }
+    /// No further password will be given out.
+    void give_up() { has_given_up_ = true; }
 
     /// Some source has come up with a password.
     [[nodiscard]] bool found_any() const { return found_any_; }
+
+    /// The server rejected a password that had worked before.
+    [[nodiscard]] bool lost_remembered() const { return lost_remembered_; }
+    static constexpr const char* lost_remembered_advice =
+        "the remembered password was rejected; if it includes a one-time code, set remember_password = false "
+        "for "
+        "this host in broker.toml";
 
 private:
     Task<std::optional<Secret>> from_command();
@@ -56,6 +65,8 @@ private:
     bool stored_allowed_ = true;
     bool asked_before_ = false;
     bool found_any_ = false;
+    bool has_given_up_ = false;
+    bool lost_remembered_ = false;
 };
 
 } // namespace broker

@@ -35,6 +35,7 @@ public:
         passwords_.insert_or_assign(purpose, password);
     }
     void forget(const Purpose& purpose) { passwords_.erase(purpose); }
+    void forget_passwords() { passwords_.clear(); }
     void hold_passphrase(std::shared_ptr<const Secret> passphrase) {
         passphrases_.insert(std::move(passphrase));
     }

@@ -83,10 +83,14 @@ void Caller::send(FrameType type, std::string_view payload) {
     stream_.write(payload);
 }
 
-Task<> Caller::finish(std::string frame) {
+Task<> Caller::send_notices() {
     while (notices_under_way_ > 0) {
         co_await changed_.wait();
     }
+}
+
+Task<> Caller::finish(std::string frame) {
+    co_await send_notices();
     stream_.write(frame);
     proto::wipe(frame);
     for (stream_.flush(); stream_.backlog() > 0;) {

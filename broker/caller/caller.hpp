@@ -46,6 +46,9 @@ public:
     void send(proto::FrameType type, std::string_view payload);
     [[nodiscard]] std::size_t backlog() const { return stream_.backlog(); }
 
+    /// Waits until the notices so far are ahead of any further frame.
+    Task<> send_notices();
+
     /// Sends the last frame, after any notices, and waits until the client has it.
     Task<> finish(std::string frame);
     void close();

@@ -31,6 +31,7 @@ public:
 
 private:
     Task<proto::Fd> dial();
+    Task<Connection::Ends> run_proxy();
     Task<> start_connection();
     Task<> shake_hands();
     Task<> reach();
@@ -42,6 +43,10 @@ private:
     [[nodiscard]] bool is_direct() const {
         return request_.target.jumps.empty() && host_.endpoint.proxy_command.empty();
     }
+    /// Time that a person spends answering a jump host does not count.
+    [[nodiscard]] Time deadline_from(Time start) const {
+        return std::max(start, jump_prompter_->last_busy()) + host_.connect_timeout;
+    }
     [[nodiscard]] proto::Socket destination() const { return {host_.endpoint.host, host_.endpoint.port}; }
 
     const LoginRequest& request_;
@@ -52,6 +57,7 @@ private:
     HostKeyCheck known_{host_, services_.known_hosts};
     const std::shared_ptr<JumpPrompter> jump_prompter_ = request_.jump_prompter;
     std::shared_ptr<Connection> connection_;
+    std::shared_ptr<ProxyCommand> proxy_;
     std::string address_;
     std::vector<Hop> jumps_;
     bool confirmed_ = false;
@@ -72,10 +78,20 @@ Task<proto::Fd> LoginAttempt::dial() {
     }
 }
 
+Task<Connection::Ends> LoginAttempt::run_proxy() {
+    proxy_ =
+        std::make_shared<ProxyCommand>(server_.executor, request_.target, jump_prompter_, services_.relay);
+    for (const Time start = Clock::now(); Clock::now() < deadline_from(start);) {
+        if (auto ends = co_await proxy_->take_ends(deadline_from(start))) {
+            co_return std::move(*ends);
+        }
+    }
+    proto::fail(Cause::unreachable, "connect to host ", destination().text(), ": the ProxyCommand timed out");
+}
+
 Task<> LoginAttempt::start_connection() {
     const auto reservation = co_await services_.reserve_descriptors(Clock::now() + host_.connect_timeout);
     Connection::Ends ends;
-    std::shared_ptr<ProxyCommand> proxy;
     request_.on_reaching(true);
     if (is_direct()) {
         prompter_.report(proto::Step::connecting, "Connecting to ", destination().text());
@@ -84,9 +100,7 @@ Task<> LoginAttempt::start_connection() {
     } else if (request_.target.jumps.empty()) {
         prompter_.report(proto::Step::running_proxy, "Executing proxy command: exec ",
                          host_.endpoint.proxy_command);
-        proxy = std::make_shared<ProxyCommand>(server_.executor, request_.target, jump_prompter_,
-                                               services_.relay);
-        ends = proxy->take_ends();
+        ends = co_await run_proxy();
     } else {
         auto opening = services_.tunnel(request_.target.last_jump(), destination(), jump_prompter_);
         JumpTunnel tunnel = co_await std::move(opening);
@@ -97,18 +111,15 @@ Task<> LoginAttempt::start_connection() {
     offer.host_keys = known_.ordered_algorithms();
     offer.compression = offer.compression && request_.settings.compression;
     connection_ = Connection::start(server_.executor, std::move(ends), offer);
-    connection_->keep(proxy);
+    connection_->keep(proxy_);
     connection_->set_upload_probes(host_.keepalive.interval > 0s);
 }
 
 Task<> LoginAttempt::shake_hands() {
     const Time start = Clock::now();
-    const auto deadline = [&] {
-        return std::max(start, jump_prompter_->last_busy()) + host_.connect_timeout;
-    };
     try {
-        while (!co_await connection_->await_handshake(deadline())) {
-            if (Clock::now() >= deadline()) {
+        while (!co_await connection_->await_handshake(deadline_from(start))) {
+            if (Clock::now() >= deadline_from(start)) {
                 proto::fail(Cause::unreachable, "Connection timed out during ",
                             connection_->transport().greeted() ? "key" : "banner", " exchange");
             }
@@ -242,15 +253,19 @@ Task<LoginResult> LoginAttempt::run() {
         userauth.note("password_command is used only for a host key that was already in your known_hosts");
     }
     Keyring private_keyring;
-    const AuthContext context{request_.target.reuse ? services_.keyring : private_keyring, *request_.secrets,
-                              server_.rejections, may_run_command ? request_.settings.password_command : "",
-                              verdict.action == HostKeyAction::accept_with_suspicion};
+    const AuthContext context{request_.target.reuse ? services_.keyring : private_keyring,
+                              *request_.secrets,
+                              server_.rejections,
+                              may_run_command ? request_.settings.password_command : "",
+                              verdict.action == HostKeyAction::accept_with_suspicion,
+                              request_.settings.remember_password};
     LoginResult result{.connection = connection_,
                        .address = address_,
                        .has_password_command = !request_.settings.password_command.empty(),
                        .host_key_trusted = verdict.trusts_key(),
                        .host_key_listed = verdict.status == HostKeyStatus::known,
-                       .jumps = jumps_};
+                       .jumps = jumps_,
+                       .proxy_lines = proxy_ ? proxy_->first_lines() : proto::Strings()};
     try {
         result.credentials = co_await authenticate(userauth, context);
     } catch (const proto::Failure& failure) {

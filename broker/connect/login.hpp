@@ -62,6 +62,7 @@ struct LoginResult {
     bool host_key_trusted = false; ///< and not merely put up with, as a changed one can be
     bool host_key_listed = false;
     std::vector<Hop> jumps;
+    proto::Strings proxy_lines; ///< from the ProxyCommand's stderr
 
     [[nodiscard]] TrustedKey trusted_key() const {
         return {connection->negotiated().host_key, host_key_listed};

@@ -7,6 +7,7 @@ namespace broker {
 namespace {
 
 constexpr std::size_t max_line_bytes = 4096;
+constexpr std::size_t max_kept_lines = 8;
 
 void set_variable(proto::Strings& environment, const std::string& name, const std::string& value) {
     std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(name + '='); });
@@ -25,7 +26,7 @@ std::string shell_of(const proto::Strings& environment) {
 
 ProxyCommand::ProxyCommand(const Executor& executor, const proto::Target& target,
                            const std::shared_ptr<Prompter>& prompter, PromptRelay& relay)
-    : prompter_(prompter) {
+    : prompter_(prompter), passes_socket_(target.host.proxy_passes_socket) {
     const std::string token = proto::hex(random_bytes(16));
     relay.obtain(token, [&] { return prompter; });
     const std::string own = proto::os::own_executable();
@@ -43,18 +44,42 @@ ProxyCommand::ProxyCommand(const Executor& executor, const proto::Target& target
     set_variable(environment, proto::prompt_token_variable, token);
 
     // Pipes, as in OpenSSH: a program may behave differently on a socket.
-    auto [their_input, our_output] = proto::os::make_pipe();
-    auto [our_input, their_output] = proto::os::make_pipe();
+    proto::Fd their_input;
+    proto::Fd their_output;
+    if (passes_socket_) {
+        std::tie(ends_.input, their_output) = proto::os::socket_pair();
+    } else {
+        std::tie(their_input, ends_.output) = proto::os::make_pipe();
+        std::tie(ends_.input, their_output) = proto::os::make_pipe();
+    }
     auto [our_errors, their_errors] = proto::os::make_pipe();
     child_ = std::make_unique<Child>(
         executor,
-        proto::os::Spawn{{shell_of(environment), "-c", "exec " + target.host.endpoint.proxy_command},
-                         environment,
-                         target.directory,
-                         {their_input.get(), their_output.get(), their_errors.get()}});
-    ends_ = {std::move(our_input), std::move(our_output)};
+        proto::os::Spawn{
+            {shell_of(environment), "-c", "exec " + target.host.endpoint.proxy_command},
+            environment,
+            target.directory,
+            {(passes_socket_ ? their_output : their_input).get(), their_output.get(), their_errors.get()}});
     errors_ = std::make_unique<Stream>(executor, std::move(our_errors), max_line_bytes);
     errors_->on_change([this] { pass_on_errors(); });
+}
+
+Task<std::optional<Connection::Ends>> ProxyCommand::take_ends(Time deadline) {
+    if (!passes_socket_) {
+        co_return std::move(ends_);
+    }
+    if (!co_await await_ready(ends_.input.get(), Readiness::readable, deadline)) {
+        co_return std::nullopt;
+    }
+    Connection::Ends passed{proto::os::receive_descriptor(ends_.input.get())};
+    ends_.input.close();
+    errors_->read_now();
+    pass_on_errors();
+    if (!passed.input) {
+        proto::fail(proto::Cause::unreachable,
+                    "the ProxyCommand passed no connection back, as ProxyUseFdpass asks");
+    }
+    co_return passed;
 }
 
 void ProxyCommand::pass_on_errors() {
@@ -67,6 +92,9 @@ void ProxyCommand::pass_on_errors() {
         const std::string line(proto::trim(input.substr(0, end)));
         if (const auto prompter = prompter_.lock()) {
             prompter->tell(proto::Notice::Level::error, line);
+            if (first_lines_.size() < max_kept_lines) {
+                first_lines_.push_back(line);
+            }
         } else {
             log::info("ProxyCommand: ", line);
         }

@@ -18,12 +18,18 @@ public:
     ProxyCommand(const Executor& executor, const proto::Target& target,
                  const std::shared_ptr<Prompter>& prompter, PromptRelay& relay);
 
-    Connection::Ends take_ends() { return std::move(ends_); }
+    /// Under ProxyUseFdpass, nothing if the deadline comes before the socket.
+    Task<std::optional<Connection::Ends>> take_ends(Time deadline);
+
+    /// What it began by writing to stderr.
+    [[nodiscard]] const proto::Strings& first_lines() const { return first_lines_; }
 
 private:
     void pass_on_errors();
 
     std::weak_ptr<Prompter> prompter_;
+    bool passes_socket_;
+    proto::Strings first_lines_;
     Connection::Ends ends_;
     std::unique_ptr<Stream> errors_;
     std::unique_ptr<Child> child_;

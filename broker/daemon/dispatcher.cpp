@@ -35,6 +35,29 @@ Task<std::string> as_frame(Task<Message> task) {
     co_return to_frame(co_await std::move(task));
 }
 
+/// A call that cannot get in may have left out the `-J` or the user with which the host is held. Routes to
+/// one address share an executor.
+Task<std::string> naming_other_routes(Task<std::string> service, const Pool& pool, const Route& route) {
+    try {
+        co_return co_await std::move(service);
+    } catch (const proto::Failure& failure) {
+        if (failure.cause() != proto::Cause::denied && failure.cause() != proto::Cause::unreachable) {
+            throw;
+        }
+        for (const auto& other : pool.routes()) {
+            const bool same_server =
+                other->address.host == route.address.host && other->address.port == route.address.port;
+            if (same_server && other.get() != &route && other->shared && other->text() != route.text() &&
+                !other->connections().empty()) {
+                throw proto::Failure(failure.cause(),
+                                     cat(failure.reason(), " (the broker holds ", other->text(), ')'),
+                                     failure.hint());
+            }
+        }
+        throw;
+    }
+}
+
 /// Runs a service, and tells the client how it ended. A failure is logged if `about` has a destination.
 Task<> run_service(Task<std::string> service, std::shared_ptr<Caller> caller, EventLog& events,
                    Caller::Identity about) {
@@ -44,7 +67,7 @@ Task<> run_service(Task<std::string> service, std::shared_ptr<Caller> caller, Ev
     } catch (const proto::Failure& failure) {
         final_frame = to_frame(proto::Failed::of(failure));
         if (!about.destination.empty()) {
-            events.failure({about.destination, about.pid, failure.what(), about.name});
+            events.failure({about.destination, about.pid, failure.what(), about.name, failure.reason()});
         }
     } catch (...) {
         const auto text = failure_text(std::current_exception());
@@ -123,7 +146,7 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
     request.identity.destination = message.target.describe();
     request.identity.name = message.target.name_for_people();
     const Service service = [&](std::shared_ptr<Caller> caller) {
-        return as_frame(serve(std::move(caller), *route, message));
+        return naming_other_routes(as_frame(serve(std::move(caller), *route, message)), pool_, *route);
     };
     co_await serve_on(request, route->executor(), service);
 }

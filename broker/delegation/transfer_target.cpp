@@ -19,10 +19,6 @@ std::optional<bool> permission(const std::vector<DelegateRule>& rules, const pro
     return sudo;
 }
 
-std::string route_text(const Route& route) {
-    return cat(route.address.text(), route.via.empty() ? "" : " via ", route.via);
-}
-
 Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<DelegateRule>& rules,
                                               proto::Address asked) {
     std::vector<TransferTarget> found;
@@ -43,8 +39,8 @@ Task<std::optional<TransferTarget>> find_held(Pool& pool, const std::vector<Dele
     };
     co_await visit_routes(pool.routes_named(asked), examine);
     if (found.size() > 1) {
-        proto::fail(asked.text(), " is ambiguous: the broker holds both ", route_text(*found[0].route),
-                    " and ", route_text(*found[1].route));
+        proto::fail(asked.text(), " is ambiguous: the broker holds both ", found[0].route->text(), " and ",
+                    found[1].route->text());
     }
     if (found.empty()) {
         co_return std::nullopt;

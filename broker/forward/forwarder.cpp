@@ -3,6 +3,7 @@
 #include "broker/async/network.hpp"
 #include "broker/auth/agent.hpp"
 #include "broker/forward/socks.hpp"
+#include "broker/libssh2/quirks.hpp"
 #include "broker/ssh/splice.hpp"
 #include "proto/base/locations.hpp"
 
@@ -49,6 +50,35 @@ Task<proto::Socket> read_socks_opening(Stream& client, SocksOpening& opening) {
             co_await changed.wait(deadline);
         }
     }
+}
+
+/// The same from the server. Nothing if that is not SOCKS.
+Task<std::optional<proto::Socket>> read_socks_opening(Channel& client, SocksOpening& opening) {
+    Condition changed;
+    client.on_change(changed.waker());
+    for (const Time deadline = Clock::now() + 1min; true;) {
+        const auto step = opening.feed(client.output().view());
+        client.drop_output(step.consumed);
+        client.write(step.reply);
+        if (step.destination ||
+            (step.consumed == 0 && (client.eof() || client.gone() || Clock::now() >= deadline))) {
+            co_return step.destination;
+        }
+        if (step.consumed == 0) {
+            co_await changed.wait(deadline);
+        }
+    }
+}
+
+bool is_permitted(const proto::Socket& place, const std::vector<proto::Socket>& permitted) {
+    return std::ranges::any_of(permitted, [&](const proto::Socket& pattern) {
+        return (pattern.host == "*" || pattern.host == place.host) &&
+               (pattern.port == 0 || pattern.port == place.port);
+    });
+}
+
+std::string_view flag_of(Kind kind) {
+    return kind == Kind::local ? "L" : kind == Kind::dynamic ? "D" : "R";
 }
 
 /// Attached to a connection, while some caller forwards an agent on it.
@@ -123,6 +153,32 @@ struct Forwarder::Shared {
         co_await splice(*channel, local, self->meter);
     }
 
+    static Task<> serve_socks(std::shared_ptr<Shared> self, ChannelHandle channel,
+                              std::vector<proto::Socket> permitted) {
+        channel->accept();
+        SocksOpening socks;
+        const auto destination = co_await read_socks_opening(*channel, socks);
+        if (!destination) {
+            co_return;
+        }
+        proto::Fd socket;
+        try {
+            if (!is_permitted(*destination, permitted)) {
+                proto::fail("the server asked for ", destination->text(),
+                            ", which PermitRemoteOpen does not allow");
+            }
+            const DialOptions options;
+            socket = co_await connect_to(*destination, options);
+        } catch (const proto::Failure& failure) {
+            self->prompter->tell(Level::info, failure.what());
+        }
+        channel->write(socks.verdict(static_cast<bool>(socket)));
+        if (socket) {
+            Stream local(co_await boost::asio::this_coro::executor, std::move(socket));
+            co_await splice(*channel, local, self->meter);
+        }
+    }
+
     static Task<> finish_alone(std::unique_ptr<Forwarder> forwarder) { co_await forwarder->finish(); }
 };
 
@@ -141,24 +197,21 @@ Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards optio
     if (!shared_->lease->may_forward()) {
         proto::fail("forwarding is disabled, as the host key has changed");
     }
-    if (forward.kind > Kind::dynamic) {
+    if (forward.kind > Kind::remote_dynamic) {
         proto::fail("this daemon does not know that kind of forward");
     }
     for (const auto& text :
          {forward.listen.host, forward.listen.path, forward.connect.host, forward.connect.path}) {
         check_sendable("a forward's address", text);
     }
-    if (forward.kind == Kind::remote) {
-        forward.listen.port = co_await listen_remotely(forward);
+    if (forward.kind == Kind::remote || forward.kind == Kind::remote_dynamic) {
+        forward.listen.port = co_await listen_remotely(forward, options.permitted);
     } else {
         co_await listen_locally(forward, options);
     }
     Activity& activity = shared_->lease->activity();
     activity.kind = "forward";
-    activity.command += cat(activity.command.empty() ? "" : ",",
-                            forward.kind == Kind::remote  ? "R"
-                            : forward.kind == Kind::local ? "L"
-                                                          : "D",
+    activity.command += cat(activity.command.empty() ? "" : ",", flag_of(forward.kind),
                             forward.listen.path.empty() ? cat(forward.listen.port) : "-socket");
     co_return forward.listen.port;
 }
@@ -181,31 +234,39 @@ Task<> Forwarder::listen_locally(proto::Forward forward, proto::Forwards options
     }
 }
 
-Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward) {
+Task<std::uint16_t> Forwarder::listen_remotely(proto::Forward forward, std::vector<proto::Socket> permitted) {
+    const Carrier carry = [shared = shared_, forward, permitted](ChannelHandle channel) {
+        return forward.kind == Kind::remote
+                   ? Shared::carry_channel(shared, std::move(channel), forward.connect, "")
+                   : Shared::serve_socks(shared, std::move(channel), permitted);
+    };
+    const bool reports_port =
+        !quirks_of(shared_->lease->connection().negotiated().server_version).hides_chosen_port;
     Multiplexer& channels = shared_->lease->connection().channels();
     const auto pending = std::make_shared<PendingListener>();
     const auto request = listen_request(forward.listen);
-    channels.request(
-        request.first, request.second,
-        [this, &channels, forward, weak = std::weak_ptr(pending)](std::optional<std::string_view> reply) {
-            proto::Socket place = forward.listen;
-            if (reply && place.path.empty() && place.port == 0) {
-                place.port = static_cast<std::uint16_t>(proto::Reader(*reply).u32());
-            }
-            const auto asker = weak.lock();
-            if (asker && reply) {
-                // At once: the first connection may be in the very next message.
-                accept_channels(place.path.empty() ? "forwarded-tcpip" : "forwarded-streamlocal@openssh.com",
-                                place, forward.connect);
-                asker->place = place;
-            } else if (reply) {
-                cancel_listener(channels, place);
-            }
-            if (asker) {
-                asker->answered = true;
-                asker->changed.notify();
-            }
-        });
+    channels.request(request.first, request.second,
+                     [this, &channels, forward, carry, reports_port,
+                      weak = std::weak_ptr(pending)](std::optional<std::string_view> reply) {
+                         proto::Socket place = forward.listen;
+                         if (reply && place.path.empty() && place.port == 0) {
+                             place.port = static_cast<std::uint16_t>(proto::Reader(*reply).u32());
+                         }
+                         const auto asker = weak.lock();
+                         if (asker && reply) {
+                             // At once: the first connection may be in the very next message.
+                             accept_channels(place.path.empty() ? "forwarded-tcpip"
+                                                                : "forwarded-streamlocal@openssh.com",
+                                             reports_port ? place : forward.listen, carry);
+                             asker->place = place;
+                         } else if (reply) {
+                             cancel_listener(channels, place);
+                         }
+                         if (asker) {
+                             asker->answered = true;
+                             asker->changed.notify();
+                         }
+                     });
     if (!pending->answered) {
         co_await pending->changed.wait(Clock::now() + 1min);
     }
@@ -225,16 +286,19 @@ std::shared_ptr<void> Forwarder::share_agent(const Executor& executor, const Lea
     }
     const auto forwarder = std::make_shared<Forwarder>(executor, beside, std::make_shared<NoPrompter>());
     forwarder->shared_->lease->waive_keepalive(); // each caller applies its own
-    forwarder->accept_channels(std::string(agent_channel), {}, {.path = socket});
+    forwarder->accept_channels(std::string(agent_channel), {},
+                               [shared = forwarder->shared_, socket](ChannelHandle channel) {
+                                   return Shared::carry_channel(shared, std::move(channel), {.path = socket},
+                                                                std::string(agent_channel));
+                               });
     shared = forwarder;
     return forwarder;
 }
 
-void Forwarder::accept_channels(const std::string& type, const proto::Socket& place,
-                                const proto::Socket& destination) {
-    const auto accept = [shared = shared_, destination, type](ChannelHandle channel) {
+void Forwarder::accept_channels(const std::string& type, const proto::Socket& place, const Carrier& carry) {
+    const auto accept = [shared = shared_, carry](ChannelHandle channel) {
         if (shared->connections) {
-            shared->connections->add(Shared::carry_channel(shared, std::move(channel), destination, type));
+            shared->connections->add(carry(std::move(channel)));
         }
     };
     acceptors_.push_back(std::make_shared<Multiplexer::Acceptor>(Multiplexer::Acceptor{type, place, accept}));

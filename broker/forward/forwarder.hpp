@@ -33,11 +33,11 @@ public:
 private:
     /// What the coroutines share with the Forwarder, which they may outlive by a moment.
     struct Shared;
+    using Carrier = std::function<Task<>(ChannelHandle)>;
 
     Task<> listen_locally(proto::Forward forward, proto::Forwards options);
-    Task<std::uint16_t> listen_remotely(proto::Forward forward);
-    void accept_channels(const std::string& type, const proto::Socket& place,
-                         const proto::Socket& destination);
+    Task<std::uint16_t> listen_remotely(proto::Forward forward, std::vector<proto::Socket> permitted);
+    void accept_channels(const std::string& type, const proto::Socket& place, const Carrier& carry);
     void stop_listening();
 
     Executor executor_;

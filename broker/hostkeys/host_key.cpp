@@ -167,16 +167,17 @@ std::optional<HostKeyCheck::Verdict> HostKeyCheck::refuse_outright(const std::st
         return Verdict{.complaint =
                            cat("the RSA key of ", name_, " has ", *bits, " bits, under RequiredRSASize")};
     }
-    try {
-        if (!trust.revoked_file.empty() && files_.is_revoked(trust.revoked_file, key)) {
+    for (const std::string& file : trust.revoked_files) {
+        try {
+            if (files_.is_revoked(file, key)) {
+                return Verdict{.status = HostKeyStatus::revoked,
+                               .complaint = cat("the ", key_label(key), " key of ", name_, " (",
+                                                fingerprint(key), ") is revoked by ", file)};
+            }
+        } catch (const proto::Failure& failure) {
             return Verdict{.status = HostKeyStatus::revoked,
-                           .complaint = cat("the ", key_label(key), " key of ", name_, " (", fingerprint(key),
-                                            ") is revoked by ", trust.revoked_file)};
+                           .complaint = cat("RevokedHostKeys ", file, " is of no use: ", failure.what())};
         }
-    } catch (const proto::Failure& failure) {
-        return Verdict{.status = HostKeyStatus::revoked,
-                       .complaint =
-                           cat("RevokedHostKeys ", trust.revoked_file, " is of no use: ", failure.what())};
     }
     return std::nullopt;
 }

@@ -1,6 +1,8 @@
 #include "broker/libssh2/transport.hpp"
 
 #include "broker/libssh2/handle.hpp"
+#include "broker/libssh2/quirks.hpp"
+#include "broker/libssh2/server_opening.hpp"
 #include "proto/base/bytes.hpp"
 
 namespace broker {
@@ -16,10 +18,6 @@ std::string text_of(const char* text) {
     return text != nullptr ? text : "";
 }
 
-bool has_own_mac(std::string_view cipher) {
-    return proto::contains(cipher, "-gcm@") || proto::contains(cipher, "poly1305");
-}
-
 } // namespace
 
 struct Transport::Session {
@@ -27,13 +25,37 @@ struct Transport::Session {
     HybridExchange hybrid{io.offload};
     Handle handle = make_handle(this);
     std::string disconnect_reason;
+    /// Until the handshake is over.
+    struct Opening {
+        proto::Algorithms ours;
+        ServerOpening theirs;
+        bool greeted = false;
+    };
+    std::unique_ptr<Opening> opening = std::make_unique<Opening>();
 
     static Session& of(void** self) { return *static_cast<Session*>(*self); }
 
     static ssize_t on_recv(libssh2_socket_t /*fd*/, void* buffer, std::size_t size, int /*flags*/,
                            void** self) {
         const std::size_t count = of(self).io.read(static_cast<char*>(buffer), size);
+        if (of(self).opening) {
+            of(self).watch_opening({static_cast<const char*>(buffer), count});
+        }
         return count == 0 ? -EAGAIN : static_cast<ssize_t>(count);
+    }
+
+    /// libssh2 makes its offer right after it has read the greeting.
+    void watch_opening(std::string_view bytes) const {
+        opening->theirs.add(bytes);
+        if (opening->greeted || !bytes.ends_with('\n') || opening->theirs.greeting().empty()) {
+            return;
+        }
+        opening->greeted = true;
+        if (Strings& names = opening->ours.key_exchanges;
+            quirks_of(opening->theirs.greeting()).pads_curve25519_wrongly && names.size() > 1) {
+            std::erase(names, "curve25519-sha256@libssh.org");
+            libssh2_session_method_pref(handle.get(), LIBSSH2_METHOD_KEX, proto::join(names, ",").c_str());
+        }
     }
 
     static ssize_t on_send(libssh2_socket_t /*fd*/, const void* bytes, std::size_t size, int /*flags*/,
@@ -76,7 +98,7 @@ struct Transport::Session {
     }
 
     /// libssh2 drops unknown names silently, and would accept a list with nothing left.
-    void prefer(std::initializer_list<int> kinds, Strings names, std::string_view what) const {
+    Strings prefer(std::initializer_list<int> kinds, Strings names, std::string_view what) const {
         const char** list = nullptr;
         const int count = libssh2_session_supported_algs(handle.get(), *kinds.begin(), &list);
         const Strings known(list, list + std::max(count, 0));
@@ -89,6 +111,7 @@ struct Transport::Session {
         for (const int kind : kinds) {
             libssh2_session_method_pref(handle.get(), kind, proto::join(names, ",").c_str());
         }
+        return names;
     }
 
     /// libssh2 switches to a rekey's algorithms before their keys exist, so they must never change.
@@ -100,7 +123,8 @@ struct Transport::Session {
 
     [[noreturn]] void raise(int code) const {
         if (code == LIBSSH2_ERROR_KEX_FAILURE) {
-            proto::fail(Cause::needs_openssh, "no key exchange, host key type, cipher or MAC in common");
+            proto::fail(Cause::needs_openssh, opening ? opening->theirs.explain_mismatch(opening->ours)
+                                                      : "the server changed its algorithms");
         }
         char* text = nullptr;
         libssh2_session_last_error(handle.get(), &text, nullptr, 0);
@@ -131,10 +155,12 @@ Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(new S
     session_->set_callback(LIBSSH2_CALLBACK_SEND, Session::on_send);
     session_->set_callback(LIBSSH2_CALLBACK_DISCONNECT, Session::on_disconnect);
 
-    session_->prefer({LIBSSH2_METHOD_KEX}, offer.key_exchanges, "KexAlgorithms");
-    session_->prefer({LIBSSH2_METHOD_HOSTKEY}, offer.host_keys, "HostKeyAlgorithms");
-    session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, offer.ciphers, "Ciphers");
-    session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
+    proto::Algorithms& ours = session_->opening->ours;
+    ours.key_exchanges = session_->prefer({LIBSSH2_METHOD_KEX}, offer.key_exchanges, "KexAlgorithms");
+    ours.host_keys = session_->prefer({LIBSSH2_METHOD_HOSTKEY}, offer.host_keys, "HostKeyAlgorithms");
+    ours.ciphers =
+        session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, offer.ciphers, "Ciphers");
+    ours.macs = session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
     // Never plain "zlib", which would inflate data from a peer that is not yet verified.
     session_->prefer({LIBSSH2_METHOD_COMP_CS, LIBSSH2_METHOD_COMP_SC}, {"zlib@openssh.com", "none"},
                      "compression methods");
@@ -151,6 +177,7 @@ std::optional<Negotiated> Transport::handshake() {
     if (code != 0) {
         session_->raise(code);
     }
+    session_->opening.reset();
     Negotiated agreed{.server_version = text_of(libssh2_session_banner_get(handle)),
                       .key_exchange = session_->pin(LIBSSH2_METHOD_KEX),
                       .host_key_algorithm = session_->pin(LIBSSH2_METHOD_HOSTKEY)};

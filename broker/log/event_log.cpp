@@ -12,6 +12,14 @@ proto::Event to_event(const EventLog::Entry& entry) {
     return {entry.destination, entry.pid, age_of(entry.since), entry.text, entry.name};
 }
 
+bool has_logged_in_since(const proto::Event& event, const proto::Status& status) {
+    return std::ranges::any_of(status.connections, [&](const proto::ConnectionStatus& held) {
+        return held.is(proto::ConnectionPhase::ready) && held.age <= event.age &&
+               proto::cat(held.address.text(), held.via.empty() ? "" : " via ", held.via) ==
+                   event.destination;
+    });
+}
+
 template <class T>
 void enlist(std::vector<std::weak_ptr<T>>& list, const std::shared_ptr<T>& item) {
     std::erase_if(list, [](const auto& weak) { return weak.expired(); });
@@ -59,7 +67,13 @@ std::shared_ptr<EventLog::Transfer> EventLog::transfer(std::string from, std::st
 
 void EventLog::describe(proto::Status& status) const {
     const std::scoped_lock lock(mutex_);
-    std::ranges::transform(failures_, std::back_inserter(status.failures), to_event);
+    for (const Entry& failure : failures_) {
+        proto::Event& event = status.failures.emplace_back(to_event(failure));
+        const bool has_advice = !failure.reason.empty() && failure.reason != failure.text;
+        if (has_advice && has_logged_in_since(event, status)) {
+            event.text = failure.reason.substr(0, max_text_bytes) + " (logged in since)";
+        }
+    }
     std::ranges::transform(fallbacks_, std::back_inserter(status.fallbacks), to_event);
     for (const auto& weak : prompts_) {
         if (const auto entry = weak.lock()) {

@@ -17,7 +17,8 @@ public:
         std::string destination;
         std::uint32_t pid = 0;
         std::string text;
-        std::string name; ///< as typed
+        std::string name;   ///< as typed
+        std::string reason; ///< the text without its advice, for a failure
         Time since = Clock::now();
     };
 
@@ -37,6 +38,7 @@ public:
     [[nodiscard]] std::shared_ptr<const Entry> prompt(Entry entry);
     [[nodiscard]] std::shared_ptr<Transfer> transfer(std::string from, std::string to, std::uint32_t pid);
 
+    /// The connections must be in `status` already.
     void describe(proto::Status& status) const;
 
 private:

@@ -42,6 +42,9 @@ public:
     /// The caller has gone, but sshd keeps the slot until the command ends.
     void abandon();
 
+    /// Its caller did not log in for it.
+    bool was_held = false;
+
     void wake_route() const { owner_.wake(); }
 
 private:

@@ -96,6 +96,12 @@ Time PooledConnection::keep_alive() {
     return std::min(next.value_or(never), connection().maintain_keys());
 }
 
+bool PooledConnection::has_master_besides(const std::string& control_path) const {
+    return std::ranges::any_of(masters, [&](const std::string& path) {
+        return path != control_path && ::access(path.c_str(), F_OK) == 0;
+    });
+}
+
 void PooledConnection::check_not_dismissed() const {
     if (dismissed) {
         proto::fail("the wait for ", origin.host.endpoint.address().text(),

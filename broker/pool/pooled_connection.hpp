@@ -7,6 +7,7 @@
 #include "broker/pool/fit.hpp"
 #include "broker/pool/spares.hpp"
 
+#include <set>
 #include <typeindex>
 
 namespace broker {
@@ -58,6 +59,9 @@ public:
         return *std::static_pointer_cast<State>(slot);
     }
 
+    /// Whether another master's socket, which still exists, stands for it.
+    [[nodiscard]] bool has_master_besides(const std::string& control_path) const;
+
     /// Fails if a logout or a stop closed it. Whoever was about to use it must then not log in again.
     void check_not_dismissed() const;
 
@@ -72,7 +76,9 @@ public:
     const proto::Target origin;
     Spares spares;
     std::list<ConnectionUser> users;
+    std::set<std::string> masters; ///< the control paths of the `-M` calls that it has served
     std::uint64_t callers_served = 0;
+    bool has_run_command = false;
     bool dismissed = false;
 
 private:

@@ -93,6 +93,12 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     }
     if (waiter.lease) {
         request.prompter->report(proto::Step::reusing, "Using the broker's connection to ", address.text());
+        waiter.lease->was_held = true;
+        if (request.target.wants_proxy_errors && !request.returning) {
+            for (const std::string& line : waiter.lease->pooled().login.proxy_lines) {
+                request.prompter->tell(proto::Notice::Level::error, line);
+            }
+        }
         if (!waiter.lease->may_forward() && !request.returning) {
             request.prompter->tell(proto::Notice::Level::error,
                                    cat("WARNING: the host key of ", address.text(),
@@ -109,16 +115,32 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     co_return waiter.lease;
 }
 
-Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request) {
+Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request, std::string control_path) {
     CallerFacts facts;
     co_await learn_about(request, facts);
-    for (const auto& pooled : connections()) {
-        const Fit fit = pooled->fit(request.target, facts, services_.known_hosts);
-        if (fit.may_use && state_of(*pooled).in_service()) {
+    for (const auto& pooled : connections_for(control_path)) {
+        if (const Fit fit = pooled->fit(request.target, facts, services_.known_hosts); fit.may_use) {
             co_return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), request, fit);
         }
     }
     co_return nullptr;
+}
+
+std::vector<std::shared_ptr<PooledConnection>> Route::connections_for(const std::string& control_path) const {
+    auto open = connections();
+    const auto is_masters = [&](const auto& pooled) { return pooled->masters.contains(control_path); };
+    std::erase_if(open,
+                  [&](const auto& pooled) { return !is_masters(pooled) && !state_of(*pooled).in_service(); });
+    std::ranges::stable_partition(open, is_masters);
+    return open;
+}
+
+void Route::on_password_expired(const PooledConnection& pooled, bool may_be_changed) {
+    log::info("the password of ", address.text(), " has expired, so its connection takes no more commands");
+    scheduler().retire(pooled.id);
+    if (may_be_changed) {
+        secrets_->forget_passwords();
+    }
 }
 
 Fit Route::fit_of(Waiter& waiter, Id connection) {

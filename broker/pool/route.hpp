@@ -29,6 +29,10 @@ public:
     const bool shared;
     RouteNames names;
 
+    [[nodiscard]] std::string text() const {
+        return proto::cat(address.text(), via.empty() ? "" : " via ", via);
+    }
+
     [[nodiscard]] const Executor& executor() const { return server_->executor; }
     /// Has it look at its settings again.
     void wake() const { post(executor(), changed_.waker()); }
@@ -37,7 +41,14 @@ public:
     Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& request);
 
     /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
-    Task<std::shared_ptr<Lease>> borrow(AcquireRequest request);
+    Task<std::shared_ptr<Lease>> borrow(AcquireRequest request, std::string control_path);
+
+    /// Those that `-O` may use: its master's own first, even if retired, and then the ones in service.
+    [[nodiscard]] std::vector<std::shared_ptr<PooledConnection>>
+    connections_for(const std::string& control_path) const;
+
+    /// sshd decides that at login, and then refuses every command on the connection, whatever changes.
+    void on_password_expired(const PooledConnection& pooled, bool may_be_changed);
 
     /// For reports and orders, which take effect on the executor's next turn.
     Scheduler& scheduler();

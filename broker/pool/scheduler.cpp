@@ -10,7 +10,7 @@ using CloseWhy = action::Close::Why;
 
 constexpr Duration pause_after_failed_growth = 30s;
 /// A queue that has served nobody for this long is no longer moving.
-constexpr Duration queue_stall = 10s;
+constexpr Duration queue_stall = 1min;
 /// Leases become stuck, and limits are forgotten, with no event.
 constexpr Duration review_while_queued = 1s;
 
@@ -324,13 +324,19 @@ void Scheduler::limit_measured(Id connection, Time now) {
     }
 }
 
-std::size_t Scheduler::retire_all() {
+void Scheduler::retire(Id connection) {
+    if (const auto found = connections_.find(connection); found != connections_.end()) {
+        found->second.lifetime.retire();
+    }
+}
+
+std::size_t Scheduler::retire_all(const std::vector<Id>& spared) {
     std::size_t kept = 0;
-    for (ConnectionState& connection : std::views::values(connections_)) {
-        if (connection.rebuildable) {
+    for (auto& [id, connection] : connections_) {
+        if (connection.rebuildable && !proto::has(spared, id)) {
             connection.lifetime.retire();
         }
-        kept += connection.in_service() ? 1 : 0;
+        kept += connection.in_service() && !connection.rebuildable ? 1 : 0;
     }
     if (login_ && !login_->caller) {
         cancel_login();

@@ -129,8 +129,10 @@ public:
     // Orders.
     /// Replaces the idle timeout, until the secrets are forgotten.
     void hold_for(Duration duration) { hold_ = duration; }
-    /// Retires the connections that can be rebuilt, and says how many others stay.
-    std::size_t retire_all();
+    /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot.
+    std::size_t retire_all(const std::vector<Id>& spared = {});
+    /// Harmless once the connection has gone.
+    void retire(Id connection);
     /// From now on no secret is kept, and a connection only while it is in use.
     void wind_down();
     /// Ends every connection, login and wait, and forgets the secrets.

@@ -17,12 +17,13 @@ struct ControlForwards : std::map<std::pair<std::string, std::string>, std::shar
 }
 
 /// A master that no longer answers is not running, so each connection must prove itself.
-Task<std::string> check(Route& route, Duration timeout) {
-    const auto connections = route.connections();
+Task<std::string> check(Route& route, const proto::Control& request) {
+    const auto connections = route.connections_for(request.control_path);
+    const Duration timeout = request.target.host.connect_timeout;
     const Time deadline = Clock::now() + std::min<Duration>(timeout, 5s);
     bool silent = false;
     for (const auto& pooled : connections) {
-        if (!pooled->connection().closed() && route.state_of(*pooled).in_service()) {
+        if (!pooled->connection().closed()) {
             if (co_await pooled->connection().prove_alive(
                     std::max<Duration>(deadline - Clock::now(), 100ms))) {
                 co_return cat("Master running (pid=", ::getpid(), ')');
@@ -36,11 +37,26 @@ Task<std::string> check(Route& route, Duration timeout) {
     fail_unheld(route);
 }
 
-std::string stop(Route& route, std::string_view confirmation) {
+/// One master's end leaves the connection to any others. Without a master, as from Ansible's
+/// reset_connection, the point is a fresh login.
+std::string stop(Route& route, const proto::Control& request, std::string_view confirmation) {
     if (route.connections().empty()) {
+        if (request.to_master) {
+            return std::string(confirmation);
+        }
         fail_unheld(route);
     }
-    return route.scheduler().retire_all() == 0
+    std::vector<Id> spared;
+    for (const auto& pooled : route.connections()) {
+        if (request.to_master) {
+            pooled->masters.erase(request.control_path);
+            pooled->connection().wake_waiters();
+        }
+        if (request.to_master && pooled->has_master_besides(request.control_path)) {
+            spared.push_back(pooled->id);
+        }
+    }
+    return route.scheduler().retire_all(spared) == 0 || !spared.empty()
                ? std::string(confirmation)
                : cat("Kept the connection to ", route.address.text(),
                      ", which only a person could rebuild; `broker logout` closes it.");
@@ -49,7 +65,7 @@ std::string stop(Route& route, std::string_view confirmation) {
 Task<std::string> add_forwards(std::shared_ptr<Caller> caller, Route& route, const proto::Control& request) {
     const AcquireRequest acquisition{.target = request.target,
                                      .prompter = std::make_shared<NoPrompter>(caller)};
-    const auto lease = co_await route.borrow(acquisition);
+    const auto lease = co_await route.borrow(acquisition, request.control_path);
     if (!lease) {
         fail_unheld(route);
     }
@@ -90,8 +106,11 @@ std::size_t drop_forwards(const Route& route, Predicate matches) {
 
 void cancel_forwards(const Route& route, const proto::Control& request) {
     for (const auto& forward : request.forwards.list) {
-        if (drop_forwards(route, [&](const auto& key) { return key.second == proto::encode(forward); }) ==
-            0) {
+        const auto is_meant = [&](const auto& key) {
+            return key.second == proto::encode(forward) &&
+                   (!request.to_master || key.first == request.control_path);
+        };
+        if (drop_forwards(route, is_meant) == 0) {
             proto::fail("no forward from ", forward.listen.text(), " was set up with -O forward");
         }
     }
@@ -105,19 +124,21 @@ Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, c
     if (request.hold > 0s) {
         route.scheduler().hold_for(request.hold);
     }
-    co_return proto::LoggedIn{.methods = lease->pooled().login.credentials.methods};
+    co_return proto::LoggedIn{.methods = lease->pooled().login.credentials.methods,
+                              .was_held = lease->was_held};
 }
 
 Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route,
                                  const proto::Control& request) {
     proto::ControlDone done;
-    switch (request.verb) {
-    case Verb::check: done.output = co_await check(route, request.target.host.connect_timeout); break;
-    case Verb::stop: done.output = stop(route, "Stop listening request sent."); break;
-    case Verb::exit:
+    const bool ends_master = request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master);
+    if (ends_master) {
         drop_forwards(route, [&](const auto& key) { return key.first == request.control_path; });
-        done.output = stop(route, "Exit request sent.");
-        break;
+    }
+    switch (request.verb) {
+    case Verb::check: done.output = co_await check(route, request); break;
+    case Verb::stop: done.output = stop(route, request, "Stop listening request sent."); break;
+    case Verb::exit: done.output = stop(route, request, "Exit request sent."); break;
     case Verb::forward: done.output = co_await add_forwards(caller, route, request); break;
     case Verb::cancel: cancel_forwards(route, request); break;
     default: proto::fail("this daemon does not know that -O command");

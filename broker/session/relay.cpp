@@ -13,6 +13,9 @@ constexpr Duration stall_timeout = 4s;
 /// Not 255, for which Ansible would call the host unreachable, and perhaps run the command again.
 constexpr std::uint32_t stalled_status = 1;
 constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
+/// What sshd writes in place of running a command, after the login's own messages.
+constexpr std::string_view expiry_warning = "\nWARNING: Your password has expired.";
+constexpr std::size_t max_greeting_bytes = 16 << 10;
 
 /// As OpenSSH's messages have it.
 std::string_view request_name(Kind kind) {
@@ -45,6 +48,7 @@ public:
             const Time grace_end = end_of_grace();
             if (drained() &&
                 (channel_.gone() || (channel_.eof() && has_ended()) || Clock::now() >= grace_end)) {
+                lease_.pooled().has_run_command |= channel_.exited() && !password_expired_;
                 co_return outcome();
             }
             describe_wait();
@@ -122,9 +126,22 @@ private:
         }
     }
 
+    /// It would come in every session of a connection, so after one without it, those words are a command's
+    /// own.
+    void watch_for_expiry(std::string_view output) {
+        const bool may_come = connection_.is_openssh() && !lease_.pooled().has_run_command &&
+                              lease_.activity().bytes_received < max_greeting_bytes;
+        if (may_come &&
+            proto::contains(proto::cat('\n', output.substr(0, max_greeting_bytes)), expiry_warning)) {
+            password_expired_ = true;
+            plan_.on_password_expired();
+        }
+    }
+
     void pass_queue(proto::ByteQueue& queue, FrameType type) {
         while (!queue.empty() && caller_.backlog() < max_backlog_bytes) {
             const auto bytes = queue.view().substr(0, frame_bytes);
+            watch_for_expiry(bytes);
             caller_.send(type, bytes);
             lease_.activity().received(bytes);
             unconfirmed_ += bytes.size();
@@ -207,6 +224,7 @@ private:
     const Time started_ = Clock::now();
     Time last_progress_;
     std::size_t unconfirmed_ = 0; ///< output that the client has not yet reported as written
+    bool password_expired_ = false;
     bool warned_ = false;
     bool output_began_ = false;
     bool output_ended_ = false;

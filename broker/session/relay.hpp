@@ -16,6 +16,8 @@ struct RelayPlan {
     std::function<void()> on_exit = [] {};
     /// Asked when the output has stood at a prompt for some seconds. Any answer is the command's last error.
     std::function<std::string()> explain_stall = [] { return std::string(); };
+    /// Called if sshd says so in place of running the command.
+    std::function<void()> on_password_expired = [] {};
     std::optional<SudoDialogue> sudo_dialogue;
 };
 

@@ -1,6 +1,7 @@
 #include "broker/session/run.hpp"
 
 #include "broker/forward/forwarder.hpp"
+#include "broker/libssh2/quirks.hpp"
 #include "broker/session/relay.hpp"
 
 namespace broker {
@@ -33,10 +34,36 @@ void check_request(const proto::Run& request) {
     }
 }
 
+bool forwards_agent(const Lease& lease, const proto::Run& request) {
+    return !request.target.host.forwarded_agent.empty() && !request.without_agent && lease.may_forward();
+}
+
 std::shared_ptr<void> forward_agent(const Caller& caller, const Lease& lease, const proto::Run& request) {
-    const std::string& agent = request.target.host.forwarded_agent;
-    return !agent.empty() && lease.may_forward() ? Forwarder::share_agent(caller.executor(), lease, agent)
-                                                 : nullptr;
+    return forwards_agent(lease, request)
+               ? Forwarder::share_agent(caller.executor(), lease, request.target.host.forwarded_agent)
+               : nullptr;
+}
+
+/// A client with `-f` stops showing notices once it is told, so those go first.
+Task<> announce_start(Caller& caller, const Lease& lease, const proto::Run& request) {
+    if (request.is_master) {
+        lease.pooled().masters.insert(request.control_path);
+    }
+    co_await caller.send_notices();
+    caller.send(proto::Started{lease.connection().negotiated().server_version, lease.pooled().login.address});
+}
+
+proto::Terminal terminal_for(const Connection& connection, proto::Terminal terminal) {
+    constexpr char utf8_mode = 42; // RFC 8160
+    constexpr std::size_t mode_bytes = 5;
+    if (quirks_of(connection.negotiated().server_version).refuses_utf8_mode) {
+        for (std::size_t at = 0; at < terminal.modes.size(); at += mode_bytes) {
+            if (terminal.modes[at] == utf8_mode) {
+                terminal.modes.erase(at, mode_bytes);
+            }
+        }
+    }
+    return terminal;
 }
 
 Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, const Lease& lease,
@@ -70,11 +97,12 @@ void start_command(LeasedChannel& session, const std::string& command, RelayPlan
         plan.start_request = 0;
         return;
     }
-    if (!request.target.host.forwarded_agent.empty() && session.lease->may_forward()) {
+    if (forwards_agent(*session.lease, request)) {
         send_agent_request(channel);
     }
     if (request.terminal) {
-        plan.terminal_request = request_terminal(channel, *request.terminal);
+        plan.terminal_request =
+            request_terminal(channel, terminal_for(session.lease->connection(), *request.terminal));
     }
     send_variables(channel, request.variables);
     switch (request.kind) {
@@ -84,15 +112,22 @@ void start_command(LeasedChannel& session, const std::string& command, RelayPlan
     }
 }
 
-/// `ssh -N`: holds the connection, and any forwards, until the client leaves.
+/// `ssh -N`: holds the connection, and any forwards, until the client leaves, or `-O stop` ends its time
+/// as a master.
 Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& acquisition,
             const proto::Run& request) {
     const auto lease = co_await acquire_live(route, acquisition);
     const auto forwarder = co_await start_forwards(caller, *lease, request);
     lease->activity().kind = "idle";
-    caller->send(proto::Started());
+    co_await announce_start(*caller, *lease, request);
     Connection& connection = lease->connection();
     while (!connection.closed()) {
+        if (request.is_master && !lease->pooled().masters.contains(request.control_path)) {
+            if (forwarder) {
+                co_await forwarder->finish();
+            }
+            co_return;
+        }
         const auto next = lease->keep_alive();
         if (!next) {
             proto::fail("connection to ", route.address.host, " lost: ", connection.timeout_text());
@@ -144,6 +179,7 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
     const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
     if (request.kind == Kind::nothing) {
         co_await idle(caller, route, acquisition, request);
+        co_return proto::Exited();
     }
     proto::Exited done;
     if (request.remote_copy) {
@@ -173,7 +209,11 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
             plan.on_exit = [&] { grant->expire(); };
         }
         plan.explain_stall = [&] { return explain_stall(request, grant.get()); };
-        caller->send(proto::Started{opened.lease->connection().negotiated().server_version});
+        plan.on_password_expired = [&] {
+            // On a terminal, sshd goes on to run passwd.
+            route.on_password_expired(opened.lease->pooled(), request.terminal.has_value());
+        };
+        co_await announce_start(*caller, *opened.lease, request);
         done.status = co_await relay(*caller, opened, plan);
     }
     if (forwarder) {

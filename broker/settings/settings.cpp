@@ -217,6 +217,7 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
             {"max_age", [&](const Value& value) { host.max_age = value.duration(); }},
             {"exit_grace", [&](const Value& value) { host.exit_grace = value.duration(); }},
             {"compression", [&](const Value& value) { host.compression = value.boolean(); }},
+            {"remember_password", [&](const Value& value) { host.remember_password = value.boolean(); }},
         });
         if (host.match.empty()) {
             section.reject("[[host]] needs a match");
@@ -256,6 +257,7 @@ HostSettings Settings::for_names(const proto::Strings& names) const {
             result.password_command = section->password_command.value_or(result.password_command);
             result.max_connections = section->max_connections.value_or(result.max_connections);
             result.compression = section->compression.value_or(result.compression);
+            result.remember_password = section->remember_password.value_or(result.remember_password);
         }
     }
     return result;

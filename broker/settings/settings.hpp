@@ -12,6 +12,7 @@ struct HostSettings {
     std::string password_command;
     std::size_t max_connections = 8;
     bool compression = false;
+    bool remember_password = true;
 };
 
 struct DelegateRule {
@@ -47,6 +48,7 @@ private:
         std::optional<std::string> password_command;
         std::optional<std::size_t> max_connections;
         std::optional<bool> compression;
+        std::optional<bool> remember_password;
     };
 
     std::chrono::seconds idle_timeout_ = HostSettings().idle_timeout;

@@ -68,6 +68,8 @@ public:
 
     /// Waits until the server speaks, the connection closes, or the deadline comes.
     Task<> await_change(Time deadline);
+    /// Ends those waits now.
+    void wake_waiters() { changed_.notify(); }
 
     /// Notes that the server failed to answer in time. Its next byte clears that.
     void mark_silent() { silent_ = true; }

@@ -32,7 +32,7 @@ public:
         unfinished_.erase(0, complete);
         std::string wanted;
         for (const std::string& line : lines) {
-            wanted += concerns_hosts(line) ? line + '\n' : "";
+            wanted += patterns_.empty() || concerns_hosts(line) ? line + '\n' : "";
         }
         return wanted;
     }
@@ -95,35 +95,54 @@ std::string read_log(const std::string& path) {
     return file ? read_all(file.get(), max_log_bytes, path) : "";
 }
 
+std::string last_lines(const std::string& text, std::uint64_t count) {
+    const proto::Strings lines = proto::split(text, "\n");
+    std::string last;
+    for (std::size_t at = lines.size() - std::min<std::uint64_t>(count, lines.size()); at < lines.size();
+         ++at) {
+        last += lines[at] + '\n';
+    }
+    return last;
+}
+
 } // namespace
 
 int logs_main(const proto::Strings& arguments) {
     bool follow = false;
+    std::string lines;
     proto::Strings hosts;
-    const std::vector<Flag> flags{{"-f,--follow", &follow, "go on printing as it grows"},
-                                  {"HOST", &hosts, "only the lines about these hosts; * and ? work"}};
+    const std::vector<Flag> flags{
+        {"-f,--follow", &follow, "go on printing as it grows"},
+        {"-n,--lines", &lines, "only the last so many lines (with -f, 50 by default)", "N"},
+        {"HOST", &hosts, "only the lines about these hosts; * and ? work"}};
     if (const auto status = parse_flags("logs", "Prints the daemon's log.", flags, arguments)) {
         return *status;
+    }
+    const auto count = lines.empty() ? std::optional(follow ? 50 : UINT64_MAX) : proto::parse_number(lines);
+    if (!count) {
+        proto::fail("-n takes a number of lines, not ", lines);
     }
     const std::string path = proto::log_path(proto::socket_path());
     if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
         proto::fail("there is no log yet at ", path);
     }
+    LogFilter filter(hosts);
+    const std::string log = read_log(path);
     if (!hosts.empty()) {
-        LogFilter filter(hosts);
-        const std::string log = read_log(path);
         // A name may have been noted before the log was rotated.
         for (const char* number : {".2", ".1"}) {
             filter.learn_names(read_log(proto::log_path(proto::socket_path() + number)));
         }
         filter.learn_names(log);
-        if (!follow) {
-            print(filter.take(log));
-            return 0;
-        }
+    }
+    print(last_lines(filter.take(log), *count));
+    if (!follow) {
+        return 0;
+    }
+    if (!hosts.empty()) {
         filter_following_output(filter);
     }
-    exec(follow ? proto::Strings{"tail", "-n", "50", "-F", path} : proto::Strings{"cat", path});
+    exec({"tail", "-c", proto::cat('+', log.size() + 1), "-F", path});
 }
 
 } // namespace client

@@ -148,7 +148,8 @@ std::string source_command(const RsyncArguments& arguments, const std::vector<Re
 
 int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,
                       const RemotePath& destination) {
-    const auto line = CommandLine::parse(remote_shell(arguments).options);
+    auto line = CommandLine::parse(remote_shell(arguments).options);
+    line.given.command = "rsync --server"; // for `Match command`
     const auto resolve = [&](const RemotePath& place) {
         return Destination(line.given, parse_destination(place.address.text()));
     };
@@ -160,7 +161,7 @@ int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemoteP
     }
     const proto::Run request{.target = source.target(),
                              .command = source_command(arguments, sources),
-                             .variables = variables_for(source.options()),
+                             .variables = variables_for(source),
                              .remote_copy = proto::RemoteCopy{resolve(destination).target(), destination.path,
                                                               arguments.rsync_path.value_or("rsync"),
                                                               arguments.options}};

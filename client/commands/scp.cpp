@@ -2,6 +2,7 @@
 #include "client/config/command_line.hpp"
 #include "client/config/rsync_arguments.hpp"
 #include "client/system/getopt.hpp"
+#include "client/system/io.hpp"
 #include "client/transfer/copier.hpp"
 #include "client/transfer/engine.hpp"
 #include "client/transfer/local_store.hpp"
@@ -209,6 +210,11 @@ std::optional<int> run(const ScpCall& call) {
 } // namespace
 
 int scp_main(const proto::Strings& arguments) {
+    if (arguments == proto::Strings{"--help"}) {
+        print("usage: broker-scp [scp options] SOURCE... TARGET\n\n"
+              "Stands in for scp, over the connections that the broker holds. `man scp` has the options.\n");
+        return 0;
+    }
     ScpCall call;
     try {
         call = parse_scp_call(arguments);

@@ -1,6 +1,7 @@
 #include "client/commands/entry_points.hpp"
 #include "client/config/command_line.hpp"
 #include "client/system/getopt.hpp"
+#include "client/system/io.hpp"
 #include "client/transfer/sftp_batch.hpp"
 #include "client/transfer/sftp_transfers.hpp"
 
@@ -104,6 +105,12 @@ std::optional<int> run(Batch& batch, const SftpCall& call) {
 } // namespace
 
 int sftp_main(const proto::Strings& arguments) {
+    if (arguments == proto::Strings{"--help"}) {
+        print(
+            "usage: broker-sftp [sftp options] [user@]host\n\n"
+            "Stands in for sftp, over the connections that the broker holds. `man sftp` has the options.\n");
+        return 0;
+    }
     SftpCall call;
     std::optional<Batch> batch;
     try {

@@ -2,7 +2,11 @@
 #include "client/commands/fallback.hpp"
 #include "client/config/algorithms.hpp"
 #include "client/config/dump.hpp"
+#include "client/config/forwards.hpp"
+#include "client/config/mosh.hpp"
+#include "client/config/reader.hpp"
 #include "client/mux/claim.hpp"
+#include "client/mux/master.hpp"
 #include "client/session/escape.hpp"
 #include "client/session/relay.hpp"
 #include "client/session/request.hpp"
@@ -15,6 +19,26 @@
 namespace client {
 namespace {
 
+constexpr std::string_view usage = R"(usage: broker-ssh [ssh options] [user@]host [command]
+
+Stands in for ssh, over the connections that the broker holds. It takes ssh's options and ssh_config:
+
+  [-46AaCfGgKkMNnqsTtVvXxY] [-b address] [-c ciphers] [-D [address:]port] [-E log_file]
+  [-e escape_char] [-F config_file] [-i identity_file] [-J destination] [-L forward]
+  [-l user] [-m macs] [-O command] [-o option] [-P tag] [-p port] [-Q query]
+  [-R forward] [-S control_path] [-W host:port]
+
+`man broker-ssh` lists the differences from OpenSSH.
+)";
+
+/// `ssh -S s -O check h || ssh -fNM -S s h` asks about that master. Ansible, which always names a time to
+/// persist, asks about the host.
+bool asks_about_socket(const Options& command_line, const Destination& destination) {
+    return command_line.is_set("ControlPath") && !destination.control_path().empty() &&
+           !command_line.is_set("ControlPersist") &&
+           !destination.options().text("ControlMaster").starts_with("auto");
+}
+
 int control(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
     constexpr std::array<std::string_view, 5> verbs{"check", "stop", "exit", "forward", "cancel"};
     const auto* verb = std::ranges::find(verbs, line.control_verb);
@@ -22,16 +46,23 @@ int control(const CommandLine& line, const Destination& destination, const Repor
         proto::fail("Invalid multiplex command ", line.control_verb,
                     "; -O takes check, stop, exit, forward or cancel");
     }
-    const proto::Control request{static_cast<proto::Control::Verb>(verb - verbs.begin()),
-                                 destination.target(), destination.control_path(), destination.forwards()};
-    if (request.verb == proto::Control::Verb::exit) {
+    using Verb = proto::Control::Verb;
+    proto::Control request{static_cast<Verb>(verb - verbs.begin()), destination.target(),
+                           destination.control_path(), forwards_of(destination)};
+    const Master master = follow_master(line.given.options, destination, request.target);
+    request.to_master = master == Master::named;
+    if (request.verb == Verb::check && master == Master::absent &&
+        asks_about_socket(line.given.options, destination)) {
+        proto::fail("Control socket connect(", request.control_path, "): no master is there");
+    }
+    if (request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master)) {
         release_control_path(request.control_path, request.target);
     }
     const auto done = ask_running_daemon<proto::ControlDone>(request);
     if (!done) {
         proto::fail("no connection to ", request.target.host.endpoint.address().text(), " is held");
     }
-    if (!done->output.empty() && request.verb == proto::Control::Verb::forward) {
+    if (!done->output.empty() && request.verb == Verb::forward) {
         print(done->output, '\n');
     } else if (!done->output.empty()) {
         reporter.show({proto::Notice::Level::info, done->output});
@@ -55,9 +86,12 @@ void go_to_background(proto::Run::Kind kind) {
     }
 }
 
-int run(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
+int run(const CommandLine& line, const Destination& destination, const Reporter& reporter, bool is_mosh) {
     const Options& options = destination.options();
-    const proto::Run request = make_request(line, destination, reporter);
+    proto::Run request = make_request(line, destination, reporter);
+    request.needs_address = is_mosh;
+    request.is_master = options.on("ControlMaster") && !request.control_path.empty();
+    const bool follows_master = !request.is_master && follow_master(line.given.options, destination, request);
     const RelayOptions relay_options{request.terminal.has_value(),
                                      EscapeFilter::parse(options.text("EscapeChar"))};
     const std::string local_command = options.on("PermitLocalCommand")
@@ -73,8 +107,12 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
         run_shell(local_command);
     }
     Conversation conversation(request, reporter, line.given);
-    conversation.await<proto::Started>();
-    const proto::Fd claim = claim_control_path(line.given.options, request, options);
+    const auto started = conversation.await<proto::Started>();
+    if (is_mosh) {
+        print_error(mosh_address_line(started.address));
+    }
+    const proto::Fd claim =
+        follows_master ? proto::Fd() : claim_control_path(line.given.options, request, options);
     if (!local_command.empty() && !request.target.reuse) {
         run_shell(local_command);
     }
@@ -90,18 +128,22 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     return status;
 }
 
-int serve(proto::Strings arguments, const CommandLine& line, const proto::Address& address,
-          Reporter& reporter) {
+int serve(proto::Strings arguments, CommandLine line, const proto::Address& address, Reporter& reporter) {
+    const bool is_mosh = !line.dump_config && replace_mosh_proxy(line.given.options);
     std::string control_path;
     try {
         const Destination destination(line.given, address);
         reporter = Reporter(destination.options(), line.log_file);
+        check_command(line, destination.options());
+        if (line.list_keys) {
+            proto::fail(proto::Cause::needs_openssh, "only OpenSSH has -Z");
+        }
         if (line.dump_config) {
             print(dump(destination));
             return 0;
         }
         control_path = destination.control_path();
-        return line.control_verb.empty() ? run(line, destination, reporter)
+        return line.control_verb.empty() ? run(line, destination, reporter, is_mosh)
                                          : control(line, destination, reporter);
     } catch (const proto::Failure& failure) {
         if (failure.cause() != proto::Cause::needs_openssh) {
@@ -118,12 +160,16 @@ int serve(proto::Strings arguments, const CommandLine& line, const proto::Addres
 } // namespace
 
 int ssh_main(const proto::Strings& arguments) {
+    if (arguments.size() == 1 && (arguments[0] == "--help" || arguments[0] == "-h")) {
+        print(usage);
+        return 0;
+    }
     Reporter reporter;
     try {
         const auto line = CommandLine::parse(arguments);
         if (line.show_version) {
-            // Tools look for this word to decide which options they may pass.
-            print_error("ssh-broker_" BROKER_RELEASE " (takes the options of OpenSSH_9.2)\n");
+            // Tools read the first word to decide which options they may pass.
+            print_error(openssh_release, " ssh-broker_" BROKER_RELEASE "\n");
             return 0;
         }
         if (!line.query.empty()) {

@@ -35,15 +35,19 @@ constexpr std::string_view user_keys =
     "ecdsa-sha2-nistp521 sk-ssh-ed25519@openssh.com sk-ecdsa-sha2-nistp256@openssh.com rsa-sha2-512 "
     "rsa-sha2-256";
 constexpr std::string_view foreign_keys =
-    "ssh-dss ssh-dss-cert-v01@openssh.com webauthn-sk-ecdsa-sha2-nistp256@openssh.com";
+    "ssh-dss ssh-dss-cert-v01@openssh.com webauthn-sk-ecdsa-sha2-nistp256@openssh.com "
+    "webauthn-sk-ecdsa-sha2-nistp256-cert-v01@openssh.com ssh-mldsa44-ed25519@openssh.com "
+    "ssh-mldsa44-ed25519-cert-v01@openssh.com";
 
 constexpr auto families = std::to_array<Family>({
     {"Ciphers",
      "aes128-gcm@openssh.com aes256-gcm@openssh.com chacha20-poly1305@openssh.com aes128-ctr aes192-ctr "
      "aes256-ctr",
      "aes128-cbc aes192-cbc aes256-cbc 3des-cbc", ""},
-    {"MACs", "hmac-sha2-256-etm@openssh.com hmac-sha2-512-etm@openssh.com hmac-sha2-256 hmac-sha2-512",
-     "hmac-sha1-etm@openssh.com hmac-sha1 hmac-sha1-96 hmac-md5 hmac-md5-96",
+    {"MACs",
+     "hmac-sha2-256-etm@openssh.com hmac-sha2-512-etm@openssh.com hmac-sha2-256 hmac-sha2-512 "
+     "hmac-sha1-etm@openssh.com hmac-sha1",
+     "hmac-sha1-96 hmac-md5 hmac-md5-96",
      "umac-64-etm@openssh.com umac-128-etm@openssh.com umac-64@openssh.com umac-128@openssh.com "
      "hmac-sha1-96-etm@openssh.com "
      "hmac-md5-etm@openssh.com hmac-md5-96-etm@openssh.com"},
@@ -53,7 +57,8 @@ constexpr auto families = std::to_array<Family>({
      "ecdh-sha2-nistp521 "
      "diffie-hellman-group-exchange-sha256 diffie-hellman-group16-sha512 diffie-hellman-group18-sha512 "
      "diffie-hellman-group14-sha256",
-     "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1 diffie-hellman-group1-sha1", ""},
+     "diffie-hellman-group14-sha1 diffie-hellman-group-exchange-sha1 diffie-hellman-group1-sha1",
+     "mlkem768nistp256-sha256"},
     {"HostKeyAlgorithms", host_keys, "ssh-rsa ssh-rsa-cert-v01@openssh.com", foreign_keys},
     {"CASignatureAlgorithms", authority_signatures, "ssh-rsa", foreign_keys},
     {"PubkeyAcceptedAlgorithms", user_keys, "ssh-rsa ssh-rsa-cert-v01@openssh.com", foreign_keys},
@@ -72,18 +77,18 @@ void add_new(Strings& list, const Strings& names) {
                          [&](const auto& name) { return !proto::has(list, name); });
 }
 
-Strings expand(const Family& family, const Strings& patterns) {
+Strings known_names(const Family& family) {
     const bool names_keys = family.foreign == foreign_keys;
     const Family& names = names_keys ? family_of("PubkeyAcceptedAlgorithms") : family;
-    const Strings known = proto::split(proto::cat(names.modern, ' ', names.legacy, ' ', names.foreign), " ");
+    return proto::split(proto::cat(names.modern, ' ', names.legacy, ' ', names.foreign), " ");
+}
+
+Strings expand(const Family& family, const Strings& patterns) {
+    const Strings known = known_names(family);
     Strings list;
     for (const auto& pattern : patterns) {
         Strings matching = known;
         std::erase_if(matching, [&](const auto& name) { return !proto::matches(pattern, name); });
-        if (matching.empty()) {
-            proto::fail(family.keyword, " has the unknown algorithm ", pattern,
-                        proto::suggestion(pattern, known));
-        }
         add_new(list, matching);
     }
     return list;
@@ -92,20 +97,27 @@ Strings expand(const Family& family, const Strings& patterns) {
 } // namespace
 
 Strings assemble_algorithms(std::string_view keyword, std::string_view value) {
-    const Family& family = family_of(keyword);
-    Strings defaults = proto::split(family.modern, " ");
+    const Family& family =
+        family_of(keyword == "HostbasedAcceptedAlgorithms" ? "PubkeyAcceptedAlgorithms" : keyword);
+    Strings list = proto::split(family.modern, " ");
     if (value.empty()) {
-        return defaults;
+        return list;
     }
     const Strings patterns =
         proto::split(value.substr(proto::has(std::string_view("+-^"), value[0]) ? 1 : 0), ",");
     if (value[0] == '-') {
-        std::erase_if(defaults, [&](const auto& name) { return proto::matches_list(patterns, name); });
-        return defaults;
+        std::erase_if(list, [&](const auto& name) { return proto::matches_list(patterns, name); });
+    } else if (value[0] == '+') {
+        add_new(list, expand(family, patterns));
+    } else {
+        const Strings defaults = std::exchange(list, expand(family, patterns));
+        add_new(list, value[0] == '^' ? defaults : Strings());
     }
-    Strings list = value[0] == '+' ? defaults : Strings();
-    add_new(list, expand(family, patterns));
-    add_new(list, value[0] == '^' ? defaults : Strings());
+    if (list.empty()) {
+        proto::fail(proto::Cause::needs_openssh, keyword, ' ', value,
+                    " leaves no algorithm that the broker has",
+                    proto::suggestion(value, known_names(family)));
+    }
     return list;
 }
 
@@ -115,7 +127,7 @@ Strings query_algorithms(std::string_view query) {
         std::string_view keyword;
         Strings patterns;
     };
-    const std::array<Query, 15> queries{{
+    const std::array<Query, 17> queries{{
         {"cipher", "Ciphers", {"*"}},
         {"ciphers", "Ciphers", {"*"}},
         {"cipher-auth", "Ciphers", {"*-gcm@*", "*poly1305*"}},
@@ -130,6 +142,8 @@ Strings query_algorithms(std::string_view query) {
         {"sig", "PubkeyAcceptedAlgorithms", {"*", "!*-cert-*"}},
         {"pubkeyacceptedalgorithms", "PubkeyAcceptedAlgorithms", {"*"}},
         {"pubkeyacceptedkeytypes", "PubkeyAcceptedAlgorithms", {"*"}},
+        {"key-ca-sign", "CASignatureAlgorithms", {"*"}},
+        {"casignaturealgorithms", "CASignatureAlgorithms", {"*"}},
         {"hostkeyalgorithms", "HostKeyAlgorithms", {"*"}},
     }};
     const std::string name = proto::lower(query);

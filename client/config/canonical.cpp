@@ -38,6 +38,21 @@ bool is_numeric_address(const std::string& host) {
            host.find_first_not_of("0123456789.") == std::string::npos;
 }
 
+std::string usual_spelling(const std::string& address, const Options& options) {
+    const std::string name = options.text("AddressFamily");
+    const int family = name == "inet" ? AF_INET : name == "inet6" ? AF_INET6 : AF_UNSPEC;
+    const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_family = family, .ai_socktype = SOCK_STREAM};
+    addrinfo* found = nullptr;
+    if (::getaddrinfo(address.c_str(), nullptr, &hints, &found) != 0) {
+        return address;
+    }
+    std::array<char, NI_MAXHOST> text{};
+    const int error = ::getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                                    NI_NUMERICHOST);
+    ::freeaddrinfo(found);
+    return error != 0 || proto::lower(address) == text.data() ? address : text.data();
+}
+
 std::string canonical_name(const std::string& host, const Options& options) {
     const bool proxied =
         !options.unless_none("ProxyCommand").empty() || !options.unless_none("ProxyJump").empty();

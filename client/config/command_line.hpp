@@ -6,7 +6,7 @@ namespace client {
 
 /// getopt's list of ssh's flags.
 constexpr std::string_view ssh_flags =
-    "1246ab:c:e:fgi:kl:m:no:p:qstvxAB:CD:E:F:GI:J:KL:MNO:P:Q:R:S:TVw:W:XYy";
+    "1246ab:c:e:fgi:kl:m:no:p:qstvxAB:CD:E:F:GI:J:KL:MNO:P:Q:R:S:TVw:W:XYyZ";
 
 /// ssh's command line, taken apart.
 struct CommandLine {
@@ -18,6 +18,7 @@ struct CommandLine {
     std::string log_file;                ///< -E
     std::optional<proto::Socket> tunnel; ///< -W
     bool dump_config = false;            ///< -G
+    bool list_keys = false;              ///< -Z
     bool show_version = false;           ///< -V
 
     static CommandLine parse(const proto::Strings& arguments);
@@ -29,6 +30,9 @@ struct CommandLine {
     void apply(char letter, const std::string& value);
 
 private:
+    void check_conflicts(char letter) const;
+    void add_identity(const std::string& path);
+
     int verbosity_ = 0;
 };
 

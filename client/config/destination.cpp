@@ -2,7 +2,6 @@
 
 #include "client/config/ansible_call.hpp"
 #include "client/config/canonical.hpp"
-#include "client/config/forward_spec.hpp"
 #include "client/config/reader.hpp"
 #include "client/config/security.hpp"
 #include "proto/base/locations.hpp"
@@ -29,6 +28,10 @@ void check_name(std::string_view what, const std::string& name, std::string_view
         proto::printable(name) != name || name.size() > max_name_bytes) {
         fail(what, " contains invalid characters: ", name.substr(0, 80));
     }
+}
+
+void check_user(const std::string& name) {
+    check_name("remote username", name, "'`\";&<>|(){}");
 }
 
 /// A variable that takes one of two words. Anything else is a mistake that must not pass for the default.
@@ -113,34 +116,76 @@ proto::Address parse_account(const std::string& text) {
 Destination::Destination(const Given& given, const proto::Address& address)
     : config_file_(given.config_file), options_(given.options), name_(address.host), host_(address.host),
       login_options_(login_options_of(given)), own_key_only_(given.options.on("IdentitiesOnly")) {
+    const bool user_is_literal = given.user_is_literal || (!address.user.empty() && !options_.is_set("User"));
     if (!address.user.empty()) {
         options_.add("User", address.user);
     }
     if (address.port != 0) {
         options_.add("Port", proto::cat(address.port));
     }
-    check_name("remote username", options_.text("User"), "'`\";&<>|(){}");
+    check_user(options_.text("User"));
     // Any other port is in the hint anyway. This one may be overriding ssh_config's.
     if (options_.is_set("Port") && options_.number("Port") == 22) {
         login_options_.route.insert(login_options_.route.end(), {"-p", "22"});
     }
-    read_files(false);
+    read_files(given.command, false);
     host_ = options_.is_set("HostName") ? expand_host_name(options_.text("HostName"), name_) : name_;
-    host_ = canonical_name(is_numeric_address(host_) ? host_ : proto::lower(host_), options_);
+    host_ = canonical_name(is_numeric_address(host_) ? usual_spelling(host_, options_) : proto::lower(host_),
+                           options_);
     check_name("HostName", host_, " \t");
     if (wants_final_pass_ || options_.text("CanonicalizeHostname") != "no") {
-        read_files(true);
+        // They have been acted on.
+        for (const auto* keyword :
+             {"CanonicalizeHostname", "CanonicalizeMaxDots", "CanonicalizeFallbackLocal"}) {
+            options_.add(keyword, options_.text(keyword));
+        }
+        read_files(given.command, true);
     }
     options_.replace("HostName", host_);
+    settle(given);
+    if (!user_is_literal && options_.is_set("User")) {
+        const std::string written = options_.text("User");
+        options_.replace("User", tokens().text_or_literal(written));
+        if (options_.text("User") != written) {
+            check_user(options_.text("User"));
+        }
+    }
     options_.add("User", user_.name);
 }
 
-void Destination::read_files(bool final_pass) {
+/// What one option implies for another, once all are known.
+void Destination::settle(const Given& given) {
+    if (given.is_tunnel) {
+        options_.add("ClearAllForwardings", "yes");
+        options_.add("ExitOnForwardFailure", "yes");
+    }
+    if (options_.on("ClearAllForwardings")) {
+        options_.erase("Tunnel");
+    }
+    if (!options_.unless_none("ProxyJump").empty()) {
+        options_.replace("ProxyUseFdpass", "no");
+    }
+    if (options_.is_set("HostKeyAlias")) {
+        options_.replace("HostKeyAlias", proto::lower(options_.text("HostKeyAlias")));
+    }
+    const bool has_command = !given.command.empty() || !options_.unless_none("RemoteCommand").empty();
+    const bool persists =
+        options_.text("ControlPersist") != "no" && !options_.unless_none("ControlPath").empty();
+    const bool is_quiet = proto::has(Strings{"QUIET", "SILENT", "FATAL", "ERROR"}, options_.text("LogLevel"));
+    const bool cannot_ask = has_command || persists || is_quiet || options_.text("RequestTTY") == "no";
+    if (options_.text("UpdateHostKeys") == "ask" && cannot_ask) {
+        options_.replace("UpdateHostKeys", "no");
+    }
+    if (options_.number("ConnectionAttempts") == 0) {
+        fail("ConnectionAttempts must be at least 1");
+    }
+}
+
+void Destination::read_files(const std::string& command, bool final_pass) {
     using enum ConfigReader::Origin;
-    ConfigReader reader(options_, user_, {host_, name_, final_pass});
+    ConfigReader reader(options_, user_, {host_, name_, final_pass, command});
     if (!config_file_) {
-        reader.read_file(user_.home + "/.ssh/config", user, true);
-        reader.read_file("/etc/ssh/ssh_config", system, false);
+        reader.read_usual_files();
     } else if (proto::lower(*config_file_) != "none" && !reader.read_file(*config_file_, user, false)) {
         fail("Can't open user config file ", *config_file_, ": No such file or directory");
     }
@@ -155,13 +200,27 @@ Strings Destination::paths(std::string_view keyword) const {
     return list;
 }
 
-std::string Destination::agent_socket(std::string_view keyword) const {
-    const std::string value = options_.text(keyword);
-    if (value == "none" || value == "no") {
-        return "";
+Strings Destination::assigned_variables() const {
+    Strings variables;
+    for (const std::string& assignment : options_.all("SetEnv")) {
+        const std::string prefix = assignment.substr(0, assignment.find('=') + 1);
+        if (std::ranges::none_of(variables,
+                                 [&](const auto& earlier) { return earlier.starts_with(prefix); })) {
+            variables.push_back(prefix + tokens().text_or_literal(assignment.substr(prefix.size())));
+        }
     }
-    if (value == "yes") {
-        return agent_socket("IdentityAgent");
+    return variables;
+}
+
+std::string Destination::forwarded_agent() const {
+    const std::string& own = options_.forwarded_socket();
+    return options_.on("ForwardAgent") ? agent_socket(own.empty() ? options_.text("IdentityAgent") : own)
+                                       : "";
+}
+
+std::string Destination::agent_socket(const std::string& value) const {
+    if (value == "none") {
+        return "";
     }
     if (value.empty() || value == "SSH_AUTH_SOCK" || (value.starts_with('$') && !value.starts_with("${"))) {
         return absolute(proto::environment(value.starts_with('$') ? value.c_str() + 1 : "SSH_AUTH_SOCK"));
@@ -178,23 +237,23 @@ proto::Host Destination::describe_host() const {
         fail(Cause::needs_openssh, *option, " is set for ", name_, ", and only OpenSSH has it");
     }
     const std::string family = options_.text("AddressFamily");
-    proto::Host host{.name = name_,
-                     .endpoint = {options_.text("User"), host_,
-                                  static_cast<std::uint16_t>(options_.number("Port")),
-                                  proto::lower(options_.text("HostKeyAlias")), options_.text("BindAddress"),
-                                  tokens().command(options_.unless_none("ProxyCommand"))},
-                     .identity = {paths("IdentityFile"), paths("CertificateFile"),
-                                  agent_socket("IdentityAgent"), options_.on("IdentitiesOnly")},
-                     .authentication = authentication_of(options_),
-                     .trust = trust_of(options_, tokens()),
-                     .algorithms = algorithms_of(options_),
-                     .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
-                                   options_.number("ServerAliveCountMax")},
-                     .family = family == "inet"    ? proto::Family::ipv4
-                               : family == "inet6" ? proto::Family::ipv6
-                                                   : proto::Family::any,
-                     .connection_attempts = options_.number("ConnectionAttempts"),
-                     .forwarded_agent = agent_socket("ForwardAgent")};
+    proto::Host host{
+        .name = name_,
+        .endpoint = {options_.text("User"), host_, static_cast<std::uint16_t>(options_.number("Port")),
+                     options_.text("HostKeyAlias"), options_.text("BindAddress"),
+                     tokens().command(options_.unless_none("ProxyCommand"))},
+        .identity = {paths("IdentityFile"), paths("CertificateFile"),
+                     agent_socket(options_.text("IdentityAgent")), options_.on("IdentitiesOnly")},
+        .authentication = authentication_of(options_),
+        .trust = trust_of(options_, tokens()),
+        .algorithms = algorithms_of(options_),
+        .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
+                      options_.number("ServerAliveCountMax")},
+        .family = family == "inet"    ? proto::Family::ipv4
+                  : family == "inet6" ? proto::Family::ipv6
+                                      : proto::Family::any,
+        .connection_attempts = options_.number("ConnectionAttempts"),
+        .forwarded_agent = forwarded_agent()};
     if (const std::uint32_t timeout = options_.number("ConnectTimeout"); timeout > 0) {
         host.connect_timeout = std::chrono::seconds(timeout);
     }
@@ -203,7 +262,8 @@ proto::Host Destination::describe_host() const {
     host.rekey_limit = rekey_limit_of(options_);
     host.trust.user_files = paths("UserKnownHostsFile");
     host.trust.global_files = paths("GlobalKnownHostsFile");
-    host.trust.revoked_file = proto::join(paths("RevokedHostKeys"), "");
+    host.trust.revoked_files = paths("RevokedHostKeys");
+    host.proxy_passes_socket = options_.on("ProxyUseFdpass") && !host.endpoint.proxy_command.empty();
     if (host.endpoint.proxy_command == "-") {
         fail(Cause::needs_openssh, "ProxyCommand - uses the caller's own stdin, which only OpenSSH can");
     }
@@ -219,7 +279,8 @@ std::vector<proto::Host> Destination::jumps(int depth) const {
         if (depth == max_jump_depth) {
             fail("jumphost loop via ", text);
         }
-        Given given{.config_file = config_file_};
+        Given given{.config_file = config_file_, .is_tunnel = true};
+        given.options.add("SessionType", "none");
         if (!hops.empty()) {
             given.options.add("ProxyCommand", "none"); // which shuts out ProxyJump too
         }
@@ -257,38 +318,10 @@ proto::Target Destination::target() const {
         std::error_code gone;
         target.directory = std::filesystem::current_path(gone);
     }
+    target.wants_proxy_errors = options_.text("ControlPath") == "none";
     target.inventory_name = inventory_name_of(name_);
     target.prefers_to_queue = ansible_purpose() == Purpose::carried_copy;
     return target;
-}
-
-proto::Forwards Destination::forwards() const {
-    proto::Forwards forwards{.must_succeed = options_.on("ExitOnForwardFailure"),
-                             .replace_sockets = options_.on("StreamLocalBindUnlink")};
-    const std::string mask = options_.text("StreamLocalBindMask");
-    std::from_chars(mask.data(), mask.data() + mask.size(), forwards.socket_umask, 8);
-    for (const std::string_view keyword : {"LocalForward", "DynamicForward", "RemoteForward"}) {
-        for (const auto& text : options_.on("ClearAllForwardings") ? Strings() : options_.all(keyword)) {
-            proto::Forward forward{forward_kind(keyword)};
-            const bool remote = forward.kind == proto::Forward::Kind::remote;
-            const auto spec = ForwardSpec::parse(forward.kind, text);
-            if (remote && !spec.connect) {
-                fail(Cause::needs_openssh,
-                     "a RemoteForward without a destination serves SOCKS, and only OpenSSH has that");
-            }
-            forward.listen = spec.listen;
-            forward.connect = spec.connect.value_or(proto::Socket());
-            const std::string host =
-                spec.listen_host.value_or(!remote && options_.on("GatewayPorts") ? "" : "localhost");
-            forward.listen.host = host == "*" || !forward.listen.path.empty() ? "" : host;
-            forward.listen.path = tokens().text(forward.listen.path);
-            forward.connect.path = tokens().text(forward.connect.path);
-            std::string& local_path = (remote ? forward.connect : forward.listen).path;
-            local_path = absolute(local_path);
-            forwards.list.push_back(forward);
-        }
-    }
-    return forwards;
 }
 
 } // namespace client

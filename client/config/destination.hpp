@@ -9,6 +9,9 @@ namespace client {
 struct Given {
     Options options;
     std::optional<std::string> config_file; ///< `-F`
+    std::string command;
+    bool user_is_literal = false; ///< it came from `-l` or `user@`, which take no tokens
+    bool is_tunnel = false;       ///< `-W`
 };
 
 /// Splits `[user@]host` or `ssh://[user@]host[:port]`. Fails if it is neither, or if it looks like an attack
@@ -30,21 +33,25 @@ public:
     [[nodiscard]] const Options& options() const { return options_; }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const std::string& host() const { return host_; }
-    [[nodiscard]] Tokens tokens() const { return {options_, user_, host_, name_}; }
+    [[nodiscard]] Tokens tokens() const { return {options_, user_, host_, name_, name_}; }
 
     /// How the daemon reaches it. Fails with Cause::needs_openssh if it, or a jump host, needs what we lack.
     [[nodiscard]] proto::Target target() const;
-    [[nodiscard]] proto::Forwards forwards() const;
+
+    /// SetEnv's, expanded, with only the first value of each name.
+    [[nodiscard]] proto::Strings assigned_variables() const;
 
     /// Expanded, and empty for "none".
     [[nodiscard]] std::string control_path() const;
 
 private:
-    void read_files(bool final_pass);
+    void read_files(const std::string& command, bool final_pass);
+    void settle(const Given& given);
     [[nodiscard]] proto::Host describe_host() const;
     [[nodiscard]] std::vector<proto::Host> jumps(int depth) const;
     [[nodiscard]] proto::Strings paths(std::string_view keyword) const;
-    [[nodiscard]] std::string agent_socket(std::string_view keyword) const;
+    [[nodiscard]] std::string agent_socket(const std::string& value) const;
+    [[nodiscard]] std::string forwarded_agent() const;
 
     LocalUser user_ = LocalUser::find();
     std::optional<std::string> config_file_;

@@ -1,5 +1,7 @@
 #include "client/config/forward_spec.hpp"
 
+#include "client/config/values.hpp"
+
 namespace client {
 namespace {
 
@@ -47,14 +49,14 @@ ForwardSpec ForwardSpec::parse(Kind kind, std::string_view text) {
     if (fields.size() >= 2 && is_path(fields.back())) {
         spec.connect = {.path = pop()};
     } else if (fields.size() >= 3) {
-        const std::uint16_t port = proto::parse_port(pop()).value_or(0);
+        const std::uint16_t port = parse_service(pop()).value_or(0);
         spec.connect = {pop(), port};
         valid = port != 0;
     }
     if (is_path(fields.back())) {
         spec.listen.path = pop();
     } else {
-        const auto port = proto::parse_port(pop());
+        const auto port = parse_service(pop());
         spec.listen.port = port.value_or(0);
         spec.listen_host = fields.empty() ? std::nullopt : std::optional(pop());
         valid = valid && port && (*port != 0 || kind == Kind::remote);

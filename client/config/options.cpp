@@ -1,7 +1,7 @@
 #include "client/config/options.hpp"
 
-#include "client/config/algorithms.hpp"
 #include "client/config/forward_spec.hpp"
+#include "client/config/values.hpp"
 
 namespace client {
 namespace {
@@ -38,14 +38,14 @@ std::optional<std::string> normalise(const Keyword& keyword, const std::string& 
     case Syntax::choice: return chosen;
     case Syntax::number:
         return number && *number <= INT32_MAX ? std::optional(proto::cat(*number)) : std::nullopt;
-    case Syntax::port:
-        return number && *number > 0 && *number <= UINT16_MAX ? std::optional(proto::cat(*number))
-                                                              : std::nullopt;
+    case Syntax::port: {
+        const std::uint16_t port = parse_service(value).value_or(0);
+        return port != 0 ? std::optional(proto::cat(port)) : std::nullopt;
+    }
     case Syntax::duration: {
         const auto duration = proto::parse_duration(value);
         return duration ? proto::cat(duration->count()) : value == "none" ? value : chosen;
     }
-    case Syntax::algorithms: assemble_algorithms(keyword.name, value); return value;
     default: return chosen.value_or(value);
     }
 }
@@ -60,20 +60,40 @@ std::string expectation(const Keyword& keyword) {
     }
 }
 
-Strings checked(const Keyword& keyword, Strings words) {
+void check_list(const Keyword& keyword, const Strings& words) {
+    const bool takes_none = keyword.name != "RekeyLimit" && keyword.name != "IPQoS";
+    for (const std::string& word : words) {
+        const bool is_keyword =
+            proto::lower(word) == "none" || (word == "any" && keyword.name == "PermitRemoteOpen");
+        if (takes_none && is_keyword && words.size() > 1) {
+            fail(keyword.name, ' ', word, " must stand alone");
+        }
+        if (keyword.name == "PermitRemoteOpen" && !is_keyword) {
+            parse_permitted_place(word);
+        }
+    }
+}
+
+Strings checked(const Keyword& keyword, Strings words, Options::Effect effect = Options::Effect::apply) {
     if (words.empty() || proto::has(words, "")) {
         fail(keyword.name, " needs a value");
     }
     if (keyword.syntax == Syntax::forward) {
         words = {proto::join(words, ":")};
-        ForwardSpec::parse(forward_kind(keyword.name), words[0]);
+        // Another host's variables need not be set.
+        if (effect == Options::Effect::apply || !proto::contains(words[0], "${")) {
+            words[0] = expand_variables(words[0]);
+            ForwardSpec::parse(forward_kind(keyword.name), words[0]);
+        }
     } else if (keyword.syntax == Syntax::set_env || keyword.syntax == Syntax::send_env) {
         const bool assigns = keyword.syntax == Syntax::set_env;
         if (std::ranges::any_of(words,
                                 [&](const auto& word) { return proto::contains(word, "=") != assigns; })) {
             fail(keyword.name, assigns ? " takes NAME=value" : " takes names, without values");
         }
-    } else if (keyword.syntax != Syntax::words && keyword.syntax != Syntax::command) {
+    } else if (keyword.syntax == Syntax::words) {
+        check_list(keyword, words);
+    } else if (keyword.syntax != Syntax::command) {
         if (words.size() > 1) {
             fail(keyword.name, " takes one value, but there is more after ", words[0]);
         }
@@ -91,6 +111,25 @@ Strings words_for(const Keyword& keyword, const Directive& directive) {
         return {std::string(proto::trim(directive.rest.substr(0, directive.rest.find('#'))))};
     }
     return keyword.syntax == Syntax::command ? Strings{directive.rest} : directive.words();
+}
+
+/// SendEnv, where `-PATTERN` takes earlier names back.
+void store_names(Strings& names, const Strings& values) {
+    for (const auto& value : values) {
+        if (value.starts_with('-')) {
+            std::erase_if(names, [&](const auto& name) { return proto::matches(value.substr(1), name); });
+        } else {
+            names.push_back(value);
+        }
+    }
+}
+
+/// RekeyLimit's size and time each have their own first value.
+void store_rekey_time(Strings& limit, const Strings& later) {
+    const bool has_time = limit.size() > 1 && limit[1] != "none";
+    if (!has_time && later.size() > 1) {
+        limit = {limit[0], later[1]};
+    }
 }
 
 [[noreturn]] void fail_unknown(const std::string& name) {
@@ -145,7 +184,7 @@ void Options::add(const Directive& directive, Effect effect) {
             fail_unknown(directive.keyword);
         }
     } else if (keyword->syntax != Syntax::obsolete) {
-        const Strings values = checked(*keyword, words_for(*keyword, directive));
+        const Strings values = checked(*keyword, words_for(*keyword, directive), effect);
         if (effect == Effect::apply) {
             store(*keyword, values);
         }
@@ -172,20 +211,21 @@ void Options::erase(std::string_view keyword) {
 }
 
 void Options::store(const Keyword& keyword, const Strings& values) {
-    if (keyword.syntax == Syntax::send_env) {
-        for (const auto& value : values) {
-            Strings& names = values_[&keyword];
-            if (value.starts_with('-')) {
-                std::erase_if(names, [&](const auto& name) { return proto::matches(value.substr(1), name); });
-            } else {
-                names.push_back(value);
-            }
-        }
+    if (keyword.name == "RefuseConnection") {
+        fail("RefuseConnection: ", values[0]);
+    } else if (keyword.syntax == Syntax::send_env) {
+        store_names(values_[&keyword], values);
     } else if (keyword.syntax == Syntax::list || keyword.syntax == Syntax::forward) {
         if (Strings& list = values_[&keyword]; !proto::has(list, values[0])) {
             list.push_back(values[0]);
         }
-    } else if (!is_shut_out(keyword)) {
+    } else if (keyword.name == "ForwardAgent" && values[0] != "yes" && values[0] != "no") {
+        values_.try_emplace(&keyword, Strings{"yes"});
+        forwarded_socket_ = forwarded_socket_.empty() ? values[0] : forwarded_socket_;
+    } else if (keyword.name == "RekeyLimit" && is_set(keyword.name)) {
+        store_rekey_time(values_[&keyword], values);
+    } else if (const bool leaves_open = keyword.syntax == Syntax::duration && values[0] == "none";
+               !leaves_open && !is_shut_out(keyword)) {
         values_.try_emplace(&keyword, values);
     }
 }

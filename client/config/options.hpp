@@ -42,6 +42,9 @@ public:
     [[nodiscard]] bool on(std::string_view keyword) const { return text(keyword) == "yes"; }
     [[nodiscard]] std::uint32_t number(std::string_view keyword) const;
 
+    /// The first path given to ForwardAgent, which counts even after a `yes`.
+    [[nodiscard]] const std::string& forwarded_socket() const { return forwarded_socket_; }
+
     /// The first option in force that only OpenSSH can honour.
     [[nodiscard]] std::optional<std::string> needs_openssh() const;
 
@@ -50,6 +53,7 @@ private:
     [[nodiscard]] bool is_shut_out(const Keyword& keyword) const;
 
     std::map<const Keyword*, proto::Strings> values_;
+    std::string forwarded_socket_;
 };
 
 } // namespace client

@@ -1,6 +1,6 @@
 #include "client/config/reader.hpp"
 
-#include "client/config/tokens.hpp"
+#include "client/config/local_network.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/pattern.hpp"
@@ -49,10 +49,6 @@ Strings glob_real_files(const std::string& pattern) {
     return paths;
 }
 
-bool is_openssh_only(const std::string& criterion) {
-    return proto::has(Strings{"localnetwork", "command", "sessiontype", "version"}, criterion);
-}
-
 bool run_real_command(const std::string& command) {
     return run_shell(command, [] {
                point_at_null(STDIN_FILENO);
@@ -63,7 +59,16 @@ bool run_real_command(const std::string& command) {
 } // namespace
 
 ConfigReader::World ConfigReader::World::real() {
-    return {read_real_file, glob_real_files, run_real_command};
+    return {read_real_file, glob_real_files, run_real_command, local_addresses,
+            [](const std::string& text) { print_error("Warning: ", proto::printable(text), '\n'); }};
+}
+
+void ConfigReader::read_usual_files() {
+    read_file(user_.home + "/.ssh/config", Origin::user, true);
+    // openSUSE ships its file in /usr, and one in /etc takes its place.
+    if (!read_file("/etc/ssh/ssh_config", Origin::system, false)) {
+        read_file("/usr/etc/ssh/ssh_config", Origin::system, false);
+    }
 }
 
 bool ConfigReader::read_file(const std::string& path, Origin origin, bool check_owner) {
@@ -97,7 +102,7 @@ bool ConfigReader::read_file(const std::string& path, Scope scope, bool check_ow
             } else if (keyword == "match") {
                 scope.active = match(directive->words(), scope.reachable);
             } else if (keyword == "include") {
-                include(directive->words(), scope);
+                include(directive->words(), scope, proto::cat(path, " line ", number));
             } else {
                 options_.add(*directive, scope.active ? Options::Effect::apply : Options::Effect::only_check);
             }
@@ -110,11 +115,17 @@ bool ConfigReader::read_file(const std::string& path, Scope scope, bool check_ow
     return true;
 }
 
-void ConfigReader::include(const Strings& patterns, const Scope& scope) {
+void ConfigReader::include(const Strings& patterns, const Scope& scope, const std::string& place) {
     if (scope.depth == max_include_depth) {
         fail("Include nests deeper than ", max_include_depth, " files");
     }
-    for (const auto& pattern : patterns) {
+    for (std::string pattern : patterns) {
+        try {
+            pattern = tokens().text_or_literal(pattern);
+        } catch (const proto::Failure& failure) {
+            world_.warn(proto::cat(place, ": Include ", pattern, " is skipped: ", failure.what()));
+            continue;
+        }
         const bool anchored =
             pattern.starts_with('/') || (pattern.starts_with('~') && scope.origin == Origin::user);
         const std::string base = scope.origin == Origin::user ? "~/.ssh/" : "/etc/ssh/";
@@ -135,7 +146,7 @@ bool ConfigReader::match(const Strings& words, bool reachable) {
             if (criterion == "all" && (word + 1 != words.end() || words.size() > 2)) {
                 fail("Match all cannot be combined with other criteria");
             }
-            wants_final_pass_ = wants_final_pass_ || criterion == "final";
+            wants_final_pass_ = wants_final_pass_ || (criterion == "final" && !negated);
             result = result && (criterion == "all" || subject_.final_pass) != negated;
             continue;
         }
@@ -143,35 +154,55 @@ bool ConfigReader::match(const Strings& words, bool reachable) {
             fail("Match ", written, " needs a value");
         }
         const std::string argument = equals == std::string::npos ? *++word : written.substr(equals + 1);
-        // What costs a command, or a fallback, is looked at only if everything before it has matched.
-        if (result || (criterion != "exec" && !is_openssh_only(criterion))) {
+        // A command runs only if everything before it has matched.
+        if (result || criterion != "exec") {
             result = test(criterion, argument) != negated && result;
         }
     }
     return result;
 }
 
-bool ConfigReader::test(const std::string& criterion, const std::string& argument) const {
+std::string ConfigReader::host() const {
     const bool renamed = !subject_.final_pass && options_.is_set("HostName");
-    const std::string host =
-        renamed ? expand_host_name(options_.text("HostName"), subject_.host) : subject_.host;
-    const Strings patterns =
-        proto::split(criterion.ends_with("host") ? proto::lower(argument) : argument, ",");
+    return renamed ? expand_host_name(options_.text("HostName"), subject_.host) : subject_.host;
+}
+
+/// What a criterion's patterns are tried on.
+std::optional<std::string> ConfigReader::fact_for(const std::string& criterion) const {
     if (criterion == "host" || criterion == "originalhost") {
-        return proto::matches_list(patterns, proto::lower(criterion == "host" ? host : subject_.name));
+        return proto::lower(criterion == "host" ? host() : subject_.name);
     }
     if (criterion == "user" || criterion == "localuser") {
-        return proto::matches_list(
-            patterns, criterion == "user" && options_.is_set("User") ? options_.text("User") : user_.name);
+        return criterion == "user" && options_.is_set("User") ? options_.text("User") : user_.name;
     }
-    if (criterion == "tagged") {
-        return proto::matches_list(patterns, options_.text("Tag"));
+    if (criterion == "sessiontype") {
+        const std::string type = options_.text("SessionType");
+        return type != "default" ? type : subject_.command.empty() ? "shell" : "exec";
+    }
+    if (criterion == "tagged" || criterion == "command") {
+        return criterion == "tagged" ? options_.text("Tag") : subject_.command;
+    }
+    return criterion == "version" ? std::optional(std::string(openssh_release)) : std::nullopt;
+}
+
+bool ConfigReader::test(const std::string& criterion, const std::string& argument) const {
+    const bool may_be_empty = criterion == "tagged" || criterion == "command";
+    if (argument.empty() && !may_be_empty) {
+        fail("Match ", criterion, " needs a value");
     }
     if (criterion == "exec") {
-        return world_.succeeds(Tokens(options_, user_, host, subject_.name).command(argument));
+        return world_.succeeds(tokens().command(argument));
     }
-    fail(is_openssh_only(criterion) ? proto::Cause::needs_openssh : proto::Cause::other,
-         "Unsupported Match attribute ", criterion);
+    if (criterion == "localnetwork") {
+        return is_in_networks(world_.addresses(), argument);
+    }
+    const auto fact = fact_for(criterion);
+    if (!fact) {
+        fail("Unsupported Match attribute ", criterion);
+    }
+    const Strings patterns =
+        proto::split(criterion.ends_with("host") ? proto::lower(argument) : argument, ",");
+    return fact->empty() ? argument.empty() : proto::matches_list(patterns, *fact);
 }
 
 } // namespace client

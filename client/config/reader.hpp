@@ -1,11 +1,13 @@
 #pragma once
 
-#include "client/config/options.hpp"
-#include "client/system/user.hpp"
+#include "client/config/tokens.hpp"
 
 #include <functional>
 
 namespace client {
+
+/// The OpenSSH whose options we take, for `Match version` and `-V`.
+constexpr std::string_view openssh_release = "OpenSSH_10.5p1";
 
 /// One pass over ssh_config files, for one destination: Host, Match and Include, by OpenSSH's rules.
 class ConfigReader {
@@ -20,6 +22,7 @@ public:
         std::string host; ///< as typed; in the final pass, the HostName
         std::string name; ///< as typed
         bool final_pass = false;
+        std::string command; ///< from the command line
     };
 
     /// What the text may reach for. Replaced in tests and under the fuzzer.
@@ -28,6 +31,8 @@ public:
         std::function<std::optional<std::string>(const std::string& path, bool check_owner)> read;
         std::function<proto::Strings(const std::string& pattern)> glob;
         std::function<bool(const std::string& command)> succeeds;
+        std::function<proto::Strings()> addresses = [] { return proto::Strings(); };
+        std::function<void(const std::string& text)> warn = [](const std::string&) {};
 
         static World real();
     };
@@ -37,6 +42,9 @@ public:
 
     /// False if the file is missing. Fails with the file and line.
     bool read_file(const std::string& path, Origin origin, bool check_owner);
+
+    /// The user's file, and then the system's.
+    void read_usual_files();
 
     /// A `Match final` has asked for a second pass.
     [[nodiscard]] bool wants_final_pass() const { return wants_final_pass_; }
@@ -50,9 +58,12 @@ private:
     };
 
     bool read_file(const std::string& path, Scope scope, bool check_owner);
-    void include(const proto::Strings& patterns, const Scope& scope);
+    void include(const proto::Strings& patterns, const Scope& scope, const std::string& place);
     bool match(const proto::Strings& words, bool reachable);
     [[nodiscard]] bool test(const std::string& criterion, const std::string& argument) const;
+    [[nodiscard]] std::optional<std::string> fact_for(const std::string& criterion) const;
+    [[nodiscard]] std::string host() const;
+    [[nodiscard]] Tokens tokens() const { return {options_, user_, host(), subject_.name, host()}; }
 
     Options& options_;
     const LocalUser& user_;

@@ -1,6 +1,7 @@
 #include "client/config/security.hpp"
 
 #include "client/config/algorithms.hpp"
+#include "proto/base/failure.hpp"
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "client/config/tokens.hpp"
 
-#include "proto/base/failure.hpp"
+#include "client/config/values.hpp"
 
 #include <array>
 #include <sha1.h>
@@ -31,16 +31,24 @@ bool is_one_shell_word(std::string_view value) {
 
 } // namespace
 
+std::string Tokens::last_jump_host() const {
+    const std::string chain = options_.unless_none("ProxyJump");
+    std::string hop = chain.substr(chain.rfind(',') + 1);
+    hop.erase(0, hop.starts_with("ssh://") ? 6 : 0);
+    return proto::Address::parse(hop).value_or(proto::Address()).host;
+}
+
 std::string Tokens::value_of(char token) const {
     const auto remote_user = [&] { return options_.is_set("User") ? options_.text("User") : user_.name; };
     switch (token) {
     case '%': return "%";
-    case 'C': return sha1_hex(local_host() + host_ + options_.text("Port") + remote_user());
+    case 'C':
+        return sha1_hex(local_host() + host_ + options_.text("Port") + remote_user() + last_jump_host());
     case 'd': return user_.home;
     case 'h': return host_;
     case 'i': return proto::cat(::getuid());
-    case 'j': return options_.unless_none("ProxyJump");
-    case 'k': return options_.is_set("HostKeyAlias") ? proto::lower(options_.text("HostKeyAlias")) : name_;
+    case 'j': return last_jump_host();
+    case 'k': return options_.is_set("HostKeyAlias") ? options_.text("HostKeyAlias") : key_name_;
     case 'L': return local_host().substr(0, local_host().find('.'));
     case 'l': return local_host();
     case 'n': return name_;
@@ -48,7 +56,7 @@ std::string Tokens::value_of(char token) const {
     case 'r': return remote_user();
     case 'T': return "NONE";
     case 'u': return user_.name;
-    default: proto::fail("unknown token %", token);
+    default: proto::fail(proto::Cause::malformed, "unknown token %", token);
     }
 }
 
@@ -56,22 +64,16 @@ std::string Tokens::expand(std::string_view text, Purpose purpose) const {
     std::string out;
     for (std::size_t at = 0; at < text.size(); ++at) {
         if (purpose == Purpose::plain && text.substr(at).starts_with("${")) {
-            const auto end = text.find('}', at);
-            const char* value = end == std::string_view::npos
-                                    ? nullptr
-                                    : std::getenv(std::string(text.substr(at + 2, end - at - 2)).c_str());
-            if (value == nullptr) {
-                proto::fail("a variable in ", text, " is not set");
-            }
-            out += value;
+            const auto end = std::min(text.find('}', at), text.size() - 1);
+            out += expand_variables(text.substr(at, end + 1 - at));
             at = end;
         } else if (text[at] != '%') {
             out += text[at];
         } else if (++at == text.size()) {
-            proto::fail(text, " ends in a lone %");
+            proto::fail(proto::Cause::malformed, text, " ends in a lone %");
         } else {
             const std::string value = value_of(text[at]);
-            if (purpose == Purpose::shell && proto::has(std::string_view("hknr"), text[at]) &&
+            if (purpose == Purpose::shell && proto::has(std::string_view("hjknr"), text[at]) &&
                 !is_one_shell_word(value)) {
                 proto::fail("%", text[at], " is ", value,
                             ", which has characters that are not safe in a shell command");
@@ -88,6 +90,17 @@ std::string Tokens::command(std::string_view text) const {
 
 std::string Tokens::text(std::string_view text) const {
     return expand(text, Purpose::plain);
+}
+
+std::string Tokens::text_or_literal(std::string_view text) const {
+    try {
+        return this->text(text);
+    } catch (const proto::Failure& failure) {
+        if (failure.cause() != proto::Cause::malformed) {
+            throw;
+        }
+        return std::string(text);
+    }
 }
 
 std::string Tokens::known_hosts_argument(std::string_view text) const {

@@ -15,6 +15,8 @@ public:
     void read_from_stdin();
     std::optional<std::string> answer(const proto::Prompt& prompt, const Reporter& reporter);
 
+    [[nodiscard]] bool has_password() const { return has_password_; }
+
     /// Whether the shared password was given since the last call.
     bool take_gave_shared() { return std::exchange(gave_shared_, false); }
 

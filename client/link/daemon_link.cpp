@@ -184,9 +184,8 @@ proto::Frame DaemonLink::await_frame() {
 
 void DaemonLink::check_knows_guards() const {
     if (!knows_guards_) {
-        proto::fail(proto::Cause::needs_openssh,
-                    "the running daemon is too old for RevokedHostKeys, KnownHostsCommand, RekeyLimit and "
-                    "host-bound keys; `broker stop` makes way for a newer one");
+        proto::fail(proto::Cause::needs_openssh, "the running daemon is too old for an option of this call; "
+                                                 "`broker stop` makes way for a newer one");
     }
 }
 

@@ -21,9 +21,21 @@ std::string LoginRun::log_in(const proto::Target& target, const Reporter& report
         proto::fail("with BROKER_REUSE=no, nothing would be held");
     }
     Conversation conversation(proto::Login{target, hold_}, reporter);
-    conversation.ask_with(asker);
-    const std::string methods = conversation.await<proto::LoggedIn>().methods;
-    return cat(target.describe(), ": logged in by ", methods, ", held for ", proto::format_duration(hold_));
+    bool was_asked = false;
+    conversation.ask_with([&](const proto::Prompt& prompt) {
+        was_asked = was_asked || !prompt.for_jump_host;
+        return asker(prompt);
+    });
+    const auto done = conversation.await<proto::LoggedIn>();
+    const std::string hold = "held for " + proto::format_duration(hold_);
+    if (done.was_held) {
+        return cat(target.describe(), ": already held (by ", done.methods, "), so nothing was checked; now ",
+                   hold);
+    }
+    return cat(target.describe(), ": logged in by ", done.methods, ", ", hold,
+               answerer_.has_password() && !was_asked
+                   ? "; the given password was not needed, and so not checked"
+                   : "");
 }
 
 void LoginRun::attend(const std::function<std::string()>& login) {

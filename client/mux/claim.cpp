@@ -1,6 +1,5 @@
 #include "client/mux/claim.hpp"
 
-#include "client/mux/protocol.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 
@@ -15,23 +14,31 @@ namespace {
 
 constexpr std::chrono::seconds timeout{2};
 
-enum class Occupant : std::uint8_t { nobody, helper, other };
+using Kind = Occupant::Kind;
 
+/// With no claim, it only listens.
 Occupant greet(const std::string& path, const std::string& claim, proto::Fd& socket) {
     socket = proto::os::connect_unix(path, proto::os::Blocking::no);
     if (!socket) {
-        return errno == ENOENT || errno == ECONNREFUSED ? Occupant::nobody : Occupant::other;
+        return {errno == ENOENT || errno == ECONNREFUSED ? Kind::nobody : Kind::other};
     }
     proto::own_peer(socket.get());
     ::fcntl(socket.get(), F_SETFL, 0);
     mux::set_timeout(socket.get(), timeout);
-    mux::send_hello(socket.get(), claim);
+    if (!claim.empty()) {
+        mux::send_hello(socket.get(), claim);
+    }
     errno = 0;
     const auto hello = mux::receive(socket.get());
     if (!hello) {
-        return errno == EAGAIN ? Occupant::other : Occupant::nobody; // or a helper that was just leaving
+        return {errno == EAGAIN ? Kind::other : Kind::nobody}; // or a helper that was just leaving
     }
-    return mux::read_hello(*hello) ? Occupant::helper : Occupant::other;
+    const auto in_force = mux::read_hello(*hello);
+    if (!in_force) {
+        return {Kind::other};
+    }
+    return {Kind::helper,
+            in_force->empty() ? std::nullopt : std::optional(proto::decode<mux::Claim>(*in_force))};
 }
 
 void start_helper(const std::string& path) {
@@ -64,7 +71,11 @@ bool copies_are_ours() {
 bool tell_helper(const std::string& path, const mux::Claim& claim) {
     try {
         proto::Fd socket;
-        return !path.empty() && greet(path, proto::encode(claim), socket) == Occupant::helper;
+        const Occupant occupant = path.empty() ? Occupant() : greet(path, proto::encode(claim), socket);
+        if (claim.is_release && occupant.claim) {
+            mux::receive(socket.get()); // until it has removed its socket and left
+        }
+        return occupant.kind == Kind::helper;
     } catch (const proto::Failure&) {
         return false;
     }
@@ -72,28 +83,39 @@ bool tell_helper(const std::string& path, const mux::Claim& claim) {
 
 } // namespace
 
+Occupant occupant_of(const std::string& path) {
+    try {
+        proto::Fd socket;
+        return path.empty() || path.size() >= sizeof sockaddr_un::sun_path ? Occupant()
+                                                                           : greet(path, "", socket);
+    } catch (const proto::Failure&) {
+        return {};
+    }
+}
+
 proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options) {
-    const std::string master = command_line.text("ControlMaster");
     const std::string& path = request.control_path;
     if (!request.target.reuse) {
         contest_control_path(path);
     }
-    if ((master != "auto" && master != "yes") || !command_line.is_set("ControlPath") || path.empty() ||
+    const bool is_automatic = options.text("ControlMaster") == "auto" && command_line.is_set("ControlPath");
+    if ((!request.is_master && !is_automatic) || path.empty() ||
         path.size() >= sizeof sockaddr_un::sun_path || !request.target.reuse) {
         return {};
     }
     const bool for_ever = options.on("ControlPersist") || options.text("ControlPersist") == "0";
     const std::string claim = proto::encode(mux::Claim{
         request.target,
-        for_ever ? std::nullopt : std::optional(std::chrono::seconds(options.number("ControlPersist")))});
+        for_ever ? std::nullopt : std::optional(std::chrono::seconds(options.number("ControlPersist"))),
+        request.is_master});
     try {
         proto::Fd socket;
-        Occupant occupant = greet(path, claim, socket);
-        if (occupant == Occupant::nobody && (master == "yes" || !copies_are_ours())) {
+        Kind occupant = greet(path, claim, socket).kind;
+        if (occupant == Kind::nobody && (request.is_master || !copies_are_ours())) {
             start_helper(path);
-            occupant = greet(path, claim, socket);
+            occupant = greet(path, claim, socket).kind;
         }
-        return occupant == Occupant::helper ? std::move(socket) : proto::Fd();
+        return occupant == Kind::helper ? std::move(socket) : proto::Fd();
     } catch (const proto::Failure&) {
         return {};
     }
@@ -104,7 +126,7 @@ bool contest_control_path(const std::string& path) {
 }
 
 void release_control_path(const std::string& path, const proto::Target& target) {
-    tell_helper(path, {target, std::chrono::seconds(0)});
+    tell_helper(path, {.target = target, .persist = std::chrono::seconds(0), .is_release = true});
 }
 
 } // namespace client

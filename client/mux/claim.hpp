@@ -1,12 +1,21 @@
 #pragma once
 
 #include "client/config/options.hpp"
-#include "proto/base/fd.hpp"
-#include "proto/messages.hpp"
+#include "client/mux/protocol.hpp"
 
 namespace client {
 
-/// If the command line asks for a master at a ControlPath, makes sure that a helper answers there for this
+/// What answers at a ControlPath.
+struct Occupant {
+    enum class Kind : std::uint8_t { nobody, helper, other };
+    Kind kind = Kind::nobody;
+    std::optional<mux::Claim> claim; ///< a helper's, unless two routes contest the path
+};
+
+/// Changes nothing, and never fails.
+Occupant occupant_of(const std::string& path);
+
+/// If the call asks for a master at a ControlPath, makes sure that a helper answers there for this
 /// route, so that stock sftp and scp go through the broker. The helper stays while the result is held, and
 /// for ControlPersist after that. It is only a convenience, so it never fails.
 proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options);
@@ -15,7 +24,7 @@ proto::Fd claim_control_path(const Options& command_line, const proto::Run& requ
 /// helper there must refuse sessions from now on. Says whether there is one.
 bool contest_control_path(const std::string& path);
 
-/// For `-O exit`: any helper there leaves as soon as nobody is using it.
+/// For `-O exit`: any helper there leaves. If two routes contest the path, it waits until nobody is using it.
 void release_control_path(const std::string& path, const proto::Target& target);
 
 } // namespace client

@@ -18,6 +18,8 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto daemon_check_interval = 2s;
+/// OpenSSH refuses a hello of more than 256 KiB.
+constexpr std::size_t max_shown_claim_bytes = 200 << 10;
 
 /// By its socket's name. A connection would take a descriptor from the daemon for each host of a fleet.
 bool daemon_is_there() {
@@ -44,7 +46,7 @@ public:
 
     void run() {
         const SignalReader signals{SIGTERM, SIGINT, SIGHUP};
-        while (daemon_is_there()) {
+        while (!released_ && daemon_is_there()) {
             std::vector<pollfd> wanted{{listener_.get(), POLLIN, 0}, {signals.fd(), POLLIN, 0}};
             for (const auto& user : users_) {
                 wanted.push_back({user.get(), POLLIN, 0});
@@ -78,7 +80,8 @@ private:
         try {
             proto::own_peer(socket.get());
             mux::set_timeout(socket.get(), 2s);
-            mux::send_hello(socket.get(), "");
+            const std::string own = claim_in_force() ? proto::encode(claim_) : "";
+            mux::send_hello(socket.get(), own.size() <= max_shown_claim_bytes ? own : "");
             if (const auto claim = mux::read_hello(mux::receive(socket.get()).value_or("")); !claim) {
                 fork_session(socket);
             } else {
@@ -93,8 +96,15 @@ private:
     /// Ansible's ControlPath leaves the jump host out, so two hosts can share one.
     void take_claim(mux::Claim claim) {
         contested_ = contested_ || (claimed_ && claim.target.route_key() != claim_.target.route_key());
+        released_ = claim.is_release && !contested_;
         claimed_ = true;
-        claim_ = std::move(claim);
+        if (!claim_.is_explicit || claim.is_release) {
+            claim_ = std::move(claim);
+        }
+    }
+
+    [[nodiscard]] std::optional<mux::Claim> claim_in_force() const {
+        return claimed_ && !contested_ ? std::optional(claim_) : std::nullopt;
     }
 
     /// The child holds a pipe open, which keeps us here as a claim does.
@@ -105,8 +115,7 @@ private:
             listener_.close();
             users_.clear();
             mux::set_timeout(socket.get(), 60s);
-            serve_mux_client(socket.get(), path_,
-                             claimed_ && !contested_ ? std::optional(claim_.target) : std::nullopt);
+            serve_mux_client(socket.get(), path_, claim_in_force());
             return 0;
         });
         users_.push_back(std::move(pipe.first));
@@ -119,6 +128,7 @@ private:
     mux::Claim claim_{.persist = 10s}; // until the first one comes
     bool claimed_ = false;
     bool contested_ = false;
+    bool released_ = false;
     Clock::time_point last_used_ = Clock::now();
 };
 

@@ -22,12 +22,17 @@ enum Type : std::uint32_t {
 /// The hello extension by which our client and our helper know each other. OpenSSH skips unknown ones.
 constexpr std::string_view extension = "claim@ssh-broker";
 
-/// What broker-ssh puts in that extension: the host that the ControlPath stands for.
+/// What broker-ssh puts in that extension: the host that the ControlPath stands for. A helper's own hello has
+/// the claim in force, if there is one.
 struct Claim {
     proto::Target target;
     std::optional<std::chrono::seconds> persist; ///< none for ever
+    bool is_explicit = false;                    ///< `-M`, and not ControlMaster=auto
+    bool is_release = false;                     ///< the helper is to leave
 
-    static auto fields(auto& self) { return std::tie(self.target, self.persist); }
+    static auto fields(auto& self) {
+        return std::tie(self.target, self.persist, self.is_explicit, self.is_release);
+    }
 };
 
 bool send(int socket, const std::string& message);

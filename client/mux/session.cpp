@@ -54,7 +54,7 @@ void run_session(int socket, std::uint32_t id, const proto::Run& request) {
 
 } // namespace
 
-void serve_mux_client(int socket, const std::string& path, const std::optional<proto::Target>& target) {
+void serve_mux_client(int socket, const std::string& path, const std::optional<mux::Claim>& claim) {
     while (const auto message = mux::receive(socket)) {
         proto::Reader in(*message);
         const std::uint32_t type = in.u32();
@@ -63,23 +63,25 @@ void serve_mux_client(int socket, const std::string& path, const std::optional<p
             mux::send(
                 socket,
                 proto::Writer().u32(mux::alive).u32(id).u32(static_cast<std::size_t>(::getpid())).bytes());
-        } else if ((type == mux::terminate || type == mux::stop_listening) && target) {
+        } else if ((type == mux::terminate || type == mux::stop_listening) && claim) {
             const auto verb =
                 type == mux::terminate ? proto::Control::Verb::exit : proto::Control::Verb::stop;
-            mux::send(socket, proto::Writer().u32(mux::ok).u32(id).bytes());
-            if (type == mux::terminate) {
-                release_control_path(path, *target);
+            if (type == mux::terminate || claim->is_explicit) {
+                release_control_path(path, claim->target);
             }
-            ask_running_daemon<proto::ControlDone>(proto::Control{verb, *target, path});
+            mux::send(socket, proto::Writer().u32(mux::ok).u32(id).bytes());
+            ask_running_daemon<proto::ControlDone>(
+                proto::Control{verb, claim->target, path, {}, claim->is_explicit});
         } else if (type != mux::new_session) {
             refuse(socket, id, "use broker-ssh for that");
-        } else if (auto request = take_session(socket, in); !target || request.wants_forwarding) {
+        } else if (auto request = take_session(socket, in); !claim || request.wants_forwarding) {
             refuse(socket, id,
-                   target ? "use broker-ssh to forward an agent or X11"
-                          : "two routes share this ControlPath, and a request does not say which it means");
+                   claim ? "use broker-ssh to forward an agent or X11"
+                         : "two routes share this ControlPath, and a request does not say which it means");
             return;
         } else {
-            request.run.target = *target;
+            request.run.target = claim->target;
+            request.run.without_agent = claim->is_explicit && !claim->target.host.forwarded_agent.empty();
             request.run.control_path = path;
             run_session(socket, id, request.run);
             return;

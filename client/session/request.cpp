@@ -1,6 +1,7 @@
 #include "client/session/request.hpp"
 
 #include "client/config/ansible_call.hpp"
+#include "client/config/forwards.hpp"
 #include "client/session/terminal.hpp"
 #include "proto/base/locations.hpp"
 
@@ -13,10 +14,7 @@ using Kind = proto::Run::Kind;
 
 std::string command_for(const CommandLine& line, const Destination& destination) {
     const std::string configured = destination.options().unless_none("RemoteCommand");
-    if (!configured.empty() && !line.command.empty()) {
-        proto::fail("Cannot execute command-line and remote command.");
-    }
-    return configured.empty() ? proto::join(line.command, " ") : destination.tokens().command(configured);
+    return configured.empty() ? line.given.command : destination.tokens().command(configured);
 }
 
 Kind kind_for(const CommandLine& line, const Options& options, const std::string& command) {
@@ -26,9 +24,6 @@ Kind kind_for(const CommandLine& line, const Options& options, const std::string
     }
     if (type == "subsystem" && command.empty()) {
         proto::fail("You must specify a subsystem to invoke.");
-    }
-    if (command.empty() && options.on("ForkAfterAuthentication")) {
-        proto::fail("Cannot fork into background without a command to execute.");
     }
     return type == "subsystem" ? Kind::subsystem : command.empty() ? Kind::shell : Kind::command;
 }
@@ -57,17 +52,29 @@ bool is_attended() {
 
 } // namespace
 
-proto::Strings variables_for(const Options& options) {
+void check_command(const CommandLine& line, const Options& options) {
+    const bool is_configured = !options.unless_none("RemoteCommand").empty();
+    if (is_configured && !line.command.empty()) {
+        proto::fail("Cannot execute command-line and remote command.");
+    }
+    if (line.command.empty() && line.given.options.text("SessionType") == "subsystem") {
+        proto::fail("You must specify a subsystem to invoke.");
+    }
+    const bool has_command = is_configured || !line.command.empty();
+    if (options.on("ForkAfterAuthentication") && !has_command && options.text("SessionType") != "none") {
+        proto::fail("Cannot fork into background without a command to execute.");
+    }
+}
+
+proto::Strings variables_for(const Destination& destination) {
     proto::Strings variables;
-    const proto::Strings patterns = options.all("SendEnv");
+    const proto::Strings patterns = destination.options().all("SendEnv");
     for (const std::string& variable : proto::os::environment_variables()) {
         if (proto::matches_list(patterns, variable.substr(0, variable.find('=')))) {
             variables.emplace_back(variable);
         }
     }
-    // Backwards, as the server keeps the last value of a name and SetEnv the first.
-    const proto::Strings assigned = options.all("SetEnv");
-    variables.insert(variables.end(), assigned.rbegin(), assigned.rend());
+    std::ranges::move(destination.assigned_variables(), std::back_inserter(variables));
     return variables;
 }
 
@@ -75,15 +82,15 @@ proto::Run make_request(const CommandLine& line, const Destination& destination,
     const Options& options = destination.options();
     proto::Run request{.target = destination.target(),
                        .command = command_for(line, destination),
-                       .variables = variables_for(options),
+                       .variables = variables_for(destination),
                        .tunnel = line.tunnel.value_or(proto::Socket()),
-                       .forwards = destination.forwards(),
+                       .forwards = forwards_of(destination),
                        .control_path = destination.control_path(),
                        .attended = is_attended(),
                        .without_shims = ansible_purpose() == Purpose::without_shims};
     request.kind = kind_for(line, options, request.command);
     if (wants_terminal(options, request.kind, reporter)) {
-        const proto::Strings assigned = options.all("SetEnv");
+        const proto::Strings assigned = destination.assigned_variables();
         const auto term = std::ranges::find_if(
             assigned, [](const auto& variable) { return variable.starts_with("TERM="); });
         request.terminal = describe_terminal(

@@ -59,6 +59,14 @@ bool Copier::check(std::string_view message, const CopyJob& job, const Refusal& 
     return refusal.empty() || complain(message, job, refusal);
 }
 
+bool Copier::check_open(std::string_view message, const CopyJob& job, const Refusal& refusal) {
+    if (refusal.kind == Refusal::Kind::unexplained && job.crowded_out != nullptr) {
+        *job.crowded_out = true;
+        return false;
+    }
+    return check(message, job, refusal);
+}
+
 std::vector<CopyJob> Copier::plan(const std::vector<Match>& matches, const std::string& target,
                                   const Probe& probe) const {
     std::vector<CopyJob> jobs;
@@ -133,19 +141,41 @@ Future<bool> Copier::copy_all(std::vector<CopyJob> jobs, int depth) {
 
 /// A tree comes with no share: its files take their own.
 Future<bool> Copier::copy_one(CopyJob job, int depth, Budget::Share share) {
-    const Budget::Share held = std::move(share);
-    open_trees_ += held ? 0 : 1;
+    const int trees = share ? 0 : 1;
+    open_trees_ += trees;
     bool copied = co_await examine_target(job);
-    if (copied && held) {
-        copied = co_await copy_file_in_order(job);
+    if (copied && share) {
+        copied = co_await copy_among_others(job, std::move(share));
     } else if (copied) {
         copied = co_await copy_tree(job, depth);
     }
-    open_trees_ -= held ? 0 : 1;
+    share.reset();
+    open_trees_ -= trees;
     if (!copied && !job.failure_message.empty()) {
         console_.complain(job.failure_message);
     }
     co_return copied;
+}
+
+/// A server may allow few handles and not say so. What it refuses in company is tried again alone.
+Future<bool> Copier::copy_among_others(CopyJob job, Budget::Share share) {
+    const std::uint64_t share_bytes = min_share_bytes_;
+    bool crowded_out = false;
+    job.crowded_out = job.real_target.empty() ? nullptr : &crowded_out;
+    bool copied = co_await copy_file_in_order(job);
+    share.reset();
+    if (crowded_out) {
+        const Budget::Share all = co_await bytes_in_flight_.take(budget_bytes);
+        job.crowded_out = nullptr;
+        copied = co_await copy_file_in_order(job);
+        note_crowding(copied ? share_bytes : 0);
+    }
+    co_return copied;
+}
+
+/// Halves the number of handles in use, once for all the jobs that were refused at that size of share.
+void Copier::note_crowding(std::uint64_t share_bytes) {
+    min_share_bytes_ = std::clamp(2 * share_bytes, min_share_bytes_, budget_bytes);
 }
 
 /// Follows a link at the target, or refuses it. We create no links, and each directory above was examined in
@@ -226,8 +256,16 @@ Future<bool> Copier::resolve(CopyJob& job) {
 }
 
 Future<Result<std::vector<Entry>>> Copier::list(std::string path) {
-    const Budget::Share share = co_await bytes_in_flight_.take(min_share_bytes_);
-    co_return co_await from_.list(path);
+    const std::uint64_t share_bytes = min_share_bytes_;
+    Budget::Share share = co_await bytes_in_flight_.take(share_bytes);
+    Result<std::vector<Entry>> listing = co_await from_.list(path);
+    if (listing.refusal.kind == Refusal::Kind::unexplained) {
+        share.reset();
+        share = co_await bytes_in_flight_.take(budget_bytes);
+        listing = co_await from_.list(path);
+        note_crowding(listing ? share_bytes : 0);
+    }
+    co_return listing;
 }
 
 Future<Copier::Made> Copier::make_directory(const CopyJob& job, std::uint32_t mode) {

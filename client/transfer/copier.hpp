@@ -44,6 +44,8 @@ struct CopyJob {
     std::string real_target;
     /// Its folder was there before, so it may be a link.
     bool may_exist = true;
+    /// Set where other jobs run beside it. An open that fails unexplained then sets it, and is not reported.
+    bool* crowded_out = nullptr;
 };
 
 /// What a destination turned out to be.
@@ -80,6 +82,8 @@ private:
     Future<bool> number_jobs(std::vector<CopyJob>& jobs);
     Future<bool> copy_all(std::vector<CopyJob> jobs, int depth);
     Future<bool> copy_one(CopyJob job, int depth, Budget::Share share);
+    Future<bool> copy_among_others(CopyJob job, Budget::Share share);
+    void note_crowding(std::uint64_t share_bytes);
     Future<bool> examine_target(CopyJob& job);
     Future<bool> copy_file_in_order(CopyJob job);
 
@@ -101,6 +105,9 @@ private:
     bool complain(std::string_view message, const CopyJob& job, const Refusal& refusal = {});
     /// Complains if there is a refusal. True if there is none.
     bool check(std::string_view message, const CopyJob& job, const Refusal& refusal);
+
+    /// Like check(), for an open.
+    bool check_open(std::string_view message, const CopyJob& job, const Refusal& refusal);
 
     Store& from_;
     Store& to_;

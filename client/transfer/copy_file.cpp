@@ -60,14 +60,14 @@ Future<bool> Copier::copy_file(CopyJob job) {
     // The source first, so that the target is left alone if it cannot be read.
     const Result<Store::Handle> source = co_await from_.open(job.source, Access::read, 0);
     if (!source) {
-        co_return complain(direction_.open_source, job, source.refusal);
+        co_return check_open(direction_.open_source, job, source.refusal);
     }
     Result<Store::Handle> target{job.opened ? job.opened->handle : ""};
     if (!job.opened) {
         const Access access = options_.existing == Existing::replace ? Access::replace : Access::write;
         target = co_await to_.open(job.target, access, file_mode(job.attributes));
     }
-    bool copied = check(direction_.open_target, job, target.refusal);
+    bool copied = check_open(direction_.open_target, job, target.refusal);
     if (copied) {
         copied = co_await fill(job, source.value, target.value, *start);
     }

@@ -1,5 +1,6 @@
 #include "client/transfer/engine.hpp"
 
+#include "client/mux/master.hpp"
 #include "client/session/request.hpp"
 #include "client/system/process.hpp"
 
@@ -15,13 +16,14 @@ constexpr auto fixed_options =
     std::to_array<std::pair<const char*, const char*>>({{"ClearAllForwardings", "yes"},
                                                         {"ForwardAgent", "no"},
                                                         {"ForwardX11", "no"},
-                                                        {"PermitLocalCommand", "no"}});
+                                                        {"PermitLocalCommand", "no"},
+                                                        {"SessionType", "subsystem"}});
 
 proto::Run request_for(const Destination& destination) {
     return {.target = destination.target(),
             .kind = proto::Run::Kind::subsystem,
             .command = "sftp",
-            .variables = variables_for(destination.options()),
+            .variables = variables_for(destination),
             .control_path = destination.control_path()};
 }
 
@@ -37,6 +39,7 @@ Engine::Engine(Given given, Console& console) : given_(std::move(given)), consol
     for (const auto& [keyword, value] : fixed_options) {
         given_.options.replace(keyword, value);
     }
+    given_.command = "sftp";
     // Otherwise each request's buffer goes back to the kernel, and is faulted in again for the next.
     proto::os::keep_freed_memory(kept_heap_bytes, kept_heap_bytes);
 }
@@ -49,7 +52,8 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     const Destination destination(given_, address);
     reporter_ = Reporter(destination.options());
     reporter_.debug("ssh-broker " BROKER_RELEASE ", transferring with its own engine on ", address.text());
-    const proto::Run request = request_for(destination);
+    proto::Run request = request_for(destination);
+    follow_master(given_.options, destination, request);
     // A second session could wait for ever for the slot that the first one holds.
     const auto [place, is_new] = servers_.try_emplace(key_of(request.target), request, given_, reporter_);
     RemoteStore& store = place->second.store;

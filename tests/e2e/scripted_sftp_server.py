@@ -8,9 +8,10 @@ import struct
 import subprocess
 import sys
 
-OPEN, CLOSE, READ, WRITE, FSETSTAT, READDIR, STAT = 3, 4, 5, 6, 10, 12, 17
-VERSION, STATUS, DATA, NAME = 2, 101, 103, 104
+OPEN, CLOSE, READ, WRITE, FSETSTAT, OPENDIR, READDIR, STAT = 3, 4, 5, 6, 10, 11, 12, 17
+VERSION, STATUS, HANDLE, DATA, NAME = 2, 101, 102, 103, 104
 FAILURE = 4
+open_handles = []
 
 
 def string(data):
@@ -47,7 +48,13 @@ def answer(fault, argument, request, ask):
         return refusal(request)
     if fault == "exit" and kind in (CLOSE, READ):
         sys.exit()
+    if fault == "unstated-handles" and kind in (OPEN, OPENDIR) and len(open_handles) == int(argument):
+        return refusal(request)
     reply = ask(request)
+    if reply[0] == HANDLE:
+        open_handles.append(reply[5:])
+    elif kind == CLOSE:
+        open_handles.remove(request[5:])
     if fault == "name" and kind == READDIR and reply[0] == NAME:
         regular = struct.pack(">II", 4, 0o100644)
         return reply[:5] + struct.pack(">I", 1) + string(argument.encode()) + string(b"") + regular

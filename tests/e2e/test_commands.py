@@ -188,7 +188,7 @@ def test_bad_input_gets_one_line(lab):
     assert_one_line(lab.ssh("-p", 1, server.address, "true"), "port 1: Connection refused")
     assert_one_line(lab.ssh("host", "true", env=lab.askpass("wrong")), "Permission denied (password)")
     assert_one_line(lab.ssh("-o", "BatchMode=yes", "host", "true"), "Permission denied", "broker login")
-    assert_one_line(lab.ssh("-Z", "host"), "unknown option -Z")
+    assert_one_line(lab.ssh("-z", "host"), "unknown option -z")
     assert_one_line(lab.ssh("host", "-p"), "-p needs a value")
     assert_one_line(lab.ssh("-p", "99999", "host"), "Port", "99999")
     assert_one_line(lab.ssh("-o", "Prot=22", "host"), "Bad configuration option: prot", "Port?")

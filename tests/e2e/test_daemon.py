@@ -322,3 +322,22 @@ def test_an_older_daemon_is_never_left_to_skip_a_field_that_narrows_security(lab
     lab.socket.unlink()
     assert hello_and_request[-1] == 22, "the first release refuses a request of an unknown type"
     assert caller.returncode == 255 and "too old" in errors and "OpenSSH's ssh was not tried" in errors
+
+
+def test_a_failure_stops_advising_once_the_host_is_logged_in(lab):
+    lab.host()
+    lab.ssh("host", "true")
+    assert "broker login" in " ".join(output(lab.broker("status")).split())
+    lab.login("host")
+    after = " ".join(output(lab.broker("status")).split())
+    assert "logged in since" in after and "broker login" not in after
+
+
+def test_logs_gives_the_last_lines_about_a_host(lab):
+    one, _ = lab.key_host("one"), lab.key_host("two")
+    for name in "one", "two":
+        output(lab.ssh(name, "true"))
+    assert output(lab.broker("logs", "-n", 2)).splitlines() == lab.log().splitlines()[-2:]
+    (line,) = output(lab.broker("logs", "one", "-n", 1)).splitlines()
+    assert f"logged in to {USER}@{one.address}" in line
+    assert_one_line(lab.broker("logs", "-n", "many"), "-n takes a number", status=1)

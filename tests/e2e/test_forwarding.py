@@ -149,3 +149,12 @@ def test_stdio_forwarding_ends_with_the_far_end(lab):
         running = lab.start_ssh("-W", f"127.0.0.1:{listener.getsockname()[1]}", "host")
         listener.accept()[0].close()
         assert running.wait(60) == 0
+
+
+@pytest.mark.parametrize("permitted, works", [("any", True), ("none", False), ("a:1 *:{}", True), ("a:{}", False)])
+def test_remote_socks_reaches_only_what_is_permitted(lab, permitted, works):
+    server, port = lab.key_host(), free_port()
+    output(lab.ssh("-fN", f"-R{port}", "-oPermitRemoteOpen=" + permitted.format(server.port), "host"))
+    with socket.create_connection(("127.0.0.1", port), 60) as link, link.makefile("rb") as answers:
+        link.sendall(b"\4\1" + server.port.to_bytes(2, "big") + socket.inet_aton(server.address) + b"\0")
+        assert (answers.read(8)[1], answers.read(4)) == ((90, b"SSH-") if works else (91, b""))

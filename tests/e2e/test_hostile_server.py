@@ -75,7 +75,7 @@ def test_a_server_that_keeps_the_rules_is_served_across_a_rekey(lab, protection)
 def test_a_pseudo_algorithm_is_no_key_exchange(lab, name):
     call = Call(lab)
     call.peer.offer(name)
-    call.fails("no key exchange")
+    call.fails("no matching key exchange")
 
 
 def offer_group(call, modulus):

@@ -163,3 +163,26 @@ def test_the_hint_logs_in_by_the_callers_own_route(lab):
     assert lab.status()["failures"][0]["text"].endswith(hint) and hint in lab.log()
     output(lab.run(*hint.split(), env=lab.askpass(), cwd="/"))
     output(lab.ssh("-J", "jump", "inner", "true"))
+
+
+PASS_SOCKET = """import socket, sys
+link = socket.create_connection(sys.argv[1:])
+socket.send_fds(socket.socket(fileno=1), [b"x"], [link.fileno()])
+"""
+
+
+def test_a_proxy_command_may_pass_its_socket_back(lab):
+    server = lab.key_host()
+    (lab.folder / "pass.py").write_text(PASS_SOCKET)
+    lab.configure("ProxyUseFdpass yes")
+    for _ in range(2):
+        output(lab.ssh("-oProxyCommand=python3 pass.py %h %p", "host", "true"))
+    assert server.logins() == 1
+    assert_one_line(lab.ssh("-oProxyCommand=true", "host", "true"), "passed no connection")
+    assert_one_line(lab.ssh("-oProxyCommand=sleep 60", "-oConnectTimeout=1", "host", "true"), "timed out")
+
+
+def test_a_denied_call_mentions_the_route_that_is_held(lab):
+    jump, _ = lab.key_host("jump"), lab.host()
+    lab.login("-Jjump", "host")
+    assert_one_line(lab.ssh("host", "true"), "Permission denied", "the broker holds", f"via {USER}@{jump.address}")

@@ -49,14 +49,14 @@ def test_it_leaves_the_file_alone_as_openssh_does(lab, reason):
         lines = {"wildcard": server.known_hosts_line("*"), "other name": server.known_hosts_line("alias")}
         file.write(lines.get(reason, ""))
     before = lab.known_hosts.read_bytes()
-    output(lab.ssh(*options, "host", "true", env=lab.askpass("no")))
+    output(lab.ssh(*options, "host", env=lab.askpass("no")))
     assert lab.known_hosts.read_bytes() == before and not (lab.folder / "own").exists()
     assert len(lab.asked()) == (reason == "declined")
 
 
 def test_it_asks_if_told_to(lab):
     _, _, new, _ = rotating_host(lab)
-    output(lab.ssh("-oUpdateHostKeys=ask", "host", "true", env=lab.askpass("yes")))
+    output(lab.ssh("-oUpdateHostKeys=ask", "host", env=lab.askpass("yes")))
     assert "Learned new hostkey: ECDSA" in lab.asked()[0] and new in lab.known_hosts.read_text()
 
 

@@ -63,7 +63,7 @@ def test_unusable_keys_are_named(lab):
     )
     (lab.folder / "junk").write_text("not a key\n")
     assert_one_line(lab.ssh("-i", "junk", "host", "true"), "junk is not a private key")
-    assert_one_line(lab.ssh("-i", "missing", "host", "true"), "missing does not exist")
+    assert_one_line(lab.ssh("-oIdentityFile=missing", "host", "true"), "missing does not exist")
     assert_one_line(lab.ssh("-i", lab.folder, "host", "true"), "it is a folder")
     lab.key("open").chmod(0o644)
     assert_one_line(lab.ssh("-i", "open", "host", "true"), "other users can read it")

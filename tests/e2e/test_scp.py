@@ -102,11 +102,12 @@ def test_many_files_and_directories(site):
     assert snapshot(site.here / "back") == snapshot(site.here / "many")
 
 
-def test_a_limit_on_handles_is_kept(site):
+@pytest.mark.parametrize("limit", ["handles 16", "unstated-handles 10", "unstated-handles 2"])
+def test_a_limit_on_handles_is_kept(site, limit):
     for number in range(60):
         (site.here / f"many/{number % 30}").mkdir(parents=True, exist_ok=True)
         (site.here / f"many/{number % 30}/{number}").write_bytes(BIG[:number])
-    site.misbehave("handles 16")
+    site.misbehave(limit)
     for source, target in ("many", "odd:"), ("odd:many", "odd:more"), ("odd:more", "back"):
         result = site.ours("scp", "-r", source, target)
         assert (result.returncode, result.stderr) == (0, "")

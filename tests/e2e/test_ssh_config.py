@@ -1,120 +1,13 @@
-"""ssh_config, beside `ssh -G`."""
-import random
+"""Particular things in ssh_config. test_differential_config.py has the generated ones."""
 import re
 import signal
 from pathlib import Path
 
 import pytest
+from configurations import settings
 from helpers import assert_one_line, output
 
 ROOT = Path(__file__).resolve().parents[2]
-
-VALUES = {
-    "User": ["alice", "bob", '"carol"'],
-    "HostName": ["%h.example.org", "db1.example.org", "WEB2", "192.0.2.7"],
-    "Port": ["22", "2222", "022"],
-    "BatchMode": ["yes", "No", "true"],
-    "AddressFamily": ["inet", "inet6", "any"],
-    "ConnectTimeout": ["5", "1m30s"],
-    "ServerAliveCountMax": ["1", "9"],
-    "Compression": ["yes", "no"],
-    "StrictHostKeyChecking": ["yes", "off", "accept-new", "ask"],
-    "RequestTTY": ["force", "no", "auto", "yes"],
-    "IdentityFile": ["~/.ssh/a", '"/k/with space"', "/k/%h"],
-    "CertificateFile": ["/c/1", "/c/2"],
-    "UserKnownHostsFile": ["/a/%h /b/%p", "~/%r/${LAB_DIR}", "none"],
-    "IdentityAgent": ["none", "/run/%i/%u"],
-    "SendEnv": ["LANG LC_*", "-LC_*", "X"],
-    "SetEnv": ["A=1 B=2", '"C=x y"'],
-    "HostKeyAlias": ["Alias"],
-    "ProxyCommand": ["nc %h %p # kept", "none"],
-    "ProxyJump": ["u@hop:2200", "one,two", "none"],
-    "RemoteCommand": ["echo %n %k %C %%"],
-    "LocalCommand": ["echo %d"],
-    "PermitLocalCommand": ["yes"],
-    "LocalForward": ["8080 localhost:80", "[::1]:1 a:2", "/l/s [::1]:2"],
-    "RemoteForward": ["0 a:1", "*:9 /run/%h", "1080"],
-    "DynamicForward": ["1080", "localhost:1081"],
-    "ControlPath": ["/c/%C-%L-%l", "~/%r@%h:%p", "none"],
-    "ControlMaster": ["auto", "yes"],
-    "ControlPersist": ["10m", "yes", "no"],
-    "ForwardAgent": ["yes", "no"],
-    "LogLevel": ["quiet", "ERROR", "Verbose"],
-    "IdentitiesOnly": ["yes"],
-    "EscapeChar": ["none", "%"],
-    "ChallengeResponseAuthentication": ["no"],
-    "PreferredAuthentications": ["password,publickey"],
-    "Ciphers": ["aes256-ctr,aes128-ctr"],
-    "MACs": ["hmac-sha2-512"],
-    "Protocol": ["2"],
-    "UseKeychain": ["yes"],
-    "NumberOfPasswordPrompts": ["1"],
-    "GatewayPorts": ["yes"],
-    "PubkeyAuthentication": ["no"],
-}
-COMPARED = {name.lower() for name in VALUES} - {"ciphers", "macs"} | {"host", "kbdinteractiveauthentication"}
-PATTERNS = ["*", "db*", "db1", "web?", "*.example.org", "!db1", "!*.org", "WEB2", "web2", "192.0.2.*"]
-HOSTS = ["db1", "web2", "WEB2", "bob@db1.example.org", "ssh://carol@other:2200"]
-
-
-def block_header(pick):
-    if pick.random() < 0.5:
-        return "Host " + " ".join(pick.sample(PATTERNS, pick.randint(1, 3)))
-    criteria = [
-        f"host {','.join(pick.sample(PATTERNS, 2))}",
-        f"originalhost {pick.choice(PATTERNS)}",
-        "user alice,bob",
-        "localuser *",
-        'exec "test %p = 22"',
-        "exec false",
-        "final",
-        "canonical",
-    ]
-    chosen = [pick.choice(["", "", "!"]) + criterion for criterion in pick.sample(criteria, pick.randint(1, 2))]
-    return "Match " + pick.choice([" ".join(chosen)] * 5 + ["all", "final all"])
-
-
-def generate(pick, folder, depth=0):
-    lines = []
-    for _ in range(pick.randint(5, 25)):
-        roll = pick.random()
-        if roll < 0.25:
-            lines.append(block_header(pick))
-        elif roll < 0.3 and depth < 2:
-            stem = folder / f"inc{pick.randrange(10 ** 9)}"
-            for suffix in "ba":
-                Path(f"{stem}.{suffix}").write_text(generate(pick, folder, depth + 1))
-            lines.append(f"Include {stem}.*")
-        else:
-            name = pick.choice(list(VALUES))
-            spelling = pick.choice([name, name.lower(), name.upper()])
-            lines.append(
-                pick.choice(["", "  ", "\t"])
-                + spelling
-                + pick.choice([" ", "=", " = ", "\t"])
-                + pick.choice(VALUES[name])
-            )
-    return "\n".join(lines) + "\n"
-
-
-def settings(result, names=COMPARED):
-    found = {}
-    for line in output(result).splitlines():
-        name, _, value = line.partition(" ")
-        if name in names:
-            found.setdefault(name, []).append(value)
-    return found
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_generated_files_resolve_as_in_openssh(lab, seed):
-    pick = random.Random(seed)
-    for _ in range(40):
-        lab.config.write_text("IgnoreUnknown Use*chain\n" + generate(pick, lab.folder))
-        words = ["-G", *pick.choice([[], ["-l", "alice"], ["-p2222"], ["-tt", "-oSendEnv=Y"]]), pick.choice(HOSTS)]
-        ours, stock = (settings(call(*words, env={"LAB_DIR": "dir"})) for call in (lab.ssh, lab.stock_ssh))
-        assert ours == stock, f"{words}\n{lab.config.read_text()}"
-    assert lab.status()["pid"] is None
 
 
 def test_untidy_files_read_as_clean_ones(lab):
@@ -130,7 +23,7 @@ def test_untidy_files_read_as_clean_ones(lab):
 
 def test_algorithm_lists(lab):
     def ciphers(value):
-        return settings(lab.ssh("-G", f"-oCiphers={value}", "x"), {"ciphers"})["ciphers"][0].split(",")
+        return settings(lab.ssh("-G", f"-oCiphers={value}", "x"))["ciphers"][0].split(",")
 
     default = ciphers("-none-such")
     assert default[0] == "aes128-gcm@openssh.com" and not [name for name in default if "cbc" in name]
@@ -144,7 +37,7 @@ def test_canonical_names_and_the_second_pass(lab):
     lab.config.write_text(
         "CanonicalizeHostname yes\nMatch canonical host 127.0.0.9\n  Port 7\nHost short\n  HostName 127.0.0.9\n"
     )
-    assert settings(lab.ssh("-G", "short")) == settings(lab.stock_ssh("-G", "short"))
+    assert settings(lab.ssh("-G", "short"))["port"] == settings(lab.stock_ssh("-G", "short"))["port"] == ["7"]
     assert_one_line(lab.ssh("-G", "-oCanonicalizeFallbackLocal=no", "elsewhere"), "Could not resolve")
 
 
@@ -188,3 +81,22 @@ def test_which_proxy_wins(lab, first, second):
         re.findall("proxy(?:jump|command) .*", output(ssh("-G", "h"))) for ssh in (lab.ssh, lab.stock_ssh)
     )
     assert ours == stock
+
+
+def test_an_algorithm_that_we_lack_is_skipped(lab):
+    lab.key_host()
+    lab.configure("Host other\n  Ciphers from-the-future\nHost host\n  KexAlgorithms from-the-future,curve25519-sha256")
+    output(lab.ssh("host", "true"))
+    assert_one_line(lab.ssh("-oKexAlgorithms=from-the-future", "host", "true"), "leaves no algorithm", "OpenSSH's ssh")
+
+
+def test_tokens_reach_the_variables_and_a_stray_percent_stays(lab):
+    lab.key_host()
+    lab.configure("SetEnv LAB_A=%n-${LANG} LAB_B=100% LAB_A=later")
+    assert output(lab.ssh("host", "echo $LAB_A $LAB_B")) == "host-C.UTF-8 100%\n"
+
+
+def test_refuse_connection(lab):
+    lab.config.write_text('Host old\n  RefuseConnection "use new"\n')
+    assert_one_line(lab.ssh("old", "true"), "line 2: RefuseConnection: use new")
+    output(lab.ssh("-G", "new"))

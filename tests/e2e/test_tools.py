@@ -1,5 +1,6 @@
 """rsync, git, ssh-copy-id, and stock programs at a ControlPath."""
 import os
+import re
 import socket
 
 import pytest
@@ -96,7 +97,7 @@ def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
 
 
 @pytest.mark.parametrize(
-    "flags, env", [(["-oRekeyLimit=1M"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})]
+    "flags, env", [(["-oChannelTimeout=session=1h"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})]
 )
 def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
     lab.key_host("one")
@@ -104,3 +105,29 @@ def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
     output(lab.ssh(*master(lab), "one", "true"))
     output(lab.ssh(*master(lab), *flags, "two", "true", env=env))
     assert lab.stock_ssh("-S", lab.folder / "master", "two", "echo $HOME").stdout == f"{two.home}\n"
+
+
+def test_mosh_works_every_time_over_a_held_login(lab):
+    server = lab.host()
+    lab.login("host")
+    answering = lab.script("server", "echo MOSH CONNECT 60001 " + "k" * 22)
+    showing = lab.script("client", 'case $1 in -c) echo 8;; *) echo "to $2 $3";; esac')
+    words = "with", "mosh", f"--ssh=ssh -F {lab.config}", f"--server={answering}", f"--client={showing}", "host"
+    for _ in range(2):
+        assert f"to {server.address} 60001" in output(lab.broker(*words))
+    assert server.connections() == 1
+
+
+def test_a_call_that_declines_sharing_still_hears_from_its_proxy_command(lab):
+    server = lab.key_host()
+    proxy = lab.script("proxy", 'echo "reached $1" >&2; exec busybox nc "$@"')
+    for _ in range(2):
+        result = lab.ssh("-Snone", f"-oProxyCommand={proxy} %h %p", "host", "true")
+        assert (result.returncode, result.stderr) == (0, f"reached {server.address}\n")
+    assert server.logins() == 1
+
+
+def test_the_version_and_the_usage(lab):
+    assert re.match(r"OpenSSH_10\.\d+p\d ssh-broker_", lab.run("broker-ssh", "-V").stderr)
+    for tool in "ssh", "scp", "sftp":
+        assert output(lab.run(f"broker-{tool}", "--help")).startswith(f"usage: broker-{tool}")

@@ -12,7 +12,7 @@ from lab.lab import BIN
 
 DATA = random.Random(1).randbytes(300_001)
 PRIVATE = {"BROKER_REUSE": "no"}
-LEGACY = re.compile("cbc|sha1|md5|^ssh-rsa$")
+LEGACY = re.compile("cbc|diffie.*sha1|sha1-96|md5|^ssh-rsa$")
 HOST_KEYS = {
     "ecdsa256": ("ecdsa", "256"),
     "ecdsa384": ("ecdsa", "384"),

@@ -20,8 +20,10 @@ set(parsers
     broker/auth/agent_reply broker/auth/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
     broker/crypto/crypto proto/base/file broker/crypto/secret
     broker/crypto/hybrid_key broker/crypto/pem_key broker/libssh2/hybrid_exchange broker/libssh2/signature
+    broker/libssh2/server_opening
     broker/hostkeys/certificate broker/hostkeys/revocation broker/hostkeys/hashed_name broker/hostkeys/known_hosts broker/hostkeys/public_key
     client/config/algorithms client/config/forward_spec client/config/keywords client/config/options
+    client/config/local_network client/config/values
     client/config/reader client/config/tokens client/mux/protocol client/status/text client/system/io
     client/system/process client/system/user client/transfer/remote_store client/transfer/requests)
 list(TRANSFORM parsers REPLACE "(.+)" "${root}\\1.cpp")

@@ -23,10 +23,14 @@ CODE_ROUND: Round = [("Verification code: ", False, CODE)]
 
 
 class OddServer:
-    """Runs commands with sh after a keyboard-interactive dialogue. A code is its login's number, used once."""
+    """Runs commands with sh after a keyboard-interactive dialogue, or a `password`. A code is its login's number,
+    used once. `options` go to asyncssh."""
 
-    def __init__(self, lab: Lab, name: str, rounds: list[Round], one_session: bool = False) -> None:
+    def __init__(
+        self, lab: Lab, name: str, rounds: list[Round], one_session: bool = False, password: str = "", **options: Any
+    ) -> None:
         self.address, self.rounds, self.one_session = lab.next_address(), rounds, one_session
+        self.password, self.password_has_expired, self.options = password, False, options
         self.home = self.tmp = lab.folder / name
         self.home.mkdir()
         self.environment = {
@@ -88,6 +92,7 @@ class OddServer:
             encoding=None,
             line_editor=False,
             gss_host=None,
+            **self.options,
         )
 
     async def _run(self, session: Any) -> None:
@@ -124,8 +129,25 @@ class _Dialogue(asyncssh.server.SSHServer):
     def connection_made(self, connection: Any) -> None:
         self.server.connections.append(connection)
 
+    def password_auth_supported(self) -> bool:
+        return bool(self.server.password)
+
+    def validate_password(self, username: str, password: str) -> bool:
+        is_right = password == (self.server.code() if self.server.password == CODE else self.server.password)
+        if is_right and self.server.password_has_expired:
+            raise asyncssh.misc.PasswordChangeRequired("Your password has expired.")
+        self.server.accepted += is_right
+        self.server.rejected += not is_right
+        return is_right
+
+    def change_password(self, username: str, old_password: str, new_password: str) -> bool:
+        self.server.password_has_expired = False
+        is_right = self.validate_password(username, old_password)
+        self.server.password = new_password if is_right else self.server.password
+        return is_right
+
     def kbdint_auth_supported(self) -> bool:
-        return True
+        return bool(self.server.rounds)
 
     def _challenge(self) -> tuple[str, str, str, list[tuple[str, bool]]]:
         return "", "", "", [(prompt, echo) for prompt, echo, _ in self.server.rounds[self.round]]

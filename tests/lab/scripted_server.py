@@ -134,7 +134,8 @@ class Direction:
 class Peer:
     """The server's end of one connection. Each step does the right thing unless it is told otherwise."""
 
-    def __init__(self, link: socket.socket, host_key: HostKey, protection: str) -> None:
+    def __init__(self, link: socket.socket, host_key: HostKey, protection: str, version: bytes = VERSION) -> None:
+        self.version = version
         self.link, self.input, self.host_key, self.protection = link, link.makefile("rb"), host_key, protection
         self.outgoing, self.incoming = Direction(), Direction()
         self.sent = self.received = self.channel = self.window = 0
@@ -142,7 +143,7 @@ class Peer:
         self.requests: list[bytes] = []  # that started the command
         link.settimeout(TIMEOUT_SECONDS)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.write(VERSION + b"\r\n")
+        self.write(version + b"\r\n")
         self.client_version = self.input.readline().rstrip()
 
     def write(self, data: bytes) -> None:
@@ -194,7 +195,7 @@ class Peer:
         theirs = None if self.session_id else self.expect(KEXINIT)
         self.send(ours)
         theirs = theirs or self.expect(KEXINIT)
-        self.transcript = pack(self.client_version, VERSION, bytes([KEXINIT]) + theirs.rest, ours)
+        self.transcript = pack(self.client_version, self.version, bytes([KEXINIT]) + theirs.rest, ours)
 
     def reply(self, signer: Optional[HostKey] = None) -> tuple[bytes, bytes]:
         """RFC 8731. Gives the shared secret and the exchange hash."""
@@ -272,9 +273,9 @@ class ScriptedServer:
     def known_hosts_line(self) -> str:
         return f"[{self.address}]:{self.port} ssh-ed25519 {base64.b64encode(self.host_key.blob).decode()}\n"
 
-    def accept(self, protection: str = "gcm") -> Peer:
+    def accept(self, protection: str = "gcm", version: bytes = VERSION) -> Peer:
         with self.listener:
-            self.peer = Peer(self.listener.accept()[0], self.host_key, protection)
+            self.peer = Peer(self.listener.accept()[0], self.host_key, protection, version)
         return self.peer
 
     def stop(self) -> None:

@@ -50,11 +50,11 @@ TEST_CASE("repeated flags add up or override, as in OpenSSH") {
     CHECK(option("-tt db", "RequestTTY") == "force");
     CHECK(option("-vvvv db", "LogLevel") == "DEBUG3");
     CHECK(option("-A -a db", "ForwardAgent") == "no");
-    CHECK(option("-i a -i b db", "IdentityFile") == "a b");
+    CHECK(option("-i /dev/null -i /dev/zero db", "IdentityFile") == "/dev/null /dev/zero");
 }
 
 TEST_CASE("a bad command line is refused by name") {
-    CHECK_FAILS(parse("-Z db"), "unknown option -Z");
+    CHECK_FAILS(parse("-z db"), "unknown option -z");
     CHECK_FAILS(parse("db -p"), "-p needs a value");
     CHECK_FAILS(parse("-p 0 db"), "a port from 1 to 65535");
     CHECK_FAILS(parse("-W db jump"), "-W takes host:port");

@@ -1,5 +1,6 @@
 #include "client/config/algorithms.hpp"
 #include "client/config/forward_spec.hpp"
+#include "client/config/local_network.hpp"
 #include "client/config/reader.hpp"
 #include "client/config/tokens.hpp"
 #include "tests/unit/support.hpp"
@@ -105,6 +106,30 @@ TEST_CASE_FIXTURE(Config, "an error in ssh_config names its line, even in a bloc
 TEST_CASE_FIXTURE(Config, "an option that we cannot honour sends the call to OpenSSH, unless it is off") {
     CHECK(read("BindInterface eth0").needs_openssh() == "BindInterface");
     CHECK_FALSE(read("ForwardX11 no\nPKCS11Provider none\nGSSAPIAuthentication yes").needs_openssh());
+}
+
+TEST_CASE("the vendor's system file counts only where the administrator has none") {
+    std::map<std::string, std::string> files{{"/usr/etc/ssh/ssh_config", "Port 1\nUser vendor"}};
+    const auto read = [&] {
+        const ConfigReader::World world{[&](const std::string& path, bool) {
+            return files.contains(path) ? std::optional(files[path]) : std::nullopt;
+        }};
+        const LocalUser user{"me", "/home/me"};
+        Options options;
+        ConfigReader(options, user, {"db", "db"}, world).read_usual_files();
+        return options.text("Port") + options.text("User");
+    };
+    CHECK(read() == "1vendor");
+    files["/etc/ssh/ssh_config"] = "Port 2";
+    CHECK(read() == "2");
+}
+
+TEST_CASE("a network matches by its leading bits, within its family") {
+    CHECK(is_in_networks({"::1", "192.0.2.130"}, "10.0.0.0/8,192.0.2.128/25"));
+    CHECK_FALSE(is_in_networks({"192.0.2.127", "c000:280::"}, "192.0.2.128/25"));
+    for (const std::string text : {"192.0.2.1/24", "192.0.2.0/33", "example.org", "192.0.2.0/"}) {
+        CHECK_FAILS(is_in_networks({}, text), "is not a network");
+    }
 }
 
 TEST_CASE("a list of algorithms replaces, extends, trims or leads the default") {
