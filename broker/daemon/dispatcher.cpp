@@ -175,6 +175,7 @@ Task<> Dispatcher::dispatch(Request& request) {
         const auto message = decode<proto::Control>(request.payload);
         if (message.verb == proto::Control::Verb::exit) {
             end_clients_of(message.control_path);
+            co_await pool_.doubt_proxied_connections();
         }
         co_await serve_on_route(request, message, control);
     } else {

@@ -34,7 +34,8 @@ public:
 
     Task<bool> is_alive(Lease& lease) {
         Connection& connection = lease.connection();
-        if (Clock::now() - connection.last_heard() < trusted_quiet && !connection.closed()) {
+        const bool is_in_doubt = std::exchange(lease.pooled().is_in_doubt, false);
+        if (Clock::now() - connection.last_heard() < trusted_quiet && !connection.closed() && !is_in_doubt) {
             co_return true;
         }
         co_return co_await connection.prove_alive(reply_timeout(lease));

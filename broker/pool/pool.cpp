@@ -109,6 +109,17 @@ Task<> Pool::wind_down() {
     co_await visit_routes(routes(), wind_down);
 }
 
+Task<> Pool::doubt_proxied_connections() const {
+    auto proxied = routes();
+    std::erase_if(proxied, [](const auto& route) { return route->via.empty(); });
+    const std::function<void(Route&)> doubt = [](const Route& route) {
+        for (const auto& pooled : route.connections()) {
+            pooled->is_in_doubt = true;
+        }
+    };
+    co_await visit_routes(proxied, doubt);
+}
+
 Task<> Pool::make_room() {
     const std::size_t wanted = spare_descriptors + descriptors_per_connection * reservations_;
     const std::size_t missing = wanted - free_descriptors(wanted);

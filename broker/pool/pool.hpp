@@ -24,6 +24,10 @@ public:
     /// Has every route, and each later one, forget its secrets and close its connections once they are idle.
     Task<> wind_down();
 
+    /// For when forwards have been cut. A ProxyCommand that went through one may not notice until it is
+    /// written to.
+    Task<> doubt_proxied_connections() const;
+
     /// If descriptors are running out, closes the idle connections that were used longest ago and can be
     /// rebuilt unattended.
     Task<> make_room();

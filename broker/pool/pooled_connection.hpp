@@ -78,6 +78,7 @@ public:
     std::list<ConnectionUser> users;
     std::set<std::string> masters; ///< the control paths of the `-M` calls that it has served
     std::uint64_t callers_served = 0;
+    bool is_in_doubt = false; ///< the next caller must hear from the server first
     bool has_run_command = false;
     bool dismissed = false;
 

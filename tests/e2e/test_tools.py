@@ -97,7 +97,7 @@ def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
 
 
 @pytest.mark.parametrize(
-    "flags, env", [(["-oChannelTimeout=session=1h"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})]
+    "flags, env", [(["-oKbdInteractiveDevices=pam"], {"BROKER_FALLBACK": "auto"}), ([], {"BROKER_REUSE": "no"})]
 )
 def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
     lab.key_host("one")

@@ -75,7 +75,7 @@ TEST_CASE_FIXTURE(Scheduled,
     lease();
     refuse(connection, {.open = 1, .peak = 1});
     arrive({.prefers_to_queue = true});
-    now += 9s;
+    now += 59s;
     CHECK(step<action::Grow>().empty());
     now += 1s;
     CHECK(step<action::Grow>().size() == 1);
