@@ -113,10 +113,7 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
             deny(userauth, keys, passwords, context.keys_only);
         }
     }
-    if (supply.lost_remembered()) {
-        userauth.prompter().notify(
-            {proto::Notice::Level::info, std::string("broker: ") + PasswordSupply::lost_remembered_advice});
-    }
+    supply.advise();
     co_return Credentials{passed.empty() ? "none" : proto::join(passed, "+"),
                           proto::has(passed, "publickey"),
                           keys.accepted_file(),

@@ -7,6 +7,9 @@ namespace broker {
 namespace {
 
 constexpr const char* held_back = "the password was rejected, and is not sent again for a minute";
+constexpr const char* lost_remembered_advice =
+    "the remembered password was rejected; if it includes a one-time code, "
+    "set remember_password = false for this host in broker.toml";
 
 } // namespace
 
@@ -93,6 +96,14 @@ void PasswordSupply::rejected(const std::string& prompt, const Secret& password)
     doubted(prompt, password);
     rejections_.add(user(), password, Clock::now());
     userauth_.note(held_back);
+}
+
+void PasswordSupply::advise() const {
+    if (lost_remembered_) {
+        proto::Notice notice{proto::Notice::Level::info, "broker: "};
+        notice.text += lost_remembered_advice;
+        userauth_.prompter().notify(notice);
+    }
 }
 
 bool PasswordSupply::can_answer_prompts(PasswordSource last_source) const {

@@ -43,12 +43,8 @@ public:
     /// Some source has come up with a password.
     [[nodiscard]] bool found_any() const { return found_any_; }
 
-    /// The server rejected a password that had worked before.
-    [[nodiscard]] bool lost_remembered() const { return lost_remembered_; }
-    static constexpr const char* lost_remembered_advice =
-        "the remembered password was rejected; if it includes a one-time code, set remember_password = false "
-        "for "
-        "this host in broker.toml";
+    /// For after a login that succeeded. One that fails has the same advice in its error.
+    void advise() const;
 
 private:
     Task<std::optional<Secret>> from_command();
