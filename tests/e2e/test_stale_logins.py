@@ -39,7 +39,8 @@ def test_the_password_method_changes_an_expired_password(lab):
     refused = lab.broker("login", "-F", lab.config, "--password-stdin", "host", input=PASSWORD)
     assert_one_line(refused, "has expired", "broker login")
     output(lab.ssh("host", "true", env=changing_askpass(lab)))
-    assert [prompt.split("'s ")[-1] for prompt in lab.asked()] == [f"{w}password: " for w in ("", "old ", *["new "] * 2)]
+    asked_for = [prompt.split("'s ")[-1] for prompt in lab.asked()]
+    assert asked_for == ["password: ", "old password: ", "new password: ", "new password: "]
     output(lab.ssh("-O", "stop", "host"))
     output(lab.ssh("host", "true"))
     assert (server.password, server.accepted, server.rejected) == (NEW, 2, 0)
