@@ -109,14 +109,17 @@ struct Run {
     std::optional<RemoteCopy> remote_copy;
     bool attended = false;      ///< somebody, or some program, could answer a prompt on the terminal
     bool without_shims = false; ///< whatever the rules say, as the command records its environment
-    bool is_master = false;     ///< `-M`: its control path stands for this connection from now on
+    bool is_master = false;     ///< its control path stands for this connection from now on
     bool without_agent =
         false; ///< the connection's forwarded agent is its master's, and not for this session
     bool needs_address = false; ///< in Started
+    /// Makes it a held session, which status shows under this word. It waits for work, and the daemon ends
+    /// its input when it wants the slot or the connection back.
+    std::string held_as;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
-                        self.is_master, self.without_agent, self.needs_address);
+                        self.is_master, self.without_agent, self.needs_address, self.held_as);
     }
 };
 
@@ -130,14 +133,24 @@ struct Login {
 /// ssh's `-O`.
 struct Control {
     static constexpr FrameType type = FrameType::control;
-    enum class Verb : std::uint8_t { check, stop, exit, forward, cancel };
+    enum class Verb : std::uint8_t {
+        check,
+        stop,
+        exit,
+        forward,
+        cancel,
+        find_master, ///< the output is empty unless an open connection has served the master at the control
+                     ///< path
+    };
     Verb verb = Verb::check;
     Target target;
     std::string control_path;
     Forwards forwards;
-    bool to_master = false; ///< the control path is that of a `-M`, whose target this is
+    bool to_master = false;      ///< a master answers at the control path, and this is its target
+    bool spares_masters = false; ///< `stop` and `exit` leave alone a connection that another master uses
     static auto fields(auto& self) {
-        return std::tie(self.verb, self.target, self.control_path, self.forwards, self.to_master);
+        return std::tie(self.verb, self.target, self.control_path, self.forwards, self.to_master,
+                        self.spares_masters);
     }
 };
 
@@ -341,7 +354,8 @@ std::string to_request_frame(const Request& request) {
         needs_guard = needs_guard || request.forwards.needs_guard();
     }
     if constexpr (requires { request.remote_copy; }) {
-        needs_guard = needs_guard || request.without_agent || request.needs_address;
+        needs_guard =
+            needs_guard || request.without_agent || request.needs_address || !request.held_as.empty();
         needs_guard = needs_guard || (request.remote_copy && request.remote_copy->target.needs_guard());
     }
     const std::string frame = to_frame(request);

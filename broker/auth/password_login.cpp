@@ -53,9 +53,10 @@ Task<Outcome> send_secrets(Userauth& userauth, std::string head, std::vector<Sec
     co_return co_await userauth.exchange(head, body);
 }
 
-/// An account's name in a prompt is not among them.
+/// Of the last line, as PAM puts its messages in front. An account's name is not among them.
 proto::Strings words_of(std::string_view prompt) {
-    const std::string text = proto::lower(prompt);
+    prompt = proto::trim(prompt);
+    const std::string text = proto::lower(prompt.substr(prompt.rfind('\n') + 1));
     return proto::split(text.substr(0, text.find(" for ")), " \t\n:(),+&/");
 }
 

@@ -24,11 +24,18 @@ struct LeaseState {
     Use use = Use::command;
     /// It serves other sessions, and does not end by itself.
     bool persistent = false;
+    /// It ends soon after it is asked to.
+    bool yields = false;
+    Time asked_to_yield = never;
     Time abandoned_since = never;
 
     [[nodiscard]] bool takes_slot() const { return use != Use::tunnel; }
     [[nodiscard]] bool active() const { return abandoned_since == never; }
     [[nodiscard]] bool is_delegating() const { return active() && use == Use::delegating; }
+    [[nodiscard]] bool can_yield() const { return yields && active() && asked_to_yield == never; }
+    [[nodiscard]] bool is_yielding(Time now) const {
+        return asked_to_yield != never && now - asked_to_yield < ordinary_close;
+    }
     /// Its caller has gone, and its command has not.
     [[nodiscard]] bool is_stuck(Time now) const {
         return takes_slot() && !active() && now - abandoned_since >= ordinary_close;

@@ -5,7 +5,7 @@ namespace broker {
 Lease::Lease(Owner owner, std::shared_ptr<PooledConnection> pooled, Id id, proto::Keepalive keepalive,
              bool may_forward)
     : owner_(std::move(owner)), pooled_(std::move(pooled)), id_(id),
-      user_(pooled_->users.insert(pooled_->users.end(), {.keepalive = keepalive})),
+      user_(pooled_->users.insert(pooled_->users.end(), {.lease = id, .keepalive = keepalive})),
       may_forward_(may_forward) {}
 
 Lease::~Lease() {
@@ -24,6 +24,12 @@ void Lease::set_persistent(bool persistent) {
         owner_.scheduler->set_persistent(pooled_->id, id_, persistent);
         wake_route();
     }
+}
+
+void Lease::offer_to_yield(std::function<void()> on_reclaim) {
+    user_->on_reclaim = std::move(on_reclaim);
+    owner_.scheduler->set_yielding(pooled_->id, id_);
+    wake_route();
 }
 
 void Lease::abandon() {

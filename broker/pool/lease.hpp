@@ -39,6 +39,9 @@ public:
     /// Says whether it serves other sessions, and so will not end by itself.
     void set_persistent(bool persistent);
 
+    /// For a held session. The callback comes at most once, when it should end.
+    void offer_to_yield(std::function<void()> on_reclaim);
+
     /// The caller has gone, but sshd keeps the slot until the command ends.
     void abandon();
 

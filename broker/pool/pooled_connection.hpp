@@ -14,9 +14,11 @@ namespace broker {
 
 /// What a connection must know about each of its users.
 struct ConnectionUser {
+    Id lease;
     Activity activity;
     proto::Keepalive keepalive;
     bool abandoned = false;
+    std::function<void()> on_reclaim;
 };
 
 /// A connection in the pool, and how it was made. The decisions about it are the Scheduler's.
@@ -76,7 +78,7 @@ public:
     const proto::Target origin;
     Spares spares;
     std::list<ConnectionUser> users;
-    std::set<std::string> masters; ///< the control paths of the `-M` calls that it has served
+    std::set<std::string> masters; ///< the control paths of the masters that it has served
     std::uint64_t callers_served = 0;
     bool is_in_doubt = false; ///< the next caller must hear from the server first
     bool has_run_command = false;

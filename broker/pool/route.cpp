@@ -340,6 +340,11 @@ void Route::perform(const action::ForgetSecrets& /*forget*/) {
     secrets_ = std::make_shared<SecretStore>();
 }
 
+void Route::perform(const action::Reclaim& reclaim) {
+    auto& users = connections_.at(reclaim.connection)->users;
+    std::ranges::find(users, reclaim.lease, &ConnectionUser::lease)->on_reclaim();
+}
+
 bool Route::close(const std::string& reason) {
     const bool held_any = scheduler_->login() || !secrets_->empty() || !connections().empty();
     closed_because_ = reason;

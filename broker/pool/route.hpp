@@ -94,6 +94,7 @@ private:
     void perform(const action::Fail& fail);
     void perform(const action::Close& close);
     void perform(const action::ForgetSecrets& forget);
+    void perform(const action::Reclaim& reclaim);
 
     Fit fit_of(Waiter& waiter, Id connection);
     std::shared_ptr<Lease> lend(Id connection, Id lease, const AcquireRequest& request, Fit fit);

@@ -19,6 +19,7 @@ constexpr Duration review_while_queued = 1s;
 Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
     drop_closed(now);
     retire_due(around.settings, now);
+    reclaim_due(now);
     share_failure(around, now);
     // The queue first, so that nothing expires under a caller who is already here.
     Plan plan{.review = serve_queue(around, now)};
@@ -121,6 +122,10 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     const RouteState view = view_for(waiter, around, now);
     waiter.has_candidate = view.has_fitting();
     const Decision decision = decide(view, waiter.caller.use);
+    const bool lacks_slot = decision.action != Decision::Action::use && waiter.has_candidate;
+    if (lacks_slot && reclaims_slot_for(waiter, view, now)) {
+        return false;
+    }
     const auto chosen = std::next(connections_.begin(), static_cast<std::ptrdiff_t>(decision.connection));
     switch (decision.action) {
     case Decision::Action::use:
@@ -143,6 +148,46 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     case Decision::Action::wait: break;
     }
     return false;
+}
+
+/// A held session goes before another login is made, or a caller is kept waiting. True while that is worth a
+/// wait.
+bool Scheduler::reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now) {
+    const bool will_come_anyway =
+        waiter.caller.prefers_to_queue && (view.transient > 0 || view.delegating > 0);
+    std::optional<std::pair<Id, Id>> oldest;
+    auto candidate = view.connections.begin();
+    for (const auto& [id, connection] : connections_) {
+        const bool fits = candidate++->fits;
+        for (const auto& [lease_id, lease] : connection.leases) {
+            if (fits && lease.is_yielding(now)) {
+                return true;
+            }
+            if (fits && lease.can_yield() && !oldest && !will_come_anyway) {
+                oldest = {id, lease_id};
+            }
+        }
+    }
+    if (oldest) {
+        reclaim(oldest->first, oldest->second, now);
+    }
+    return oldest.has_value();
+}
+
+void Scheduler::reclaim(Id connection, Id lease, Time now) {
+    find_lease(connection, lease)->asked_to_yield = now;
+    actions_.emplace_back(action::Reclaim{connection, lease});
+}
+
+void Scheduler::reclaim_due(Time now) {
+    const bool all = std::exchange(reclaims_all_, false) || winding_down_;
+    for (const auto& [id, connection] : connections_) {
+        for (const auto& [lease_id, lease] : connection.leases) {
+            if (lease.can_yield() && (all || connection.lifetime.retired())) {
+                reclaim(id, lease_id, now);
+            }
+        }
+    }
 }
 
 RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around, Time now) const {
@@ -270,6 +315,12 @@ void Scheduler::set_persistent(Id connection, Id lease, bool persistent) {
     }
 }
 
+void Scheduler::set_yielding(Id connection, Id lease) {
+    if (LeaseState* state = find_lease(connection, lease)) {
+        state->yields = state->persistent = true;
+    }
+}
+
 void Scheduler::abandon_lease(Id connection, Id lease, Time now) {
     if (LeaseState* state = find_lease(connection, lease)) {
         state->abandoned_since = now;
@@ -331,6 +382,7 @@ void Scheduler::retire(Id connection) {
 }
 
 std::size_t Scheduler::retire_all(const std::vector<Id>& spared) {
+    reclaims_all_ = true;
     std::size_t kept = 0;
     for (auto& [id, connection] : connections_) {
         if (connection.rebuildable && !proto::has(spared, id)) {

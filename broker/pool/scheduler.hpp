@@ -38,11 +38,16 @@ struct Close {
     Why why;
 };
 struct ForgetSecrets {};
+/// Ask a held session to end.
+struct Reclaim {
+    Id connection;
+    Id lease;
+};
 
 } // namespace action
 
 using Action = std::variant<action::Lend, action::LogIn, action::Grow, action::CancelLogin, action::Fail,
-                            action::Close, action::ForgetSecrets>;
+                            action::Close, action::ForgetSecrets, action::Reclaim>;
 
 /// How hard a caller would try to reach the server.
 struct ConnectEffort {
@@ -112,9 +117,10 @@ public:
     Id login_succeeded(ServerKind kind, bool rebuildable, Time now);
     void login_failed(proto::Cause cause, Time now);
 
-    // Leases. The last three are harmless once the connection has gone.
+    // Leases. All but the first are harmless once the connection has gone.
     Id add_lease(Id connection, Use use);
     void set_persistent(Id connection, Id lease, bool persistent);
+    void set_yielding(Id connection, Id lease);
     void abandon_lease(Id connection, Id lease, Time now);
     void end_lease(Id connection, Id lease);
 
@@ -129,7 +135,8 @@ public:
     // Orders.
     /// Replaces the idle timeout, until the secrets are forgotten.
     void hold_for(Duration duration) { hold_ = duration; }
-    /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot.
+    /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot. Held sessions
+    /// end on all.
     std::size_t retire_all(const std::vector<Id>& spared = {});
     /// Harmless once the connection has gone.
     void retire(Id connection);
@@ -168,6 +175,9 @@ private:
     [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
     Time close_due(const HostSettings& settings, Time now);
     void close(Id connection, action::Close::Why why);
+    bool reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now);
+    void reclaim(Id connection, Id lease, Time now);
+    void reclaim_due(Time now);
     void cancel_login();
     void end_login();
     void forget_secrets();
@@ -186,6 +196,7 @@ private:
     Time last_served_; ///< when a caller last got a place
     Time no_growth_until_;
     bool winding_down_ = false;
+    bool reclaims_all_ = false;
     std::vector<Action> actions_;
 };
 

@@ -37,8 +37,13 @@ Task<std::string> check(Route& route, const proto::Control& request) {
     fail_unheld(route);
 }
 
-/// One master's end leaves the connection to any others. Without a master, as from Ansible's
-/// reset_connection, the point is a fresh login.
+std::string find_master(const Route& route, const std::string& control_path) {
+    const auto open = route.connections();
+    const bool found =
+        std::ranges::any_of(open, [&](const auto& pooled) { return pooled->masters.contains(control_path); });
+    return found ? "found" : "";
+}
+
 std::string stop(Route& route, const proto::Control& request, std::string_view confirmation) {
     if (route.connections().empty()) {
         if (request.to_master) {
@@ -52,7 +57,7 @@ std::string stop(Route& route, const proto::Control& request, std::string_view c
             pooled->masters.erase(request.control_path);
             pooled->connection().wake_waiters();
         }
-        if (request.to_master && pooled->has_master_besides(request.control_path)) {
+        if (request.spares_masters && pooled->has_master_besides(request.control_path)) {
             spared.push_back(pooled->id);
         }
     }
@@ -141,6 +146,7 @@ Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route,
     case Verb::exit: done.output = stop(route, request, "Exit request sent."); break;
     case Verb::forward: done.output = co_await add_forwards(caller, route, request); break;
     case Verb::cancel: cancel_forwards(route, request); break;
+    case Verb::find_master: done.output = find_master(route, request.control_path); break;
     default: proto::fail("this daemon does not know that -O command");
     }
     co_return done;

@@ -34,6 +34,12 @@ public:
 
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
+        if (!plan_.request.held_as.empty()) {
+            lease_.offer_to_yield([reclaimed = reclaimed_, wake = caller_.changed().waker()] {
+                *reclaimed = true;
+                wake();
+            });
+        }
         while (true) {
             const Time keepalive = lease_.keep_alive(channel_);
             const Time start_deadline = check_start();
@@ -48,7 +54,7 @@ public:
             const Time grace_end = end_of_grace();
             if (drained() &&
                 (channel_.gone() || (channel_.eof() && has_ended()) || Clock::now() >= grace_end)) {
-                lease_.pooled().has_run_command |= channel_.exited() && !password_expired_;
+                note_ending();
                 co_return outcome();
             }
             describe_wait();
@@ -118,6 +124,11 @@ private:
 
     void pass_input() {
         Caller::Inbox& inbox = caller_.inbox();
+        if (*reclaimed_) {
+            caller_.take_input(inbox.input.size());
+            channel_.write_eof();
+            return;
+        }
         const std::size_t sent = channel_.write(inbox.input.view());
         caller_.take_input(sent);
         lease_.activity().sent(sent);
@@ -135,6 +146,17 @@ private:
             proto::contains(proto::cat('\n', output.substr(0, max_greeting_bytes)), expiry_warning)) {
             password_expired_ = true;
             plan_.on_password_expired();
+        }
+    }
+
+    /// A subsystem's stderr is thrown away, so there the refusal shows only as a silent failure.
+    void note_ending() {
+        const bool failed_silently = plan_.request.kind == Kind::subsystem && channel_.exit_status() == 1 &&
+                                     lease_.activity().bytes_received == 0;
+        if (failed_silently && connection_.is_openssh() && !lease_.pooled().has_run_command) {
+            plan_.on_password_expired();
+        } else if (channel_.exited() && !password_expired_) {
+            lease_.pooled().has_run_command = true;
         }
     }
 
@@ -220,6 +242,7 @@ private:
     const RelayPlan& plan_;
     const proto::Host& host_;
     std::optional<SudoDialogue> sudo_;
+    std::shared_ptr<bool> reclaimed_ = std::make_shared<bool>(false);
     Time stall_check_ = never;
     const Time started_ = Clock::now();
     Time last_progress_;

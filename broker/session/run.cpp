@@ -181,6 +181,9 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         co_await idle(caller, route, acquisition, request);
         co_return proto::Exited();
     }
+    if (!request.held_as.empty() && delegator.needs_shims(request)) {
+        proto::fail("no session is held on a [[delegate]] rule's source, as its grant is for one command");
+    }
     proto::Exited done;
     if (request.remote_copy) {
         done.status = co_await delegator.run_remote_copy(caller, route, request);
@@ -200,7 +203,7 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         const auto& grant = granted.grant;
         const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);
-        opened.lease->activity().kind = kind_name(request.kind);
+        opened.lease->activity().kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
         opened.lease->activity().command = command;
         if (request.kind != Kind::tunnel) {
             start_command(opened, grant ? grant->wrap(command) : command, plan);

@@ -9,29 +9,50 @@ namespace client {
 namespace {
 
 constexpr std::string_view pipelining_advice = "Faster still, unless a host's sudoers has requiretty:";
+constexpr const char* fast_variable = "BROKER_FAST";
+constexpr const char* fast_help = "run Ansible's modules in a worker that stays on each host for the run";
 
 } // namespace
 
 int with_main(const proto::Strings& arguments) {
-    const bool marked = !arguments.empty() && arguments[0] == "--";
-    const proto::Strings command(arguments.begin() + (marked ? 1 : 0), arguments.end());
+    auto first = arguments.begin();
+    const auto take = [&](std::string_view word) {
+        const bool is_next = first != arguments.end() && *first == word;
+        first += is_next ? 1 : 0;
+        return is_next;
+    };
+    bool fast = take("--fast");
+    const bool marked = take("--");
+    const proto::Strings command(first, arguments.end());
     if (command.empty() || (!marked && command[0].starts_with('-'))) {
         const std::string description = "Runs a command with Ansible, rsync, git and PATH's ssh pointed at "
-                                        "the broker: broker with COMMAND [ARGUMENT...]";
-        const auto status = parse_flags(
-            "with", description, {}, command.empty() ? proto::Strings{"--help"} : proto::Strings{command[0]});
+                                        "the broker: broker with [--fast] COMMAND [ARGUMENT...]";
+        const auto status =
+            parse_flags("with", description, {{"--fast", &fast, fast_help}},
+                        command.empty() ? proto::Strings{"--help"} : proto::Strings{command[0]});
         return command.empty() ? 2 : status.value_or(2);
     }
     point_tools_at_broker();
+    if (fast) {
+        ::setenv(fast_variable, "yes", 1);
+    } else {
+        ::unsetenv(fast_variable);
+    }
     exec(command);
 }
 
 int env_main(const proto::Strings& arguments) {
     bool for_ansible = false;
-    if (const auto status = parse_flags(
-            "env", "Prints what `broker with` sets, for eval or a profile.",
-            {{"--ansible-cfg", &for_ansible, "print the lines for ansible.cfg instead"}}, arguments)) {
+    bool fast = false;
+    if (const auto status =
+            parse_flags("env", "Prints what `broker with` sets, for eval or a profile.",
+                        {{"--ansible-cfg", &for_ansible, "print the lines for ansible.cfg instead"},
+                         {"--fast", &fast, fast_help}},
+                        arguments)) {
         return *status;
+    }
+    if (for_ansible && fast) {
+        proto::fail("ansible.cfg has no setting for --fast; set ", fast_variable, "=yes beside it");
     }
     if (for_ansible) {
         print(
@@ -46,8 +67,9 @@ int env_main(const proto::Strings& arguments) {
     for (const auto& [name, value] : tool_variables()) {
         print("export ", name, '=', proto::shell_quote(value), ";\n");
     }
-    print("export PATH=", proto::shell_quote(tool_folder()), ":\"$PATH\";\n# ", pipelining_advice,
-          "\n# export ANSIBLE_PIPELINING=True\n");
+    print("export PATH=", proto::shell_quote(tool_folder()), ":\"$PATH\";\n");
+    print(fast ? proto::cat("export ", fast_variable, "=yes;\n")
+               : proto::cat("# ", pipelining_advice, "\n# export ANSIBLE_PIPELINING=True\n"));
     return 0;
 }
 

@@ -31,12 +31,27 @@ Stands in for ssh, over the connections that the broker holds. It takes ssh's op
 `man broker-ssh` lists the differences from OpenSSH.
 )";
 
-/// `ssh -S s -O check h || ssh -fNM -S s h` asks about that master. Ansible, which always names a time to
-/// persist, asks about the host.
+/// `ssh -S s -O check h || ssh -fNM -S s h` asks about that master, where Ansible asks about the host.
 bool asks_about_socket(const Options& command_line, const Destination& destination) {
     return command_line.is_set("ControlPath") && !destination.control_path().empty() &&
-           !command_line.is_set("ControlPersist") &&
-           !destination.options().text("ControlMaster").starts_with("auto");
+           !may_be_ansibles(command_line) && !destination.options().text("ControlMaster").starts_with("auto");
+}
+
+/// Settles whether the call uses the master at its ControlPath, becomes that, or neither.
+void choose_role(const Options& command_line, const Options& all, proto::Run& request,
+                 const Reporter& reporter) {
+    if (!request.target.reuse) {
+        contest_control_path(request.control_path);
+    } else if (!all.on("ControlMaster")) {
+        request.is_master =
+            !follow_master(command_line, all, request) && wants_master(command_line, request, all);
+    } else if (const auto claim = living_occupant_of(request.control_path).claim;
+               claim && claim->is_explicit && !may_be_ansibles(command_line)) {
+        reporter.show({proto::Notice::Level::error, proto::cat("ControlSocket ", request.control_path,
+                                                               " already exists, disabling multiplexing")});
+    } else {
+        request.is_master = wants_master(command_line, request, all);
+    }
 }
 
 int control(const CommandLine& line, const Destination& destination, const Reporter& reporter) {
@@ -49,10 +64,15 @@ int control(const CommandLine& line, const Destination& destination, const Repor
     using Verb = proto::Control::Verb;
     proto::Control request{static_cast<Verb>(verb - verbs.begin()), destination.target(),
                            destination.control_path(), forwards_of(destination)};
-    const Master master = follow_master(line.given.options, destination, request.target);
-    request.to_master = master == Master::named;
-    if (request.verb == Verb::check && master == Master::absent &&
-        asks_about_socket(line.given.options, destination)) {
+    const Options& given = line.given.options;
+    const bool follows = follow_master(given, destination.options(), request);
+    const Occupant occupant = occupant_of(request.control_path);
+    request.to_master =
+        follows || (occupant.claim && occupant.claim->target.route_key() == request.target.route_key());
+    // Ansible's reset_connection is after a fresh login.
+    request.spares_masters = !request.control_path.empty() && !may_be_ansibles(given);
+    if (request.verb == Verb::check && occupant.kind == Occupant::Kind::nobody &&
+        asks_about_socket(given, destination)) {
         proto::fail("Control socket connect(", request.control_path, "): no master is there");
     }
     if (request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master)) {
@@ -90,8 +110,7 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     const Options& options = destination.options();
     proto::Run request = make_request(line, destination, reporter);
     request.needs_address = is_mosh;
-    request.is_master = options.on("ControlMaster") && !request.control_path.empty();
-    const bool follows_master = !request.is_master && follow_master(line.given.options, destination, request);
+    choose_role(line.given.options, options, request, reporter);
     const RelayOptions relay_options{request.terminal.has_value(),
                                      EscapeFilter::parse(options.text("EscapeChar"))};
     const std::string local_command = options.on("PermitLocalCommand")
@@ -111,8 +130,7 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     if (is_mosh) {
         print_error(mosh_address_line(started.address));
     }
-    const proto::Fd claim =
-        follows_master ? proto::Fd() : claim_control_path(line.given.options, request, options);
+    const proto::Fd claim = request.is_master ? claim_control_path(request, options) : proto::Fd();
     if (!local_command.empty() && !request.target.reuse) {
         run_shell(local_command);
     }
@@ -150,7 +168,9 @@ int serve(proto::Strings arguments, CommandLine line, const proto::Address& addr
             throw;
         }
         // OpenSSH may keep a master of its own at the ControlPath, but must not be led back to us.
-        if (contest_control_path(control_path)) {
+        const auto claim = occupant_of(control_path).claim;
+        const bool is_named_master = claim && claim->is_explicit && !may_be_ansibles(line.given.options);
+        if (is_named_master || contest_control_path(control_path)) {
             arguments.insert(arguments.begin(), "-oControlPath=none");
         }
         fall_back(arguments, {address.text(), failure.what()}, reporter);

@@ -9,6 +9,9 @@ Purpose ansible_purpose() {
     if (word == "without-shims") {
         return Purpose::without_shims;
     }
+    if (word == "worker") {
+        return Purpose::worker;
+    }
     return word == "carried-copy" ? Purpose::carried_copy : Purpose::ordinary;
 }
 

@@ -9,6 +9,7 @@ enum class Purpose : std::uint8_t {
     ordinary,
     without_shims, ///< gathering facts, or a copy that must go directly
     carried_copy,
+    worker, ///< of `--fast`
 };
 
 Purpose ansible_purpose();

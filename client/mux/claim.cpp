@@ -93,25 +93,27 @@ Occupant occupant_of(const std::string& path) {
     }
 }
 
-proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options) {
+bool wants_master(const Options& command_line, const proto::Run& request, const Options& options) {
     const std::string& path = request.control_path;
-    if (!request.target.reuse) {
-        contest_control_path(path);
+    if (path.empty() || path.size() >= sizeof sockaddr_un::sun_path || !request.target.reuse) {
+        return false;
     }
     const bool is_automatic = options.text("ControlMaster") == "auto" && command_line.is_set("ControlPath");
-    if ((!request.is_master && !is_automatic) || path.empty() ||
-        path.size() >= sizeof sockaddr_un::sun_path || !request.target.reuse) {
-        return {};
-    }
+    return options.on("ControlMaster") ||
+           (is_automatic && (!copies_are_ours() || occupant_of(path).kind == Kind::helper));
+}
+
+proto::Fd claim_control_path(const proto::Run& request, const Options& options) {
+    const std::string& path = request.control_path;
     const bool for_ever = options.on("ControlPersist") || options.text("ControlPersist") == "0";
     const std::string claim = proto::encode(mux::Claim{
         request.target,
         for_ever ? std::nullopt : std::optional(std::chrono::seconds(options.number("ControlPersist"))),
-        request.is_master});
+        options.on("ControlMaster"), false, request.forwards});
     try {
         proto::Fd socket;
         Kind occupant = greet(path, claim, socket).kind;
-        if (occupant == Kind::nobody && (request.is_master || !copies_are_ours())) {
+        if (occupant == Kind::nobody) {
             start_helper(path);
             occupant = greet(path, claim, socket).kind;
         }

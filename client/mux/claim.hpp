@@ -15,10 +15,13 @@ struct Occupant {
 /// Changes nothing, and never fails.
 Occupant occupant_of(const std::string& path);
 
-/// If the call asks for a master at a ControlPath, makes sure that a helper answers there for this
-/// route, so that stock sftp and scp go through the broker. The helper stays while the result is held, and
-/// for ControlPersist after that. It is only a convenience, so it never fails.
-proto::Fd claim_control_path(const Options& command_line, const proto::Run& request, const Options& options);
+/// Whether the call asks for a master at its ControlPath, and would have a use for one.
+bool wants_master(const Options& command_line, const proto::Run& request, const Options& options);
+
+/// Makes sure that a helper answers at a master's ControlPath for this route, so that later calls and stock
+/// sftp and scp find it. The helper stays while the result is held, and for ControlPersist after that. It
+/// never fails.
+proto::Fd claim_control_path(const proto::Run& request, const Options& options);
 
 /// For a call that the pool does not serve. The path may stand for another host than the helper's, so any
 /// helper there must refuse sessions from now on. Says whether there is one.

@@ -1,6 +1,6 @@
 #include "client/mux/master.hpp"
 
-#include "client/mux/claim.hpp"
+#include "client/link/conversation.hpp"
 
 namespace client {
 namespace {
@@ -9,12 +9,21 @@ bool is_automatic(const Options& options) {
     return options.text("ControlMaster").starts_with("auto");
 }
 
-/// Whether the socket alone says where the call goes. Ansible's calls do not mean that: each is ready to be a
-/// master, and one path may stand for a host behind two different bastions.
 bool goes_by_socket(const Options& command_line, const Options& all, bool master_is_named) {
     const bool names_own_way = command_line.is_set("ProxyJump") || command_line.is_set("ProxyCommand");
-    return command_line.is_set("ControlPath") && !names_own_way &&
-           !is_automatic(master_is_named ? command_line : all);
+    return command_line.is_set("ControlPath") && !names_own_way && !may_be_ansibles(command_line) &&
+           (master_is_named || !is_automatic(all));
+}
+
+/// A daemon of the first release cannot tell.
+bool has_lost_connection(const std::string& path, const mux::Claim& claim) {
+    try {
+        const auto done = ask_running_daemon<proto::ControlDone>(
+            proto::Control{proto::Control::Verb::find_master, claim.target, path});
+        return !done || done->output.empty();
+    } catch (const proto::Failure&) {
+        return false;
+    }
 }
 
 /// How long to wait, and whether to ask, stay the caller's.
@@ -27,38 +36,68 @@ void adopt(proto::Target& target, proto::Target masters) {
     target = std::move(masters);
 }
 
-} // namespace
-
-Master follow_master(const Options& command_line, const Destination& destination, proto::Target& target) {
-    const Options& all = destination.options();
-    if (!target.reuse) {
-        return Master::unrelated;
-    }
-    const Occupant occupant = occupant_of(destination.control_path());
+/// The claim of the master that the call means, if any.
+std::optional<mux::Claim> follow(const Options& command_line, const Options& all, const std::string& path,
+                                 proto::Target& target) {
+    const Occupant occupant = target.reuse ? occupant_of(path) : Occupant();
     if (occupant.kind == Occupant::Kind::other && goes_by_socket(command_line, all, false)) {
-        proto::fail(proto::Cause::needs_openssh, "the master at ", destination.control_path(),
-                    " is OpenSSH's");
+        proto::fail(proto::Cause::needs_openssh, "the master at ", path, " is OpenSSH's");
     }
     if (!occupant.claim) {
-        return occupant.kind == Occupant::Kind::nobody ? Master::absent : Master::unrelated;
+        return std::nullopt;
     }
     const mux::Claim& claim = *occupant.claim;
     const bool same_route = claim.target.route_key() == target.route_key();
-    if (goes_by_socket(command_line, all, claim.is_explicit) || (same_route && claim.is_explicit)) {
+    const bool is_meant =
+        goes_by_socket(command_line, all, claim.is_explicit) || (same_route && claim.is_explicit);
+    if (is_meant && living_occupant_of(path).claim) {
         adopt(target, claim.target);
-        return claim.is_explicit ? Master::named : Master::automatic;
+        return claim;
     }
-    if (same_route && !target.host.authentication.keys_are_named) {
+    if (!is_meant && same_route && !target.host.authentication.keys_are_named) {
         target.host.identity = claim.target.host.identity;
     }
-    return Master::unrelated;
+    return std::nullopt;
 }
 
-bool follow_master(const Options& command_line, const Destination& destination, proto::Run& request) {
+/// What the master forwards already is no news, and its limits hold.
+void follow(proto::Forwards& wanted, const proto::Forwards& masters) {
+    std::erase_if(wanted.list,
+                  [&](const proto::Forward& forward) { return proto::has(masters.list, forward); });
+    wanted.permitted = masters.permitted;
+}
+
+} // namespace
+
+bool may_be_ansibles(const Options& command_line) {
+    return is_automatic(command_line) || command_line.is_set("ControlPersist");
+}
+
+Occupant living_occupant_of(const std::string& path) {
+    Occupant occupant = occupant_of(path);
+    if (occupant.claim && has_lost_connection(path, *occupant.claim)) {
+        release_control_path(path, occupant.claim->target);
+        return {};
+    }
+    return occupant;
+}
+
+bool follow_master(const Options& command_line, const Options& all, proto::Run& request) {
     const bool wants_agent = !request.target.host.forwarded_agent.empty();
-    const Master master = follow_master(command_line, destination, request.target);
-    request.without_agent = !wants_agent && !request.target.host.forwarded_agent.empty();
-    return master == Master::automatic || master == Master::named;
+    const auto master = follow(command_line, all, request.control_path, request.target);
+    if (master) {
+        request.without_agent = !wants_agent && !request.target.host.forwarded_agent.empty();
+        follow(request.forwards, master->forwards);
+    }
+    return master.has_value();
+}
+
+bool follow_master(const Options& command_line, const Options& all, proto::Control& request) {
+    const auto master = follow(command_line, all, request.control_path, request.target);
+    if (master && request.verb == proto::Control::Verb::forward) {
+        follow(request.forwards, master->forwards);
+    }
+    return master.has_value();
 }
 
 } // namespace client

@@ -29,9 +29,10 @@ struct Claim {
     std::optional<std::chrono::seconds> persist; ///< none for ever
     bool is_explicit = false;                    ///< `-M`, and not ControlMaster=auto
     bool is_release = false;                     ///< the helper is to leave
+    proto::Forwards forwards;                    ///< the master's own
 
     static auto fields(auto& self) {
-        return std::tie(self.target, self.persist, self.is_explicit, self.is_release);
+        return std::tie(self.target, self.persist, self.is_explicit, self.is_release, self.forwards);
     }
 };
 

@@ -66,12 +66,10 @@ void serve_mux_client(int socket, const std::string& path, const std::optional<m
         } else if ((type == mux::terminate || type == mux::stop_listening) && claim) {
             const auto verb =
                 type == mux::terminate ? proto::Control::Verb::exit : proto::Control::Verb::stop;
-            if (type == mux::terminate || claim->is_explicit) {
-                release_control_path(path, claim->target);
-            }
+            release_control_path(path, claim->target);
             mux::send(socket, proto::Writer().u32(mux::ok).u32(id).bytes());
             ask_running_daemon<proto::ControlDone>(
-                proto::Control{verb, claim->target, path, {}, claim->is_explicit});
+                proto::Control{verb, claim->target, path, {}, true, claim->is_explicit});
         } else if (type != mux::new_session) {
             refuse(socket, id, "use broker-ssh for that");
         } else if (auto request = take_session(socket, in); !claim || request.wants_forwarding) {

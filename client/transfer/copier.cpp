@@ -60,7 +60,7 @@ bool Copier::check(std::string_view message, const CopyJob& job, const Refusal& 
 }
 
 bool Copier::check_open(std::string_view message, const CopyJob& job, const Refusal& refusal) {
-    if (refusal.kind == Refusal::Kind::unexplained && job.crowded_out != nullptr) {
+    if (refusal.kind == Refusal::Kind::other && job.crowded_out != nullptr) {
         *job.crowded_out = true;
         return false;
     }
@@ -259,7 +259,7 @@ Future<Result<std::vector<Entry>>> Copier::list(std::string path) {
     const std::uint64_t share_bytes = min_share_bytes_;
     Budget::Share share = co_await bytes_in_flight_.take(share_bytes);
     Result<std::vector<Entry>> listing = co_await from_.list(path);
-    if (listing.refusal.kind == Refusal::Kind::unexplained) {
+    if (listing.refusal.kind == Refusal::Kind::other) {
         share.reset();
         share = co_await bytes_in_flight_.take(budget_bytes);
         listing = co_await from_.list(path);

@@ -44,7 +44,7 @@ struct CopyJob {
     std::string real_target;
     /// Its folder was there before, so it may be a link.
     bool may_exist = true;
-    /// Set where other jobs run beside it. An open that fails unexplained then sets it, and is not reported.
+    /// Set where other jobs run beside it. An open that is refused then sets it, and is not reported.
     bool* crowded_out = nullptr;
 };
 

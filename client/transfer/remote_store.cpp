@@ -35,7 +35,7 @@ constexpr auto refusals = std::to_array<std::string_view>(
 
 Refusal refusal_for(std::uint32_t status) {
     using enum Refusal::Kind;
-    constexpr std::array kinds{none, end_of_file, missing, other, unexplained};
+    constexpr std::array kinds{none, end_of_file, missing};
     return {status < kinds.size() ? kinds.at(status) : other,
             std::string(refusals.at(std::min<std::size_t>(status, refusals.size() - 1)))};
 }

@@ -32,13 +32,7 @@ struct Entry {
 
 /// Why one operation was refused, if it was.
 struct Refusal {
-    enum class Kind : std::uint8_t {
-        none,
-        end_of_file,
-        missing,
-        other,
-        unexplained, ///< SFTP's plain "Failure", which is also what a server with no handle left says
-    };
+    enum class Kind : std::uint8_t { none, end_of_file, missing, other };
     Kind kind = Kind::none;
     std::string text; ///< such as "Permission denied"
 

@@ -19,7 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
                     -ffunction-sections -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
 # The last of these notes the flags in each program, where a test finds them.
-add_compile_options(-fstack-clash-protection -ftrivial-auto-var-init=zero -frecord-gcc-switches)
+add_compile_options(-fstack-clash-protection -frecord-gcc-switches)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_compile_options(-fcf-protection=full)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
@@ -40,7 +40,7 @@ if(BROKER_SANITIZE)
     # As a second shared runtime, UBSan would ignore log_path, and a detached daemon's reports would be lost.
     add_link_options(-fsanitize=${BROKER_SANITIZE} "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+    add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -ftrivial-auto-var-init=zero)
 endif()
 
 # Most of a file's time goes to the headers that it shares with its neighbours. So with BROKER_UNITY each folder is one

@@ -125,7 +125,7 @@ login:--*)
     ;;
 logout:--*) offer words "--all --help" ;;
 login:-* | logout:-* | doctor:-* | ssh:-*) offer words "$ssh_flags" ;;
-env:*) offer words "--ansible-cfg --help" ;;
+env:*) offer words "--ansible-cfg --fast --help" ;;
 logs:-*) offer words "--follow --lines --help" ;;
 stop:*) offer words "--force --help" ;;
 reload:*) offer words --help ;;

@@ -6,12 +6,13 @@ from pathlib import Path
 from lab import Lab
 
 from .chart import draw
+from .fast import fast
 from .growth import growth
 from .logins import logins
 from .race import BESIDE_OPENSSH, Row
 from .works import bulk, commands, delegation, files, plays, scale
 
-GROUPS = {group.__name__: group for group in (commands, logins, files, bulk, delegation, plays, scale, growth)}
+GROUPS = {group.__name__: group for group in (commands, logins, files, bulk, delegation, plays, scale, fast, growth)}
 
 
 def main() -> None:

@@ -31,6 +31,10 @@ def seconds(action: Action) -> float:
     return time.perf_counter() - start
 
 
+def median_ms(action: Action, runs: int) -> float:
+    return 1000 * statistics.median(seconds(action) for _ in range(runs))
+
+
 def race(
     work: str, openssh: Action, ours: Action, runs: int, goal: Optional[float] = None, warm_up: bool = True
 ) -> Row:

@@ -12,10 +12,10 @@ from lab.ansible import inventory_entry, run_play
 from lab.lab import Word
 from lab.processes import command_line, marked, masters_under, proportional_kib, resident_kib
 
+from .fast import MITOGEN, twelve_tasks
 from .race import Contestant, Row, contestants, race, seconds
 
 MIB = 1 << 20
-MITOGEN = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy"
 
 
 def both(
@@ -133,21 +133,13 @@ def delegation(lab: Lab, _: Sshd) -> Iterator[Row]:
 def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
     port = int(next(line for line in lab.ssh("-G", "far").stdout.splitlines() if line.startswith("port ")).split()[1])
     hosts = {"far": inventory_entry(server, ansible_port=port)}
-    tasks: list[dict[str, Any]] = []
-    for number in range(4):
-        tasks += [
-            {"command": "true"},
-            {"copy": {"content": "{{ 10 ** 9 | random }}", "dest": f"{server.home}/{number}"}},
-            {"stat": {"path": f"{server.home}/{number}"}},
-        ]
+    tasks = twelve_tasks(server.home)
 
     def play(prefix: list[Word], env: dict[str, str], tasks: list[dict[str, Any]]) -> None:
         folder = {"ANSIBLE_SSH_CONTROL_PATH_DIR": f"{lab.folder}/cp{len(prefix)}"}
         result = run_play(lab, hosts, tasks, prefix=prefix, env={**folder, **env})
         assert result.returncode == 0, result.stdout + result.stderr
 
-    mitogen = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN, "ANSIBLE_STRATEGY": "mitogen_linear"}
-    assert os.path.isdir(MITOGEN), "install ansible-mitogen"
     wrapped: list[Word] = ["broker", "with"]
     one_setting: list[Word] = ["env", f"ANSIBLE_SSH_EXECUTABLE={lab.bin}/broker-ssh"]
     pairings: list[tuple[str, list[Word], dict[str, str], float]] = [
@@ -155,7 +147,7 @@ def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
         ("ssh_executable alone", one_setting, {}, 1.0),
         ("transfer_method=piped", wrapped, {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
         ("pipelining", wrapped, {"ANSIBLE_PIPELINING": "True"}, 1.0),
-        ("Mitogen", wrapped, mitogen, 1.0),
+        ("Mitogen", wrapped, MITOGEN, 1.0),
     ]
     for name, prefix, env, goal in pairings:
         play([], {}, [{"raw": "true"}])
@@ -164,7 +156,7 @@ def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
             f"12 tasks, 50 ms, {name}",
             lambda: play([], env, tasks),
             lambda: play(prefix, env, tasks),
-            3 if env is mitogen else 1,
+            3,
             goal,
             False,
         )

@@ -54,10 +54,10 @@ def test_ansibles_one_path_for_two_routes_reaches_each_its_own(lab, first):
 
 
 @pytest.mark.parametrize("verb", ["exit", "stop"])
-@pytest.mark.parametrize("how", [["-fN"], ["-oControlPersist=60"]])
+@pytest.mark.parametrize("how", [["-fNM"], ["-M", "-oControlPersist=60"], ["-fN", "-oControlMaster=auto"]])
 def test_one_masters_end_leaves_the_other(lab, server, verb, how):
     for path in "AB":
-        output(lab.ssh("-M", *how, "-S", path, "-i", "other", "host", "true"))
+        output(lab.ssh(*how, "-S", path, "-i", "other", "host", "true"))
     output(lab.ssh("-S", "B", "-O", verb, "host"))
     assert_one_line(lab.ssh("-S", "B", "-O", "check", "host"), "no master")
     port, forward = forward_to(server)
@@ -108,3 +108,43 @@ def test_a_call_that_goes_to_the_background_says_what_it_has_to_first(lab):
     server = lab.key_host()
     result = lab.ssh("-fN", f"-L{server.address}:{server.port}:localhost:1", "-R0:localhost:1", "host")
     assert result.returncode == 0 and "Address already in use" in result.stderr and "Allocated port" in result.stderr
+
+
+@pytest.mark.parametrize("master", ["-M", "-oControlMaster=auto"])
+@pytest.mark.parametrize("end", ["stop", "restart", "logout"])
+def test_a_master_that_is_over_leads_nobody_to_its_host(lab, master, end):
+    one, two = lab.key_host("one"), lab.key_host("two")
+    output(lab.ssh(master, "-oControlPersist=60", "-Ss", "one", "true"))
+    if end == "restart":
+        one.restart()
+    else:
+        output(lab.ssh("-Ss", "-Ostop", "one") if end == "stop" else lab.broker("logout", "--all"))
+    wait_until(lambda: not lab.status()["connections"])
+    assert output(lab.ssh("-Ss", "two", "echo $HOME")) == f"{two.home}\n"
+
+
+def test_ansibles_path_misleads_no_scp_that_turns_its_master_off(lab):
+    _, two = lab.key_host("one"), lab.key_host("two")
+    ansible = "-oControlMaster=auto", "-oControlPersist=60", "-oControlPath=s"
+    output(lab.ssh(*ansible, "one", "true"))
+    assert output(lab.ssh("-oControlMaster=no", *ansible, "two", "echo $HOME")) == f"{two.home}\n"
+
+
+def test_the_first_master_keeps_its_socket(lab):
+    one, _ = lab.key_host("one"), lab.key_host("two")
+    output(lab.ssh("-fNM", "-Ss", "one"))
+    assert "already exists" in lab.ssh("-M", "-Ss", "two", "true").stderr
+    output(lab.ssh("-X", "-Ss", "one", "true", env={"BROKER_FALLBACK": "auto"}))
+    output(lab.ssh("-Styop", "-Oexit", "one"))
+    assert output(lab.ssh("-Ss", "two", "echo $HOME")) == f"{one.home}\n" and one.logins() == 2
+
+
+def test_a_masters_forwards_and_limits_hold_for_later_calls(lab):
+    server, socks = lab.key_host(), free_port()
+    lab.configure(f"LocalForward {free_port()} localhost:1\nExitOnForwardFailure yes")
+    output(lab.ssh("-fNM", "-Ss", "-oPermitRemoteOpen=none", "host"))
+    output(lab.ssh("-Ss", "host", "true"))
+    output(lab.ssh("-Ss", "-Oforward", f"-R{socks}", "host"))
+    with socket.create_connection(("127.0.0.1", socks), 60) as link:
+        link.sendall(b"\4\1" + server.port.to_bytes(2, "big") + socket.inet_aton(server.address) + b"\0")
+        assert link.recv(8)[1] == 91

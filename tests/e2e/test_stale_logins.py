@@ -21,6 +21,16 @@ def test_a_login_whose_password_had_expired_is_not_used_again(lab):
     assert output(lab.ssh("host", "echo in", env=lab.askpass(NEW))) == "in\n"
 
 
+def test_nor_if_only_sftp_has_met_that(lab):
+    server = lab.host()
+    expire_password(server)
+    lab.login("host")
+    copy = "broker-scp", "-F", lab.config, lab.config, "host:copy"
+    assert lab.run(*copy).returncode != 0
+    server.set_password(NEW)
+    output(lab.run(*copy, env=lab.askpass(NEW)))
+
+
 def test_a_command_that_only_prints_that_warning_costs_no_login(lab):
     server = lab.host()
     lab.login("host")
@@ -47,13 +57,15 @@ def test_the_password_method_changes_an_expired_password(lab):
 
 
 def test_a_change_through_prompts_leaves_the_new_password_remembered(lab):
-    change = [("Current password: ", PASSWORD), ("New password: ", NEW), ("Retype new password: ", NEW)]
+    current = "Changing password for me.\nCurrent password: "
+    change = [(current, PASSWORD), ("New password: ", NEW), ("Retype new password: ", NEW)]
     server = OddServer(lab, "host", [PASSWORD_ROUND, *([(prompt, False, answer)] for prompt, answer in change)])
     output(lab.ssh("host", "true", env=changing_askpass(lab)))
-    server.rounds = [[("Password:", False, NEW)]]
+    server.rounds[0] = [("Password:", False, NEW)]
     output(lab.ssh("-O", "stop", "host"))
-    output(lab.ssh("host", "true"))
-    assert (server.accepted, server.rejected) == (2, 0)
+    lab.prompts.unlink()
+    output(lab.ssh("host", "true", env=changing_askpass(lab)))
+    assert (server.accepted, server.rejected) == (2, 0) and lab.asked()[0].endswith(current)
 
 
 @pytest.fixture(params=["password", "keyboard-interactive"])

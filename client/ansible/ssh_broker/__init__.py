@@ -1,19 +1,47 @@
 """ssh-broker's Ansible plugin. It carries delegated synchronize, and tells the broker what a call is for.
 
 internals.py is the only module that uses Ansible's private methods, and synchronize.py decides how a copy goes.
+fast/, hub/ and worker/ are `--fast`.
 """
 import os
 from typing import Any, Dict, Optional
 
+from ansible.utils.display import Display
+
 from . import internals, synchronize
 from .hosts import address_of, purpose
 
+SYNCHRONIZE = "ansible.posix.synchronize"
 FACT_MODULES = {"setup", "ansible.builtin.setup", "ansible.legacy.setup"}
 
 
 def attach(vars_folder: str) -> None:
     internals.restore_vars_plugins(vars_folder)
-    internals.hook(name_host, run_module)
+    if os.environ.get("BROKER_FAST") != "yes" or not attach_with_workers():
+        internals.hook(name_host, run_module)
+
+
+def attach_with_workers() -> bool:
+    try:
+        from .fast import connection, link
+
+        internals.check(internals.EXPECTED + internals.EXPECTED_BY_FAST)
+        hub = link.HubLink()
+    except Exception as error:
+        Display().warning(f"ssh-broker's --fast does not work with this Ansible ({error}). Tasks run the ordinary way.")
+        return False
+
+    def on_connection(stock: Any, name: str) -> None:
+        name_host(stock, name)
+        connection.adopt(stock, hub)
+
+    def on_module(step: internals.Step, module: Optional[str], arguments: Dict[str, Any]) -> Dict[str, Any]:
+        result = None if module == SYNCHRONIZE else connection.run_in_worker(step, arguments)
+        return run_module(step, module, arguments) if result is None else result
+
+    internals.hook(on_connection, on_module)
+    internals.hook_commands(connection.run_command)
+    return True
 
 
 def name_host(connection: Any, name: str) -> None:
@@ -25,7 +53,7 @@ def name_host(connection: Any, name: str) -> None:
 
 
 def run_module(step: internals.Step, module: Optional[str], arguments: Dict[str, Any]) -> Dict[str, Any]:
-    if module == "ansible.posix.synchronize":
+    if module == SYNCHRONIZE:
         return synchronize.run(step, arguments)
     if step.connection.transport != "ssh":
         return step.execute(arguments)

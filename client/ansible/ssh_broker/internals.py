@@ -20,6 +20,11 @@ EXPECTED: List[Tuple[Any, str, List[str]]] = [
     (ActionBase, "_execute_module", ["module_name", "module_args"]),
     (ActionBase, "_compute_environment_string", ["raw_environment_out"]),
 ]
+EXPECTED_BY_FAST: List[Tuple[Any, str, List[str]]] = [
+    (ActionBase, "_low_level_execute_command", ["cmd", "sudoable", "in_data"]),
+    (ActionBase, "_make_tmp_path", []),
+    (ActionBase, "_is_become_unprivileged", []),
+]
 
 # Ansible forks for each task, so a process has one executor. The context is from before delegate_to changed it.
 running: Dict[str, Any] = {}
@@ -36,21 +41,26 @@ def restore_vars_plugins(our_folder: str) -> None:
         list(vars_loader.all(class_only=True))
 
 
-def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dict[str, Any]]) -> None:
-    """Changes nothing unless it can change everything."""
-    for owner, name, parameters in EXPECTED:
+def check(expected: List[Tuple[Any, str, List[str]]]) -> None:
+    for owner, name, parameters in expected:
         if list(inspect.signature(getattr(owner, name)).parameters)[1:len(parameters) + 1] != parameters:
             raise TypeError(f"{owner.__name__}.{name} has other parameters")
+
+
+def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dict[str, Any]]) -> None:
+    """Changes nothing unless it can change everything."""
+    check(EXPECTED)
     stock_run = TaskExecutor.run
     stock_execute: Callable[..., Dict[str, Any]] = ActionBase._execute_module
     stock_set_options = running["set_options"] = TaskExecutor._set_connection_options
 
     def run(self: Any) -> Any:
-        running.update(executor=self, play_context=self._play_context.copy())
+        running.update(executor=self, play_context=self._play_context.copy(), given_variables=set(self._job_vars))
         return stock_run(self)
 
-    def set_options(self: Any, *arguments: Any, **named: Any) -> Any:
-        names = stock_set_options(self, *arguments, **named)
+    def set_options(self: Any, variables: Any, *more: Any, **named: Any) -> Any:
+        names = stock_set_options(self, variables, *more, **named)
+        running["connection_variables"] = variables
         keep_password_pipe_open(self._connection)
         on_connection(self._connection, self._task.delegate_to or self._host.name)
         return names
@@ -60,6 +70,24 @@ def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dic
         return on_module(step, module_name, module_args)
 
     TaskExecutor.run, TaskExecutor._set_connection_options, ActionBase._execute_module = run, set_options, execute
+
+
+def hook_commands(on_command: Callable[..., Optional[Dict[str, Any]]]) -> None:
+    """For `--fast`. `on_command` gets a way to run any command in this one's place, and gives None to stay out."""
+    check(EXPECTED_BY_FAST)
+    stock = ActionBase._low_level_execute_command
+
+    def execute(self: Any, cmd: str, sudoable: bool = True, in_data: Any = None, *more: Any, **named: Any) -> Any:
+        def run(command: str) -> Any:
+            return stock(self, command, sudoable, in_data, *more, **named)
+
+        return on_command(self._connection, run, cmd, in_data) or run(cmd)
+
+    ActionBase._low_level_execute_command = execute
+
+
+def shell_of(connection: Any) -> Any:
+    return connection._shell
 
 
 def keep_password_pipe_open(connection: Any) -> None:
@@ -125,6 +153,21 @@ class Step:
             return self.stock_execute(arguments)
         finally:
             del self.action._compute_environment_string
+
+    def has_chosen_pipelining(self) -> bool:
+        """Whether the user has set it, to whatever value. Ansible adds its own default to the task's variables."""
+        names = running["connection_variables"] if self.task.delegate_to else running["given_variables"]
+        _, origin = constants.config.get_config_value_and_origin(
+            "pipelining", plugin_type="connection", plugin_name=self.connection._load_name
+        )
+        return origin != "default" or "ansible_pipelining" in names or "ansible_ssh_pipelining" in names
+
+    def is_unprivileged(self) -> bool:
+        return bool(self.action._is_become_unprivileged())
+
+    def make_temporary_folder(self) -> None:
+        if self.connection._shell.tmpdir is None:
+            self.action._make_tmp_path()
 
     def ssh_args_parameter(self) -> str:
         """The synchronize module's parameter for more ssh options, which ansible.posix has renamed."""

@@ -1,0 +1,63 @@
+"""Ansible's commands around a module. They are put off, so that they travel with it."""
+import functools
+import inspect
+import os
+import re
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+
+from ..worker.steps import OWNER_MODES
+
+MAX_FOLDED_FILE_BYTES = 1 << 20
+PLAIN_PATH = re.compile(r"/[\w./+@-]*$")
+
+
+class Step(NamedTuple):
+    words: List[str]  # for worker/steps.py
+    content: bytes
+    ordinary_way: Callable[[], object]
+
+
+class Housekeeping:
+    """It learns which commands those are from the shell plugin that writes them, and so never parses one."""
+
+    def __init__(self, shell: Any) -> None:
+        self.written: Dict[str, Tuple[str, Dict[str, Any]]] = {}
+        self.steps: List[Step] = []
+        self.folder = ""  # the temporary one, if it is the login user's alone
+        for method in "expand_user", "mkdtemp", "chmod", "remove":
+            setattr(shell, method, functools.partial(self.note, method, getattr(shell, method)))
+
+    def note(self, method: str, write: Callable[..., str], *words: Any, **named: Any) -> str:
+        command = write(*words, **named)
+        self.written[command] = method, dict(inspect.signature(write).bind(*words, **named).arguments)
+        return command
+
+    def recognise(self, command: str) -> Tuple[str, Dict[str, Any]]:
+        """The shell plugin's method and arguments. The method is empty for any command that we leave alone."""
+        method, arguments = self.written.pop(command, ("", {}))
+        is_usual = {
+            "mkdtemp": lambda: arguments.get("basefile")
+            and arguments.get("mode", 0o700) == 0o700
+            and not arguments.get("system")
+            and PLAIN_PATH.match(arguments.get("tmpdir") or ""),
+            "chmod": lambda: arguments["mode"] in OWNER_MODES and all(map(self.is_inside, arguments["paths"])),
+            "remove": lambda: self.folder and os.path.normpath(arguments["path"]) == self.folder,
+        }.get(method, lambda: True)
+        return (method, arguments) if is_usual() else ("", {})
+
+    def is_inside(self, path: str) -> bool:
+        return bool(self.folder) and (os.path.normpath(path) + "/").startswith(self.folder + "/")
+
+    def content_of(self, source: str, destination: str) -> Optional[bytes]:
+        """A small upload's mode and bytes. Nothing if it should go by itself."""
+        try:
+            if not self.is_inside(destination) or not 0 <= os.path.getsize(source) <= MAX_FOLDED_FILE_BYTES:
+                return None
+            with open(source, "rb") as file:
+                return b"%04o" % (os.fstat(file.fileno()).st_mode & 0o777) + file.read()
+        except OSError:
+            return None
+
+    def take(self) -> List[Step]:
+        steps, self.steps = self.steps, []
+        return steps

@@ -1,0 +1,194 @@
+"""The worker's loop. It reads requests from stdin, forks a task for each, and writes the results to stdout.
+
+Every request gets a `done`, or else is missing from a `leaving`, which proves that it was never begun.
+"""
+import contextlib
+import gc
+import importlib
+import os
+import select
+import signal
+import time
+from typing import Any, Dict, Optional, Sequence
+
+from . import frames
+from .archives import Archive, CommonCode, Importer
+from .staleness import Surroundings
+from .steps import perform_all
+from .task import Task
+
+READY = b"ssh-broker's worker is ready\n"
+KILL_AFTER_SECONDS = 2
+# Every wrapper imports these.
+WRAPPER_IMPORTS = "datetime pkgutil resource runpy tempfile encodings.cp437".split()
+
+
+class Child:
+    def __init__(self, pid: int, output: int, errors: int, folder: str) -> None:
+        self.pid, self.folder = pid, folder
+        self.streams = {output: bytearray(), errors: bytearray()}
+        self.open = [output, errors]
+        self.kill_at: Optional[float] = None
+
+    def read(self, pipe: int) -> bool:
+        """False if there was nothing."""
+        try:
+            data = os.read(pipe, 1 << 20)
+        except BlockingIOError:
+            return False
+        self.streams[pipe] += data
+        if not data:
+            self.open.remove(pipe)
+        return bool(data)
+
+    def signal(self, number: int) -> None:
+        with contextlib.suppress(OSError):
+            os.killpg(self.pid, number)
+
+    def cancel(self) -> None:
+        """As when its terminal closes."""
+        self.signal(signal.SIGHUP)
+        self.kill_at = self.kill_at or time.monotonic() + KILL_AFTER_SECONDS
+
+    def status(self) -> Optional[int]:
+        """What a shell would give. What the task left running is not waited for, as on a terminal."""
+        if self.kill_at and time.monotonic() >= self.kill_at:
+            self.signal(signal.SIGKILL)
+        pid, status = os.waitpid(self.pid, os.WNOHANG)
+        if pid == 0:
+            return None
+        for pipe in list(self.open):
+            self.read(pipe)
+        self.close()
+        return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
+
+    def close(self) -> None:
+        for pipe in self.streams:
+            os.close(pipe)
+
+
+class Server:
+    def __init__(self, under_sudo: bool) -> None:
+        self.under_sudo = under_sudo
+        self.surroundings = Surroundings()
+        self.archives: Dict[str, Archive] = {}
+        self.common: Optional[CommonCode] = None
+        self.children: Dict[int, Child] = {}  # by request
+        self.is_leaving = False
+        self.received = bytearray()
+        # Nothing that is imported or forked can then reach the session by mistake.
+        self.input, self.output = os.dup(0), os.dup(1)
+        with open(os.devnull, "r+b") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self.wake, self.waker = os.pipe()
+        os.set_blocking(self.waker, False)
+        signal.set_wakeup_fd(self.waker)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def serve(self) -> Optional[Task]:
+        """Gives a task in each fork, and nothing in the worker itself, when it is over."""
+        os.write(self.output, READY)
+        for name in WRAPPER_IMPORTS:
+            importlib.import_module(name)
+        while self.children or not self.is_leaving:
+            frame = frames.take(self.received)
+            task = self.handle(frame) if frame else None
+            if task:
+                return task
+            if not frame:
+                self.wait()
+        return None
+
+    def wait(self) -> None:
+        owners = {pipe: child for child in self.children.values() for pipe in child.open}
+        timeout = 0.1 if any(child.kill_at for child in self.children.values()) else None
+        for pipe in select.select([self.wake, *owners, *([self.input] if self.input >= 0 else [])], [], [], timeout)[0]:
+            if pipe in owners:
+                owners[pipe].read(pipe)
+            elif pipe == self.wake:
+                os.read(pipe, 4096)
+            else:
+                self.receive()
+        for request, child in list(self.children.items()):
+            status = child.status()
+            if status is not None:
+                del self.children[request]
+                self.send({"done": request, "status": status}, [bytes(data) for data in child.streams.values()])
+                if child.kill_at and child.folder:
+                    perform_all([["remove", child.folder]], [b""], self.under_sudo)  # Ansible may be gone
+
+    def receive(self) -> None:
+        data = os.read(self.input, 1 << 20)
+        self.received += data
+        if not data:
+            os.close(self.input)
+            self.input = -1
+            self.leave()
+
+    def send(self, fields: Dict[str, Any], blobs: Sequence[bytes] = ()) -> None:
+        data = memoryview(frames.encode(fields, blobs))
+        try:
+            while data:
+                data = data[os.write(self.output, data):]
+        except OSError:
+            self.quit()
+
+    def leave(self) -> None:
+        if not self.is_leaving:
+            self.is_leaving = True
+            self.send({"leaving": list(self.children)})
+
+    def quit(self) -> None:
+        self.is_leaving = True
+        for child in self.children.values():
+            child.cancel()
+
+    def handle(self, frame: frames.Frame) -> Optional[Task]:
+        fields = frame.fields
+        if "quit" in fields:
+            self.quit()
+        elif "cancel" in fields:
+            if fields["cancel"] in self.children:
+                self.children[fields["cancel"]].cancel()
+        elif self.is_leaving or ("archive" in fields and self.surroundings.have_changed()):
+            self.leave()
+        else:
+            done = perform_all(fields["steps"], frame.blobs, self.under_sudo)
+            if "archive" in fields and done == len(fields["steps"]):
+                return self.start(fields, *frame.blobs[done:])
+            self.send({"done": fields["request"], "steps": done})
+        return None
+
+    def start(self, fields: Dict[str, Any], head: bytes, text: bytes, tail: bytes) -> Optional[Task]:
+        """The archive's text comes only until a task has run with it."""
+        if fields["archive"] not in self.archives:
+            self.archives[fields["archive"]] = Archive(text)
+            self.common = self.common or CommonCode(self.archives[fields["archive"]])
+            # Otherwise each fork's collector visits, and so copies, all of the worker's memory.
+            getattr(gc, "freeze", gc.collect)()
+        assert self.common
+        archive = self.archives[fields["archive"]]
+        (output, their_output), (errors, their_errors) = os.pipe(), os.pipe()
+        pid = os.fork()
+        if pid == 0:
+            for pipe in {output, errors, self.input, self.output, self.wake, self.waker} - {-1}:
+                os.close(pipe)
+            for child in self.children.values():
+                child.close()
+            importer = Importer(archive, self.common.modules_for(archive))
+            return Task(head + archive.text + tail, fields["variables"], importer, their_output, their_errors)
+        for pipe in their_output, their_errors:
+            os.close(pipe)
+        for pipe in output, errors:
+            os.set_blocking(pipe, False)
+        self.children[fields["request"]] = Child(pid, output, errors, fields["folder"])
+        return None
+
+
+def main(under_sudo: bool) -> None:
+    task = Server(under_sudo).serve()
+    if task:
+        task.run()
+    else:
+        os._exit(0)
