@@ -87,8 +87,11 @@ broker-*) command=${program#broker-} ;;
     ;;
 esac
 if [ "$command" = with ]; then
-    [ $# -gt 1 ] && [ "$1" = -- ] && offer "command 3"
-    offer "command 2"
+    ours=2
+    [ $# -gt 1 ] && [ "$1" = --fast ] && ours=3 && shift
+    [ $# -gt 1 ] && [ "$1" = -- ] && offer "command $((ours + 1))"
+    case $#:$current in 1:-*) offer words "--fast --help" ;; esac
+    offer "command $ours"
 fi
 
 config='' flag='' operands=0

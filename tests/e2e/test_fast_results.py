@@ -30,11 +30,12 @@ def comparable(value):
 
 
 def files_in(*folders):
+    """Without the payload that a module leaves if it is killed, whose name is random."""
     return {
         str(path): (path.stat().st_mode, path.stat().st_uid, path.is_file() and path.read_bytes())
         for folder in folders
         for path in folder.rglob("*")
-        if not re.search("__pycache__|/async/", str(path))
+        if not re.search("__pycache__|/async/|(killed|command)_payload", str(path))
     }
 
 

@@ -90,13 +90,13 @@ def commands_and_facts(work):
         {"old_style": {}},
         {"setup": {"gather_subset": ["!all", "!min", "platform", "user", "distribution"]}},
         {"getent": {"database": "passwd", "key": "app"}},
-        {"wait_for": {"path": f"{work}/text"}},
+        {"wait_for": {"path": f"{work}/text", "timeout": 5}},
         {"tempfile": {"path": f"{work}/missing"}},
         {"user": {"name": "app"}, "check_mode": True},
         {"group": {"name": "newcomers"}, "check_mode": True},
         {"debconf": {"name": "no-such-package"}},
         {"community.general.python_requirements_info": {}},
-        {"wait_for_connection": {}},
+        {"wait_for_connection": {"timeout": 30}},
     ]
 
 

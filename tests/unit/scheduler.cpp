@@ -360,3 +360,14 @@ TEST_CASE(
         Simulation(seed).run();
     }
 }
+
+TEST_CASE_FIXTURE(Scheduled, "a held session gives up its slot before another login is made") {
+    const Id connection = connect();
+    scheduler.set_yielding(connection, lease().lease);
+    refuse(connection, {.open = 1, .peak = 1});
+    arrive();
+    CHECK(step<action::Reclaim>().size() == 1);
+    CHECK(step<action::Grow>().empty());
+    now += LeaseState::ordinary_close;
+    CHECK(step<action::Grow>().size() == 1);
+}

@@ -23,7 +23,7 @@ def attach(vars_folder: str) -> None:
 
 def attach_with_workers() -> bool:
     try:
-        from .fast import connection, link
+        from .fast import connection, dependencies, link
 
         internals.check(internals.EXPECTED + internals.EXPECTED_BY_FAST)
         hub = link.HubLink()
@@ -41,6 +41,8 @@ def attach_with_workers() -> bool:
 
     internals.hook(on_connection, on_module)
     internals.hook_commands(connection.run_command)
+    shared = dependencies.Dependencies(hub)
+    internals.hook_packing(shared.pack, shared.parse, shared.find_imports)
     return True
 
 

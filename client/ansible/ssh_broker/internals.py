@@ -1,13 +1,16 @@
 """All use of Ansible's private methods and attributes."""
 import copy
+import functools
 import inspect
 import io
 import os
 import re
 import shlex
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from types import CodeType
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 from ansible import constants
+from ansible.executor import module_common
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import vars_loader
@@ -84,6 +87,30 @@ def hook_commands(on_command: Callable[..., Optional[Dict[str, Any]]]) -> None:
         return on_command(self._connection, run, cmd, in_data) or run(cmd)
 
     ActionBase._low_level_execute_command = execute
+
+
+def names_in(code: CodeType) -> Set[str]:
+    return set(code.co_names).union(*(names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def hook_packing(pack: Callable[..., Any], parse: Callable[..., Any], find_imports: Callable[..., Any]) -> None:
+    """For `--fast`. It only saves time, so it stays out of an Ansible that packs in another way."""
+    known = {"submodules", "optional_imports", "ModuleDepFinder"}
+    if not known <= names_in(getattr(module_common, "recursive_finder", check).__code__):
+        return
+    stock = module_common.ModuleDepFinder
+
+    def finder(*words: Any, **named: Any) -> Any:
+        # The class finds itself by this name.
+        module_common.ModuleDepFinder = stock
+        try:
+            return find_imports(stock, *words, **named)
+        finally:
+            module_common.ModuleDepFinder = finder
+
+    module_common.recursive_finder = functools.partial(pack, module_common.recursive_finder)
+    module_common.ModuleDepFinder = finder
+    module_common.compile = parse
 
 
 def shell_of(connection: Any) -> Any:

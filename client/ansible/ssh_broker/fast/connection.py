@@ -180,18 +180,14 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         raise NeedsOrdinaryWay()
 
 
-@functools.lru_cache(maxsize=None)
-def with_workers(stock: type) -> type:
-    return type("Connection", (Connection, stock), {"__module__": stock.__module__})
-
-
 def adopt(connection: Any, hub: HubLink) -> None:
     """For each task, and each item of a loop, once its options are set."""
     if not isinstance(connection, Connection):
         is_ours = connection.transport == "ssh" and program_of(connection) == "broker"
         if not is_ours or internals.shell_of(connection).SHELL_FAMILY != "sh" or constants.DEFAULT_KEEP_REMOTE_FILES:
             return
-        connection.__class__ = with_workers(type(connection))
+        stock = type(connection)
+        connection.__class__ = type("Connection", (Connection, stock), {"__module__": stock.__module__})
         connection.hub, connection.housekeeping = hub, Housekeeping(internals.shell_of(connection))
     connection.ssh, connection.facts = ssh_words(connection), None
 

@@ -35,15 +35,15 @@ class Housekeeping:
     def recognise(self, command: str) -> Tuple[str, Dict[str, Any]]:
         """The shell plugin's method and arguments. The method is empty for any command that we leave alone."""
         method, arguments = self.written.pop(command, ("", {}))
-        is_usual = {
-            "mkdtemp": lambda: arguments.get("basefile")
-            and arguments.get("mode", 0o700) == 0o700
-            and not arguments.get("system")
-            and PLAIN_PATH.match(arguments.get("tmpdir") or ""),
-            "chmod": lambda: arguments["mode"] in OWNER_MODES and all(map(self.is_inside, arguments["paths"])),
-            "remove": lambda: self.folder and os.path.normpath(arguments["path"]) == self.folder,
-        }.get(method, lambda: True)
-        return (method, arguments) if is_usual() else ("", {})
+        return (method, arguments) if self.is_usual(method, arguments) else ("", {})
+
+    def is_usual(self, method: str, arguments: Dict[str, Any]) -> bool:
+        if method == "mkdtemp":
+            is_private = arguments.get("mode", 0o700) == 0o700 and not arguments.get("system")
+            return bool(is_private and arguments.get("basefile") and PLAIN_PATH.match(arguments.get("tmpdir") or ""))
+        if method == "chmod":
+            return arguments["mode"] in OWNER_MODES and all(map(self.is_inside, arguments["paths"]))
+        return method != "remove" or os.path.normpath(arguments["path"]) == self.folder
 
     def is_inside(self, path: str) -> bool:
         return bool(self.folder) and (os.path.normpath(path) + "/").startswith(self.folder + "/")

@@ -51,7 +51,8 @@ class HubLink:
         with ours:
             try:
                 with theirs:
-                    self.door.sendmsg([b"."], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [theirs.fileno()]))])
+                    passed = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [theirs.fileno()])
+                    self.door.sendmsg([b"."], [passed])
                 ours.sendall(frames.encode(fields, blobs))
             except ConnectionError:
                 raise NoHub() from None

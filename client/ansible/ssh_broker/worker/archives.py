@@ -143,7 +143,8 @@ class CommonCode:
         sys.path.remove(NOWHERE)
         modules = {name: sys.modules.pop(name) for name in list(sys.modules) if is_ansibles(name)}
         self.modules = modules if succeeded else {}
-        self.members = {name: archive.members[name] for name in filter(None, map(importer.member_name, self.modules))}
+        names = {importer.member_name(module) for module in self.modules}
+        self.members = {name: member for name, member in archive.members.items() if name in names}
 
     def modules_for(self, archive: Archive) -> Dict[str, ModuleType]:
         """None if the archive has other code under one of those names, as a role's module_utils can cause."""

@@ -190,5 +190,4 @@ def main(under_sudo: bool) -> None:
     task = Server(under_sudo).serve()
     if task:
         task.run()
-    else:
-        os._exit(0)
+    os._exit(0)

@@ -15,7 +15,7 @@ FILES = """/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/sudoers /e
 def watched_paths() -> List[str]:
     """Site folders that do not exist yet count too."""
     sites = [*site.getsitepackages(), site.getusersitepackages()] if hasattr(site, "getsitepackages") else []
-    paths = [sys.executable, *sys.path, *sites, *map(os.path.expanduser, FILES)]
+    paths = [sys.executable, *sys.path, *sites, *(os.path.expanduser(path) for path in FILES)]
     edited_in_place = [f"{glob.escape(folder)}/*.pth" for folder in sites] + ["/etc/sudoers.d/*"]
     return sorted({*paths, *(path for pattern in edited_in_place for path in glob.glob(pattern))})
 

@@ -1,4 +1,8 @@
 """One run of Ansible's wrapper, in a fork of the worker."""
+import atexit
+import contextlib
+import gc
+import io
 import os
 import random
 import signal
@@ -18,7 +22,13 @@ class Task(NamedTuple):
     errors: int
 
     def run(self) -> None:
-        """Makes this process what `python <wrapper` would be. It then ends as any program does."""
+        """Makes this process what `python <wrapper` would be, to its end."""
+        self.take_over()
+        status = execute(self.wrapper)
+        tidy_up()
+        os._exit(status)
+
+    def take_over(self) -> None:
         os.setsid()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -34,6 +44,32 @@ class Task(NamedTuple):
         importer: Any = self.importer
         sys.meta_path.insert(0, importer)
         sys.argv[:] = [""]
-        main = sys.modules["__main__"] = ModuleType("__main__")
-        main.__file__ = "<stdin>"
-        exec(compile(self.wrapper, "<stdin>", "exec", dont_inherit=True), vars(main))
+
+
+def execute(wrapper: bytes) -> int:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__file__ = "<stdin>"
+    try:
+        exec(compile(wrapper, "<stdin>", "exec", dont_inherit=True), vars(main))
+    except SystemExit as ending:
+        if ending.code is None or isinstance(ending.code, int):
+            return (ending.code or 0) & 0xFF
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        return 1
+    return 0
+
+
+def tidy_up() -> None:
+    """What can be seen of Python's own exit. Freeing the worker's every object would take as long as most modules."""
+    if "threading" in sys.modules:
+        getattr(sys.modules["threading"], "_shutdown")()
+    atexit._run_exitfuncs()
+    files = [item for item in gc.get_objects() if issubclass(type(item), (io.TextIOWrapper, io.BufferedIOBase))]
+    for file in [*files, sys.stdout, sys.stderr]:
+        with contextlib.suppress(Exception):
+            file.flush()
+    del files
+    gc.collect()
