@@ -12,7 +12,7 @@ file(CONFIGURE OUTPUT generated/delegation_scripts.hpp CONTENT "#pragma once\nna
 add_library(broker_core STATIC
     auth/agent_reply.cpp auth/key_file.cpp
     crypto/crypto.cpp crypto/hybrid_key.cpp crypto/pem_key.cpp crypto/secret.cpp
-    daemon/listener.cpp
+    daemon/listener.cpp daemon/own_program.cpp
     delegation/rsync_command.cpp delegation/rsync_permit.cpp delegation/shell_words.cpp delegation/shim_request.cpp
     delegation/shim_set.cpp delegation/ssh_call.cpp delegation/sudo_dialogue.cpp
     forward/socks.cpp
@@ -26,7 +26,7 @@ add_library(broker_core STATIC
     pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
-target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE kem ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)
+target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE kem ssh2 spdlog toml)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC
@@ -36,16 +36,16 @@ add_library(broker_async STATIC
     auth/password_login.cpp auth/password_supply.cpp auth/userauth.cpp
     caller/caller.cpp
     connect/host_trust.cpp connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
-    daemon/daemon.cpp daemon/dispatcher.cpp
+    daemon/daemon.cpp daemon/dispatcher.cpp daemon/succession.cpp
     delegation/command_grant.cpp delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp
     delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp
-    pool/route_status.cpp
+    pool/route_restart.cpp pool/route_status.cpp
     session/control.cpp session/relay.cpp session/run.cpp
     ssh/connection.cpp ssh/splice.cpp)
-target_link_libraries(broker_async PUBLIC broker_core Boost::headers)
+target_link_libraries(broker_async PUBLIC broker_core boost)
 target_include_directories(broker_core SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_compile_definitions(broker_async PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_NO_TS_EXECUTORS)
 target_precompile_headers(broker_async PRIVATE <utility> <boost/asio/awaitable.hpp> <algorithm> <functional> <list> <map> <mutex>)

@@ -1,4 +1,5 @@
 #include "broker/daemon/daemon.hpp"
+#include "broker/daemon/succession.hpp"
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
 #include "proto/base/locations.hpp"
@@ -40,7 +41,9 @@ void let_go_of_starter() {
     }
 }
 
-[[noreturn]] void serve(bool detach) {
+enum class Start : std::uint8_t { attached, detached, as_successor };
+
+[[noreturn]] void serve(Start start) {
     harden();
     // Buffers are freed whenever they drain, which must not cost a system call each time.
     proto::os::keep_freed_memory(4 << 20, 8 << 20);
@@ -49,13 +52,22 @@ void let_go_of_starter() {
     const std::string socket = proto::socket_path();
     auto settings = broker::Settings::load(proto::settings_path());
     broker::raise_descriptor_limit();
-    broker::Daemon daemon(std::move(settings), broker::Listener{socket});
-    broker::log::open(proto::log_path(socket));
+    std::optional<broker::Daemon> daemon;
+    if (start == Start::as_successor) {
+        broker::Predecessor predecessor;
+        broker::log::open(proto::log_path(socket));
+        daemon.emplace(std::move(settings), broker::Listener(socket, predecessor.take_listener()),
+                       predecessor.receive_routes());
+        predecessor.await_leave();
+    } else {
+        daemon.emplace(std::move(settings), broker::Listener(socket), std::vector<broker::SavedRoute>());
+        broker::log::open(proto::log_path(socket));
+    }
     broker::log::info("brokerd ", BROKER_RELEASE, " listens at ", socket, " as pid ", ::getpid());
-    if (detach) {
+    if (start != Start::attached) {
         let_go_of_starter();
     }
-    daemon.run();
+    daemon->run();
     // Without unwinding: a thread that waits for a name lookup may still report to an executor.
     std::exit(0);
 }
@@ -66,7 +78,9 @@ int main(int argc, char** argv) {
     const std::string_view flag = argc == 2 ? argv[1] : "";
     try {
         if (argc == 1 || flag == "--detach") {
-            serve(argc == 2);
+            serve(argc == 1 ? Start::attached : Start::detached);
+        } else if (flag == "--succeed") {
+            serve(Start::as_successor);
         } else if (flag == "--check") {
             static_cast<void>(broker::Settings::load(proto::settings_path()));
         } else if (flag == "--version") {

@@ -1,7 +1,3 @@
-find_library(MD_LIBRARY libmd.a REQUIRED)
-# Only the header. The library is loaded if a login needs it.
-find_path(GSSAPI_INCLUDE gssapi/gssapi.h REQUIRED)
-
 add_library(client_core STATIC
     commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
     commands/grant.cpp commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
@@ -21,15 +17,14 @@ add_library(client_core STATIC
     transfer/glob.cpp transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp
     transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/subsystem.cpp
     transfer/write_order.cpp)
-target_link_libraries(client_core PUBLIC proto PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json "${MD_LIBRARY}" ${CMAKE_DL_LIBS})
-target_include_directories(client_core SYSTEM PRIVATE "${GSSAPI_INCLUDE}")
+target_link_libraries(client_core PUBLIC proto PRIVATE cli11 json boost gssapi ${CMAKE_DL_LIBS})
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)
 unite_folders(client_core)
 
 add_executable(broker main.cpp)
 target_link_libraries(broker PRIVATE client_core)
 # It starts thousands of times in one play, and loading libstdc++ would double what that costs.
-if(NOT BROKER_SANITIZE)
+if(NOT BROKER_SANITIZE AND NOT APPLE)
     target_link_options(broker PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 

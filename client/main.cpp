@@ -25,6 +25,7 @@ constexpr auto commands = std::to_array<Command>({
     {"doctor", doctor_main, 1, "check the set-up, and the way to a host"},
     {"reload", reload_main, 1, "apply broker.toml without dropping connections"},
     {"logs", logs_main, 1, "print the daemon's log"},
+    {"restart", restart_main, 1, "switch to the installed daemon, keeping logins and running commands"},
     {"stop", stop_main, 1, "stop the daemon once running commands have finished"},
     {"ssh", ssh_main, proto::failure_status, "stand in for ssh; also broker-ssh"},
     {"sftp", sftp_main, proto::failure_status, "stand in for sftp; also broker-sftp"},

@@ -55,6 +55,8 @@ void detail::put(Writer& out, const T& value) {
         out.string(value);
     } else if constexpr (is_a<T, std::chrono::duration>) {
         out.u32(static_cast<std::size_t>(std::clamp<std::int64_t>(value.count(), 0, UINT32_MAX)));
+    } else if constexpr (is_a<T, std::chrono::time_point>) {
+        out.u64(static_cast<std::uint64_t>(value.time_since_epoch().count()));
     } else if constexpr (is_a<T, std::optional>) {
         out.boolean(value.has_value());
         if (value) {
@@ -80,6 +82,8 @@ void detail::get(Reader& in, T& value) {
         value = static_cast<T>(in.u32());
     } else if constexpr (std::is_same_v<T, std::string>) {
         value = in.string();
+    } else if constexpr (is_a<T, std::chrono::time_point>) {
+        value = T(typename T::duration(static_cast<std::int64_t>(in.u64())));
     } else if constexpr (is_a<T, std::optional>) {
         value.reset();
         if (in.boolean()) {

@@ -29,6 +29,7 @@ enum class FrameType : std::uint8_t {
     rule_query = 20,
     grant = 21,
     guarded = 22, ///< its payload is another request's whole frame
+    restart = 23,
     // From the client, during a request
     input = 30,
     input_end = 31,
@@ -53,12 +54,15 @@ enum class FrameType : std::uint8_t {
     done = 70,
     failed = 71,
     status = 72,
+    // From a daemon to its successor
+    saved_route = 80,
+    secret = 81,
 };
 
-/// Whether this release knows the type.
+/// Whether this release's client knows the type.
 constexpr bool is_known(FrameType type) {
     const auto within = [type](FrameType first, FrameType last) { return type >= first && type <= last; };
-    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::guarded) ||
+    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::restart) ||
            within(FrameType::input, FrameType::local_result) ||
            within(FrameType::notice, FrameType::local_operation) ||
            within(FrameType::done, FrameType::status);

@@ -127,7 +127,8 @@ struct Login {
     static constexpr FrameType type = FrameType::login;
     Target target;
     std::chrono::seconds hold{0}; ///< 0 leaves the route's idle timeout alone
-    static auto fields(auto& self) { return std::tie(self.target, self.hold); }
+    std::optional<std::chrono::seconds> expires;
+    static auto fields(auto& self) { return std::tie(self.target, self.hold, self.expires); }
 };
 
 /// ssh's `-O`.
@@ -162,6 +163,12 @@ struct Logout {
 
 struct Stop {
     static constexpr FrameType type = FrameType::stop;
+    bool force = false;
+    static auto fields(auto& self) { return std::tie(self.force); }
+};
+
+struct Restart {
+    static constexpr FrameType type = FrameType::restart;
     bool force = false;
     static auto fields(auto& self) { return std::tie(self.force); }
 };
@@ -285,7 +292,7 @@ struct Consumed {
     static auto fields(auto& self) { return std::tie(self.bytes); }
 };
 
-// The `done` frame carries one of the next six, by the request. They share one layout, a number and a text,
+// The `done` frame carries one of the next seven, by the request. They share one layout, a number and a text,
 // so some have a field that only keeps its place.
 
 struct Exited {
@@ -299,7 +306,10 @@ struct LoggedIn {
     std::uint32_t reserved = 0;
     std::string methods;
     bool was_held = false;
-    static auto fields(auto& self) { return std::tie(self.reserved, self.methods, self.was_held); }
+    std::optional<std::chrono::seconds> expires;
+    static auto fields(auto& self) {
+        return std::tie(self.reserved, self.methods, self.was_held, self.expires);
+    }
 };
 
 struct ControlDone {
@@ -319,6 +329,19 @@ struct Stopping {
     static constexpr FrameType type = FrameType::done;
     std::uint32_t other_clients = 0;
     static auto fields(auto& self) { return std::tie(self.other_clients); }
+};
+
+struct Restarted {
+    static constexpr FrameType type = FrameType::done;
+    std::uint32_t other_clients = 0; ///< which stay with the old daemon
+    std::string exe;
+    std::uint32_t pid = 0;
+    std::string release;
+    std::uint32_t logins = 0;
+    Strings lost; ///< the routes that a person must log in to again
+    static auto fields(auto& self) {
+        return std::tie(self.other_clients, self.exe, self.pid, self.release, self.logins, self.lost);
+    }
 };
 
 struct Reloaded {
@@ -349,6 +372,9 @@ std::string to_request_frame(const Request& request) {
     bool needs_guard = false;
     if constexpr (requires { request.target; }) {
         needs_guard = request.target.needs_guard();
+    }
+    if constexpr (requires { request.expires; }) {
+        needs_guard = needs_guard || request.expires;
     }
     if constexpr (requires { request.forwards; }) {
         needs_guard = needs_guard || request.forwards.needs_guard();

@@ -66,12 +66,15 @@ struct ConnectionStatus {
     std::uint64_t logins_saved = 0;
     std::vector<ChannelStatus> channels;
     std::string key_exchange;
+    std::optional<std::chrono::seconds> expires;
+    std::optional<bool> remembers_password; ///< or passphrase; the first release does not say
 
     [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
-                        self.bytes_received, self.logins_saved, self.channels, self.key_exchange);
+                        self.bytes_received, self.logins_saved, self.channels, self.key_exchange,
+                        self.expires, self.remembers_password);
     }
 };
 
@@ -117,9 +120,14 @@ struct Status {
     std::vector<Event> fallbacks;
     std::vector<Event> failures;
     std::vector<UnmatchedRule> unmatched_rules;
+    /// Routes that hold a secret and no connection. Only what belongs to the route is filled in.
+    std::vector<ConnectionStatus> remembered;
+    /// Whether `exe` is no longer the file that it started from. The first release does not say.
+    std::optional<bool> was_replaced;
     static auto fields(auto& self) {
         return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
-                        self.queued, self.prompts, self.fallbacks, self.failures, self.unmatched_rules);
+                        self.queued, self.prompts, self.fallbacks, self.failures, self.unmatched_rules,
+                        self.remembered, self.was_replaced);
     }
 };
 

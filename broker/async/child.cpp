@@ -31,16 +31,16 @@ Task<> end_group(pid_t leader) {
 } // namespace
 
 Child::~Child() {
-    if (!reaped_) {
+    if (!let_be_) {
         ::kill(-pid_, SIGHUP);
         Job(executor_, end_group(pid_)).detach();
     }
 }
 
 Task<std::optional<int>> Child::wait(Time deadline) {
-    reaped_ = co_await await_exit(pid_, deadline);
+    let_be_ = co_await await_exit(pid_, deadline);
     int status = 0;
-    if (!reaped_ || ::waitpid(pid_, &status, WNOHANG) != pid_) {
+    if (!let_be_ || ::waitpid(pid_, &status, WNOHANG) != pid_) {
         co_return std::nullopt;
     }
     co_return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -18,10 +18,13 @@ public:
     /// running when it ended is let be.
     Task<std::optional<int>> wait(Time deadline);
 
+    /// Lets it outlive this object, and this process.
+    void release() { let_be_ = true; }
+
 private:
     Executor executor_;
     pid_t pid_;
-    bool reaped_ = false;
+    bool let_be_ = false;
 };
 
 } // namespace broker

@@ -30,6 +30,12 @@ public:
         return object;
     }
 
+    /// Those who hold it keep it, but nobody else finds it.
+    void withdraw(const std::string& name) {
+        const std::scoped_lock lock(mutex_);
+        entries_.erase(name);
+    }
+
     [[nodiscard]] std::vector<std::shared_ptr<T>> all() const {
         const std::scoped_lock lock(mutex_);
         std::vector<std::shared_ptr<T>> objects;

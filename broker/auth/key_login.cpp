@@ -258,8 +258,10 @@ Task<> KeyLogin::add_to_agent(const KeyFile& file) {
 
 Task<std::optional<std::string>> KeyLogin::unlock(const KeyFile& file, const Opener& open) {
     const std::string name = sha256(file.contents.view());
-    auto passphrase = file.encrypted ? keyring_.find(name) : std::make_shared<const Secret>("");
-    const std::uint32_t tries = passphrase ? 1 : userauth_.host().authentication.password_prompts;
+    auto passphrase = file.encrypted ? secrets_.passphrase(name) : std::make_shared<const Secret>("");
+    passphrase = passphrase ? passphrase : keyring_.find(name);
+    const bool is_known = passphrase != nullptr;
+    const std::uint32_t tries = is_known ? 1 : userauth_.host().authentication.password_prompts;
     for (std::uint32_t tried = 0; tried < tries; ++tried, passphrase = nullptr) {
         if (!passphrase) {
             const std::string question = cat("Enter passphrase for key '", file.path, "': ");
@@ -275,7 +277,8 @@ Task<std::optional<std::string>> KeyLogin::unlock(const KeyFile& file, const Ope
         };
         if (auto result = co_await run_blocking(work); result && !result->empty()) {
             if (file.encrypted) {
-                secrets_.hold_passphrase(keyring_.obtain(name, [&] { return passphrase; }));
+                secrets_.hold_passphrase(name, is_known ? passphrase
+                                                        : keyring_.obtain(name, [&] { return passphrase; }));
             }
             co_return result;
         }

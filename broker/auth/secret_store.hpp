@@ -3,12 +3,12 @@
 #include "broker/async/weak_registry.hpp"
 #include "broker/crypto/crypto.hpp"
 
-#include <set>
+#include <tuple>
 
 namespace broker {
 
-/// Passphrases by the digest of the key file that they open. One lasts while any route's SecretStore holds
-/// it.
+/// Passphrases by the digest of the key file that they open, for routes that have yet to use that key. One
+/// lasts while any route's SecretStore holds it, or until the login of such a route expires.
 using Keyring = WeakRegistry<const Secret>;
 
 /// The secrets that worked on one route.
@@ -19,6 +19,7 @@ public:
         std::string host_key; ///< without any certificate, which may be renewed
         std::string prompt;   ///< empty for the password method
         auto operator<=>(const Purpose&) const = default;
+        static auto fields(auto& self) { return std::tie(self.host_key, self.prompt); }
     };
 
     [[nodiscard]] std::optional<Secret> password(const Purpose& purpose) const {
@@ -36,15 +37,24 @@ public:
     }
     void forget(const Purpose& purpose) { passwords_.erase(purpose); }
     void forget_passwords() { passwords_.clear(); }
-    void hold_passphrase(std::shared_ptr<const Secret> passphrase) {
-        passphrases_.insert(std::move(passphrase));
+
+    [[nodiscard]] std::shared_ptr<const Secret> passphrase(const std::string& key_digest) const {
+        const auto found = passphrases_.find(key_digest);
+        return found == passphrases_.end() ? nullptr : found->second;
+    }
+    void hold_passphrase(const std::string& key_digest, std::shared_ptr<const Secret> passphrase) {
+        passphrases_.insert_or_assign(key_digest, std::move(passphrase));
     }
 
     [[nodiscard]] bool empty() const { return passwords_.empty() && passphrases_.empty(); }
+    [[nodiscard]] const std::map<Purpose, Secret>& passwords() const { return passwords_; }
+    [[nodiscard]] const std::map<std::string, std::shared_ptr<const Secret>>& passphrases() const {
+        return passphrases_;
+    }
 
 private:
     std::map<Purpose, Secret> passwords_;
-    std::set<std::shared_ptr<const Secret>> passphrases_;
+    std::map<std::string, std::shared_ptr<const Secret>> passphrases_;
 };
 
 } // namespace broker

@@ -25,6 +25,7 @@ struct TrustedKey {
     std::string key;
     /// known_hosts had it. If it has been taken out since, it is trusted no longer.
     bool was_listed = false;
+    static auto fields(auto& self) { return std::tie(self.key, self.was_listed); }
 };
 
 /// What every login in the daemon shares.

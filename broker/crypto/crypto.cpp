@@ -13,7 +13,12 @@ namespace broker {
 
 void start_crypto() {
     // Threads that wait for a name lookup may outlive main(), so OpenSSL must not tidy up under them.
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    std::uint64_t options = OPENSSL_INIT_NO_ATEXIT;
+#ifdef BROKER_OWN_OPENSSL
+    // The system's settings are for the system's OpenSSL, and may name modules that ours cannot load.
+    options |= OPENSSL_INIT_NO_LOAD_CONFIG;
+#endif
+    OPENSSL_init_crypto(options, nullptr);
 }
 
 std::string random_bytes(std::size_t count) {

@@ -1,6 +1,7 @@
 #include "broker/daemon/daemon.hpp"
 
 #include "broker/async/network.hpp"
+#include "broker/daemon/succession.hpp"
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
 
@@ -11,16 +12,34 @@ namespace broker {
 namespace {
 
 constexpr unsigned max_executors = 8;
+/// After a restart, a client that the old daemon has accepted gets this long to reach its connection.
+constexpr Duration grace_for_last_clients = 5s;
+
+Task<proto::Strings> routes_needing_person(const Pool& pool) {
+    proto::Strings found;
+    const std::function<void(Route&)> collect = [&](const Route& route) {
+        if (route.needs_person()) {
+            found.push_back(route.text());
+        }
+    };
+    co_await visit_routes(pool.routes(), collect);
+    co_return found;
+}
 
 } // namespace
 
-Daemon::Daemon(Settings settings, Listener listener)
+Daemon::Daemon(Settings settings, Listener listener, const std::vector<SavedRoute>& inherited)
     : executors_(std::clamp(std::thread::hardware_concurrency(), 2U, max_executors),
                  [](const std::string& failure) { log::warning(failure); }),
       pool_(executors_, std::move(settings)), listener_(std::move(listener)),
-      dispatcher_(executors_.first(), pool_, [this](bool force) { stop("asked to", force); }),
+      dispatcher_(executors_.first(), pool_, program_,
+                  {[this](bool force) { stop("asked to", force); }, std::bind_front(&Daemon::restart, this)}),
       // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
-      max_clients_(std::max<std::size_t>(descriptor_limit() / 2, 16) - 12) {}
+      max_clients_(std::max<std::size_t>(descriptor_limit() / 2, 16) - 12) {
+    for (const SavedRoute& route : inherited) {
+        pool_.restore(route);
+    }
+}
 
 void Daemon::run() {
     executors_.on_signals({SIGTERM, SIGINT, SIGHUP}, [this](int number) {
@@ -34,12 +53,23 @@ void Daemon::run() {
             log::warning("kept the old settings: ", failure.what());
         }
     });
-    acceptor_ = Job(executors_.first(), accept_clients(), [this](const std::exception_ptr& error) {
-        listener_.close();
-        stop(failure_text(error).value_or(""), false);
-    });
+    start_accepting();
     const Job life(executors_.first(), watch(), [this](const std::exception_ptr&) { executors_.stop(); });
     executors_.run();
+}
+
+void Daemon::start_accepting() {
+    accepting_ = true;
+    acceptor_ = Job(executors_.first(), accept_clients(), [this](const std::exception_ptr& error) {
+        accepting_ = false;
+        acceptor_ended_.notify();
+        if (const auto failure = failure_text(error)) {
+            stop(*failure, false);
+        }
+        if (stopping_) {
+            listener_.close();
+        }
+    });
 }
 
 Task<> Daemon::accept_clients() {
@@ -65,6 +95,78 @@ void Daemon::stop(const std::string& reason, bool force) {
     dispatcher_.changed().notify();
 }
 
+Task<proto::Restarted> Daemon::restart(bool force) {
+    if (listener_.is_systemds()) {
+        proto::fail("systemd runs this daemon, so its logins cannot be handed over. Run `broker stop`, which "
+                    "lets running commands finish; systemd starts the installed one for the next call");
+    }
+    if (std::exchange(restarting_, true)) {
+        proto::fail("a restart is already under way");
+    }
+    const AtExit over([this] { restarting_ = false; });
+    proto::Restarted done{.exe = program_.path()};
+    done.lost = co_await routes_needing_person(pool_);
+    if (!done.lost.empty() && !force) {
+        proto::fail("only a person could log in again to ", proto::join(done.lost, ", "),
+                    "; nothing was done, and `broker restart --force` gives those logins up");
+    }
+    try {
+        co_await hand_over(done);
+    } catch (const proto::Failure& failure) {
+        log::warning("no restart: ", failure.what());
+        proto::fail("the new daemon did not start, so the old one carries on: ", failure.what());
+    }
+    co_return done;
+}
+
+Task<> Daemon::hand_over(proto::Restarted& done) {
+    program_.check_trustworthy();
+    Successor successor(executors_.first(), program_.path(), listener_.fd());
+    const proto::Welcome welcome = co_await successor.await_welcome();
+
+    // New clients wait in the socket's backlog, for whichever daemon goes on.
+    acceptor_.cancel();
+    while (accepting_) {
+        co_await acceptor_ended_.wait_uncancelled();
+    }
+    const AtExit carry_on([this] { stopping_ ? listener_.close() : start_accepting(); });
+    std::vector<SavedRoute> routes;
+    const std::function<void(Route&)> save = [&](Route& route) {
+        if (auto saved = route.save()) {
+            done.logins += route.needs_person() ? 0 : 1;
+            routes.push_back(std::move(*saved));
+        }
+    };
+    co_await visit_routes(pool_.routes(), save);
+    co_await successor.hand_over(routes);
+    if (stopping_) {
+        proto::fail("it was stopped meanwhile");
+    }
+    successor.let_go();
+    has_successor_ = true;
+    listener_.close();
+    stop(proto::cat("succeeded by pid ", welcome.pid), false);
+    done.pid = welcome.pid;
+    done.release = welcome.release;
+}
+
+/// Keeps the logins for as long as a client of this daemon may still need one that it has no place on yet.
+Task<> Daemon::serve_last_clients() {
+    const Time grace_ends = Clock::now() + grace_for_last_clients;
+    bool delegating = false;
+    const std::function<void(Route&)> look = [&](const Route& route) {
+        delegating = delegating || route.is_delegating();
+    };
+    while (dispatcher_.clients() > 0 && !forced_) {
+        delegating = false;
+        co_await visit_routes(pool_.routes(), look);
+        if (!delegating && Clock::now() >= grace_ends) {
+            break;
+        }
+        co_await dispatcher_.changed().wait(Clock::now() + 1s);
+    }
+}
+
 Task<> Daemon::watch() {
     while (!stopping_) {
         co_await stop_requested_.wait(Clock::now() + 1s);
@@ -83,6 +185,9 @@ Task<> Daemon::watch() {
 
 Task<> Daemon::wind_down() {
     const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
+    if (has_successor_) {
+        co_await serve_last_clients();
+    }
     co_await pool_.wind_down();
     while (dispatcher_.clients() > 0 && !forced_) {
         co_await dispatcher_.changed().wait();

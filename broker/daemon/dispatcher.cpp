@@ -93,8 +93,9 @@ struct Dispatcher::Request {
     Executor executor;
 };
 
-Dispatcher::Dispatcher(Executor executor, Pool& pool, std::function<void(bool)> stop)
-    : executor_(std::move(executor)), pool_(pool), stop_(std::move(stop)), requests_(executor_) {}
+Dispatcher::Dispatcher(Executor executor, Pool& pool, const OwnProgram& program, Orders orders)
+    : executor_(std::move(executor)), pool_(pool), program_(program), orders_(std::move(orders)),
+      requests_(executor_) {}
 
 void Dispatcher::admit(proto::Fd socket) {
     requests_.add(receive(std::move(socket)));
@@ -166,7 +167,7 @@ Task<> Dispatcher::dispatch(Request& request) {
     } else if (request.type == FrameType::login) {
         const auto message = decode<proto::Login>(request.payload);
         request.logs_failure = true;
-        co_await serve_on_route(request, message, log_in_now);
+        co_await serve_on_route(request, message, std::bind_front(log_in_now, std::ref(pool_)));
     } else if (request.type == FrameType::grant) {
         const auto message = decode<proto::GrantRequest>(request.payload);
         request.logs_failure = true;
@@ -258,8 +259,13 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         co_return to_frame(proto::RuleAnswer{rules_cover(pool_, query.source, query.target)});
     }
     case FrameType::stop:
-        stop_(decode<proto::Stop>(request.payload).force);
+        orders_.stop(decode<proto::Stop>(request.payload).force);
         co_return to_frame(proto::Stopping{static_cast<std::uint32_t>(clients() - 1)});
+    case FrameType::restart: {
+        proto::Restarted done = co_await orders_.restart(decode<proto::Restart>(request.payload).force);
+        done.other_clients = static_cast<std::uint32_t>(clients() - 1);
+        co_return to_frame(done);
+    }
     case FrameType::reload: reload(); co_return to_frame(proto::Reloaded{.path = proto::settings_path()});
     case FrameType::fallback: {
         const auto note = decode<proto::Fallback>(request.payload);
@@ -272,7 +278,7 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         }
     default:
         proto::fail("this daemon, ", BROKER_RELEASE,
-                    ", does not know that request; `broker stop` makes way for a newer one");
+                    ", does not know that request; `broker restart` makes way for a newer one");
     }
     co_return proto::frame_header(FrameType::done, 0);
 }
@@ -283,12 +289,13 @@ void Dispatcher::reload() {
 }
 
 Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
-    proto::Status status{static_cast<std::uint32_t>(::getpid()), proto::os::own_executable(), BROKER_RELEASE,
+    proto::Status status{static_cast<std::uint32_t>(::getpid()), program_.path(), BROKER_RELEASE,
                          age_of(started_)};
     const std::function<void(Route&)> describe = [&](const Route& route) {
         route.describe(status, query.commands);
     };
     co_await visit_routes(pool_.routes(), describe);
+    status.was_replaced = program_.was_replaced();
     events_.describe(status);
     status.unmatched_rules = unmatched_rules(*pool_.settings(), pool_.routes());
     co_return status;

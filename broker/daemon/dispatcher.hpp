@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/caller/caller.hpp"
+#include "broker/daemon/own_program.hpp"
 #include "broker/delegation/delegator.hpp"
 
 namespace broker {
@@ -9,8 +10,13 @@ namespace broker {
 /// boundary: whatever fails behind it becomes that client's final frame. It lives on the first executor.
 class Dispatcher {
 public:
-    /// `stop` is called for `broker stop`, with whether it was forced.
-    Dispatcher(Executor executor, Pool& pool, std::function<void(bool)> stop);
+    /// The requests about the daemon's own life. Each is told whether it was forced.
+    struct Orders {
+        std::function<void(bool)> stop;
+        std::function<Task<proto::Restarted>(bool)> restart;
+    };
+
+    Dispatcher(Executor executor, Pool& pool, const OwnProgram& program, Orders orders);
 
     void admit(proto::Fd socket);
 
@@ -42,7 +48,8 @@ private:
 
     Executor executor_;
     Pool& pool_;
-    std::function<void(bool)> stop_;
+    const OwnProgram& program_;
+    Orders orders_;
     EventLog events_;
     Delegator delegator_{pool_, events_};
     const Time started_ = Clock::now();

@@ -39,9 +39,17 @@ proto::Fd claim(const std::string& path) {
 
 } // namespace
 
-Listener::Listener(std::string path) : path_(std::move(path)), inherited_(is_socket_activated()) {
+Listener::Listener(std::string path) : path_(std::move(path)), is_systemds_(is_socket_activated()) {
     proto::make_socket_folder(path_);
-    socket_ = inherited_ ? proto::Fd(first_inherited_fd) : claim(path_);
+    take(is_systemds_ ? proto::Fd(first_inherited_fd) : claim(path_));
+}
+
+Listener::Listener(std::string path, proto::Fd socket) : path_(std::move(path)) {
+    take(std::move(socket));
+}
+
+void Listener::take(proto::Fd socket) {
+    socket_ = std::move(socket);
     ::fcntl(socket_.get(), F_SETFL, O_NONBLOCK);
     ::fcntl(socket_.get(), F_SETFD, FD_CLOEXEC);
     if (::stat(path_.c_str(), &file_) != 0) {
@@ -63,7 +71,7 @@ void Listener::give_up_name() {
         const struct flock shared{.l_type = F_RDLCK};
         ::fcntl(lock_.get(), F_SETLK, &shared);
     }
-    if (socket_ && !inherited_ && !vanished()) {
+    if (socket_ && !is_systemds_ && !vanished()) {
         ::unlink(path_.c_str());
     }
 }

@@ -12,8 +12,12 @@ class Listener {
 public:
     /// Takes over from a dead daemon's socket, but never from a live one. Uses systemd's socket if given one.
     explicit Listener(std::string path);
+    /// With the socket of the daemon that this one succeeds.
+    Listener(std::string path, proto::Fd socket);
 
     [[nodiscard]] int fd() const { return socket_.get(); }
+
+    [[nodiscard]] bool is_systemds() const { return is_systemds_; }
 
     /// Its name is gone or is another's, so nobody can reach this daemon any more.
     [[nodiscard]] bool vanished() const;
@@ -21,14 +25,17 @@ public:
     /// Frees the name for the next daemon, and leaves a lock by which `broker stop --force` can still find
     /// us.
     void give_up_name();
+    /// After this, give_up_name() leaves the name to whoever else has the socket.
     void close() { socket_.close(); }
 
 private:
+    void take(proto::Fd socket);
+
     std::string path_;
     proto::Fd socket_;
     proto::Fd lock_;
     struct stat file_{};
-    bool inherited_ = false;
+    bool is_systemds_ = false;
 };
 
 } // namespace broker

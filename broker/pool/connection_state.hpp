@@ -55,6 +55,8 @@ struct ConnectionState {
     ConnectionHealth health;
     std::map<Id, LeaseState> leases;
     std::size_t refusals_in_a_row = 0;
+    /// Its login has expired, so not even its own master may start anything on it.
+    bool expired = false;
 
     template <class Predicate>
     [[nodiscard]] std::size_t count_leases(Predicate predicate) const {

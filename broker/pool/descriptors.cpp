@@ -13,7 +13,7 @@ constexpr rlim_t useful_descriptors = 1 << 16;
 std::size_t count_closed(std::size_t first, std::size_t end) {
     std::vector<pollfd> numbers;
     for (std::size_t number = first; number < end; ++number) {
-        numbers.push_back({static_cast<int>(number), 0, 0});
+        numbers.push_back({static_cast<int>(number), POLLIN, 0});
     }
     ::poll(numbers.data(), numbers.size(), 0);
     return static_cast<std::size_t>(std::ranges::count(numbers, POLLNVAL, &pollfd::revents));

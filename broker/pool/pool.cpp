@@ -69,6 +69,17 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
     return route;
 }
 
+void Pool::restore(const SavedRoute& saved) {
+    const auto route = route_to(saved.target);
+    for (const std::string& name : saved.names) {
+        route->names.add(name, settings());
+    }
+    for (const std::string& name : saved.inventory_names) {
+        route->names.add_inventory_name(name);
+    }
+    route->restore(saved);
+}
+
 std::vector<std::shared_ptr<Route>> Pool::routes_named(const proto::Address& address) const {
     auto named = routes();
     std::erase_if(named, [&](const auto& route) {

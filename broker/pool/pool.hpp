@@ -18,6 +18,9 @@ public:
     /// The routes that go by the address's host, and have its user and port if it gives them.
     [[nodiscard]] std::vector<std::shared_ptr<Route>> routes_named(const proto::Address& address) const;
 
+    /// Takes over an earlier daemon's route, before the executors run.
+    void restore(const SavedRoute& saved);
+
     [[nodiscard]] std::shared_ptr<const Settings> settings() const;
     void apply(Settings settings);
 

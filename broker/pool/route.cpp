@@ -27,7 +27,7 @@ std::string needs_of(const proto::Target& target) {
 
 Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services)
     : address(target.host.endpoint.address()), via(target.via()), shared(target.reuse), names(address.host),
-      server_(std::move(server)), services_(services) {}
+      first_target_(target), server_(std::move(server)), services_(services) {}
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     const proto::Host& host = request.target.host;
@@ -63,9 +63,7 @@ Task<> Route::learn_about(const AcquireRequest& request, CallerFacts& facts) {
 
 Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, const CallerFacts& facts) {
     const proto::Host& host = request.target.host;
-    if (!std::exchange(maintained_, true)) {
-        Job(executor(), maintain(shared_from_this())).detach();
-    }
+    keep_maintained();
     Waiter waiter{request, facts};
     const Id id =
         scheduler_->caller_arrived({.use = request.use,
@@ -109,6 +107,9 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
         const Fit own{.may_use = true, .may_forward = connections_.at(connection)->login.host_key_trusted};
         waiter.lease = lend(connection, scheduler_->add_lease(connection, request.use), request, own);
     }
+    if (request.expires) {
+        scheduler().expire_by(Clock::now() + *request.expires);
+    }
     const bool is_new_caller = !request.returning && request.use != Use::transfer;
     waiter.lease->pooled().callers_served += is_new_caller ? 1 : 0;
     waiter.lease->activity().pid = request.pid;
@@ -118,6 +119,7 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
 Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request, std::string control_path) {
     CallerFacts facts;
     co_await learn_about(request, facts);
+    step();
     for (const auto& pooled : connections_for(control_path)) {
         if (const Fit fit = pooled->fit(request.target, facts, services_.known_hosts); fit.may_use) {
             co_return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), request, fit);
@@ -129,8 +131,10 @@ Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request, std::string c
 std::vector<std::shared_ptr<PooledConnection>> Route::connections_for(const std::string& control_path) const {
     auto open = connections();
     const auto is_masters = [&](const auto& pooled) { return pooled->masters.contains(control_path); };
-    std::erase_if(open,
-                  [&](const auto& pooled) { return !is_masters(pooled) && !state_of(*pooled).in_service(); });
+    std::erase_if(open, [&](const auto& pooled) {
+        const ConnectionState& state = state_of(*pooled);
+        return is_masters(pooled) ? state.expired : !state.in_service();
+    });
     std::ranges::stable_partition(open, is_masters);
     return open;
 }
@@ -340,6 +344,15 @@ void Route::perform(const action::ForgetSecrets& /*forget*/) {
     secrets_ = std::make_shared<SecretStore>();
 }
 
+void Route::perform(const action::Expire& /*expire*/) {
+    log::info("the login to ", text(), " has expired");
+    closed_because_ = "it expired";
+    // Or this route would take them back from another.
+    for (const std::string& key_digest : std::views::keys(secrets_->passphrases())) {
+        services_.keyring.withdraw(key_digest);
+    }
+}
+
 void Route::perform(const action::Reclaim& reclaim) {
     auto& users = connections_.at(reclaim.connection)->users;
     std::ranges::find(users, reclaim.lease, &ConnectionUser::lease)->on_reclaim();
@@ -356,6 +369,12 @@ bool Route::close(const std::string& reason) {
 void Route::evict(Time last_used_by) {
     scheduler().evict(last_used_by);
     step();
+}
+
+void Route::keep_maintained() {
+    if (!std::exchange(maintained_, true)) {
+        Job(executor(), maintain(shared_from_this())).detach();
+    }
 }
 
 /// What happens between callers: the scheduler's timers, keepalives and spare sessions.

@@ -3,6 +3,7 @@
 #include "broker/async/job.hpp"
 #include "broker/pool/lease.hpp"
 #include "broker/pool/route_names.hpp"
+#include "broker/pool/saved_route.hpp"
 
 namespace broker {
 
@@ -15,6 +16,7 @@ struct AcquireRequest {
     bool returning = false;     ///< see WaitingCaller
     bool avoids_silent = false; ///< likewise
     std::optional<TrustedKey> trusted_key;
+    std::optional<std::chrono::seconds> expires; ///< the login, counted from when the caller is served
 };
 
 /// One way to one account. It owns the connections and secrets, tells its Scheduler what happens, and does
@@ -65,7 +67,18 @@ public:
     [[nodiscard]] std::vector<std::shared_ptr<PooledConnection>> connections() const;
     [[nodiscard]] const ConnectionState& state_of(const PooledConnection& pooled) const;
 
+    /// Until its login expires, if it ever does.
+    [[nodiscard]] std::optional<std::chrono::seconds> time_left() const;
     void describe(proto::Status& status, bool whole_commands) const;
+
+    /// It holds a connection that only a person could make again.
+    [[nodiscard]] bool needs_person() const;
+    /// A command is running that may yet start a copy to another host.
+    [[nodiscard]] bool is_delegating() const;
+    /// Nothing if it has no login to pass on.
+    std::optional<SavedRoute> save();
+    /// For a new route, before the executors run. It logs in again if the saved one was connected.
+    void restore(const SavedRoute& saved);
 
 private:
     /// A caller in acquire().
@@ -94,6 +107,7 @@ private:
     void perform(const action::Fail& fail);
     void perform(const action::Close& close);
     void perform(const action::ForgetSecrets& forget);
+    void perform(const action::Expire& expire);
     void perform(const action::Reclaim& reclaim);
 
     Fit fit_of(Waiter& waiter, Id connection);
@@ -101,9 +115,11 @@ private:
     Task<Id> log_in_as(const AcquireRequest& request, std::string listed_keys);
     Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
     static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
+    void keep_maintained();
     static Task<> maintain(std::shared_ptr<Route> self);
     Time refill_spares(PooledConnection& pooled);
 
+    const proto::Target first_target_;
     const std::shared_ptr<RemoteServer> server_;
     LoginServices& services_;
     const std::shared_ptr<Scheduler> scheduler_ = std::make_shared<Scheduler>();

@@ -58,6 +58,11 @@ public:
         return names_;
     }
 
+    [[nodiscard]] proto::Strings in_inventory() const {
+        const std::scoped_lock lock(mutex_);
+        return inventory_names_;
+    }
+
     [[nodiscard]] HostSettings settings() const {
         const std::scoped_lock lock(mutex_);
         return settings_;

@@ -32,24 +32,39 @@ proto::ConnectionStatus describe_connection(const PooledConnection& pooled, cons
 
 } // namespace
 
+std::optional<std::chrono::seconds> Route::time_left() const {
+    const Time expiry = scheduler_->term().expiry(names.settings().expire_after);
+    if (expiry == never) {
+        return std::nullopt;
+    }
+    return std::max(std::chrono::ceil<std::chrono::seconds>(expiry - Clock::now()), 0s);
+}
+
 void Route::describe(proto::Status& status, bool whole_commands) const {
-    const auto add = [&](proto::ConnectionStatus connection) {
+    const auto of_route = [&](proto::ConnectionStatus connection) {
         connection.address = address;
         connection.names = names.for_people();
         connection.via = via;
-        status.connections.push_back(std::move(connection));
+        connection.expires = time_left();
+        connection.remembers_password = !secrets_->empty();
+        return connection;
     };
+    const std::size_t listed_before = status.connections.size();
     for (const auto& pooled : connections()) {
         const ConnectionState& state = state_of(*pooled);
-        auto connection = describe_connection(*pooled, state, whole_commands);
+        auto connection = of_route(describe_connection(*pooled, state, whole_commands));
         if (const std::size_t limit = scheduler_->session_limit(state, Clock::now()); limit != unlimited) {
             connection.slots = limit;
         }
-        add(std::move(connection));
+        connection.expires = state.expired ? 0s : connection.expires;
+        status.connections.push_back(std::move(connection));
     }
     if (const auto& login = scheduler_->login()) {
-        add({.state = proto::name_of(login->reaching_since != never ? State::connecting : State::logging_in),
-             .age = age_of(login->since)});
+        const State phase = login->reaching_since != never ? State::connecting : State::logging_in;
+        status.connections.push_back(of_route({.state = proto::name_of(phase), .age = age_of(login->since)}));
+    }
+    if (status.connections.size() == listed_before && !secrets_->empty()) {
+        status.remembered.push_back(of_route({}));
     }
     for (const auto& [caller, since, waits_for_login] : scheduler_->queued()) {
         const AcquireRequest& request = waiters_.at(caller)->request;

@@ -18,6 +18,10 @@ constexpr Duration review_while_queued = 1s;
 
 Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
     drop_closed(now);
+    const bool has_expired = now >= term_.expiry(around.settings.expire_after);
+    if (has_expired) {
+        expire(around.holds_secrets);
+    }
     retire_due(around.settings, now);
     reclaim_due(now);
     share_failure(around, now);
@@ -27,13 +31,15 @@ Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
     drop_closed(now);
 
     const bool at_rest = connections_.empty() && queue_.empty() && !login_;
-    const Time secrets_expire = last_used_ + idle_timeout(around.settings);
-    if (at_rest && around.holds_secrets && now < secrets_expire) {
-        plan.review = std::min(plan.review, secrets_expire);
+    const bool remembers = (around.holds_secrets && !has_expired) || awaits_first_login_;
+    const Time too_idle = term_.last_used + idle_timeout(around.settings);
+    if (at_rest && remembers && now < too_idle) {
+        plan.review = std::min(plan.review, too_idle);
     } else if (at_rest) {
-        forget_secrets();
+        end_term();
         plan.holds_nothing = true;
     }
+    plan.review = std::min(plan.review, term_.expiry(around.settings.expire_after));
     plan.actions = std::exchange(actions_, {});
     return plan;
 }
@@ -43,7 +49,7 @@ void Scheduler::drop_closed(Time now) {
         const ConnectionState& connection = entry.second;
         if (connection.health.closed) {
             const Time last_used = connection.busy() ? now : connection.lifetime.last_used();
-            last_used_ = std::max(last_used_, last_used);
+            term_.last_used = std::max(term_.last_used, last_used);
             const bool after_one_session = connection.health.counts.closed == 1 && now - last_used < 1s;
             const bool may_be_appliance =
                 connection.kind == ServerKind::unknown && !limits_.reuses_connections();
@@ -53,6 +59,24 @@ void Scheduler::drop_closed(Time now) {
         }
         return connection.health.closed;
     });
+}
+
+void Scheduler::expire(bool holds_secrets) {
+    actions_.emplace_back(action::Expire());
+    end_term();
+    for (ConnectionState& connection : std::views::values(connections_)) {
+        connection.lifetime.retire();
+        connection.expired = true;
+    }
+    // A caller's own login is a new one, unless it may have taken a remembered secret.
+    if (login_ && (holds_secrets || !login_->caller)) {
+        cancel_login();
+    }
+}
+
+void Scheduler::inherit(const LoginTerm& term) {
+    term_ = term;
+    awaits_first_login_ = true;
 }
 
 void Scheduler::retire_due(const HostSettings& settings, Time now) {
@@ -265,7 +289,9 @@ void Scheduler::login_prompted(Time until) {
 
 Id Scheduler::login_succeeded(ServerKind kind, bool rebuildable, Time now) {
     end_login();
-    last_used_ = now;
+    term_.last_used = now;
+    term_.began = std::min(term_.began, now);
+    awaits_first_login_ = false;
     connections_.emplace(next_id_, ConnectionState{kind, rebuildable, Lifetime(now)});
     return next_id_++;
 }
@@ -402,7 +428,7 @@ void Scheduler::wind_down() {
 }
 
 void Scheduler::close_all() {
-    forget_secrets();
+    end_term();
     cancel_login();
     queue_.serve_each([&](const Waiter& waiter) {
         actions_.emplace_back(action::Fail{waiter.id, FailWhy::route_closed});
@@ -421,8 +447,13 @@ void Scheduler::evict(Time last_used_by) {
     }
 }
 
+void Scheduler::end_term() {
+    term_ = {};
+    awaits_first_login_ = false;
+    forget_secrets();
+}
+
 void Scheduler::forget_secrets() {
-    hold_.reset();
     actions_.emplace_back(action::ForgetSecrets());
 }
 
@@ -457,7 +488,7 @@ bool Scheduler::is_clogged(const ConnectionState& connection, Time now) const {
 }
 
 Duration Scheduler::idle_timeout(const HostSettings& settings) const {
-    return winding_down_ ? 0s : hold_.value_or(settings.idle_timeout);
+    return winding_down_ ? 0s : term_.hold.value_or(settings.idle_timeout);
 }
 
 } // namespace broker

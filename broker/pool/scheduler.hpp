@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/pool/connection_state.hpp"
+#include "broker/pool/login_term.hpp"
 #include "broker/pool/wait_queue.hpp"
 #include "broker/settings/settings.hpp"
 #include "proto/base/failure.hpp"
@@ -38,6 +39,8 @@ struct Close {
     Why why;
 };
 struct ForgetSecrets {};
+/// Comes before the ForgetSecrets of a login whose time is up.
+struct Expire {};
 /// Ask a held session to end.
 struct Reclaim {
     Id connection;
@@ -47,7 +50,7 @@ struct Reclaim {
 } // namespace action
 
 using Action = std::variant<action::Lend, action::LogIn, action::Grow, action::CancelLogin, action::Fail,
-                            action::Close, action::ForgetSecrets, action::Reclaim>;
+                            action::Close, action::ForgetSecrets, action::Expire, action::Reclaim>;
 
 /// How hard a caller would try to reach the server.
 struct ConnectEffort {
@@ -134,7 +137,11 @@ public:
 
     // Orders.
     /// Replaces the idle timeout, until the secrets are forgotten.
-    void hold_for(Duration duration) { hold_ = duration; }
+    void hold_for(std::chrono::seconds duration) { term_.hold = duration; }
+    /// Brings the end of the login forward. Nothing puts it off.
+    void expire_by(Time deadline) { term_.deadline = std::min(term_.deadline, deadline); }
+    /// Goes on with the login of an earlier daemon's route.
+    void inherit(const LoginTerm& term);
     /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot. Held sessions
     /// end on all.
     std::size_t retire_all(const std::vector<Id>& spared = {});
@@ -149,6 +156,7 @@ public:
 
     [[nodiscard]] const std::map<Id, ConnectionState>& connections() const { return connections_; }
     [[nodiscard]] const std::optional<Login>& login() const { return login_; }
+    [[nodiscard]] const LoginTerm& term() const { return term_; }
     [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
     [[nodiscard]] std::vector<Queued> queued() const;
     [[nodiscard]] std::size_t session_limit(const ConnectionState& connection, Time now) const;
@@ -167,6 +175,7 @@ private:
 
     LeaseState* find_lease(Id connection, Id lease);
     void drop_closed(Time now);
+    void expire(bool holds_secrets);
     void retire_due(const HostSettings& settings, Time now);
     void share_failure(const Surroundings& around, Time now);
     Time serve_queue(const Surroundings& around, Time now);
@@ -180,6 +189,7 @@ private:
     void reclaim_due(Time now);
     void cancel_login();
     void end_login();
+    void end_term();
     void forget_secrets();
     [[nodiscard]] bool is_clogged(const ConnectionState& connection, Time now) const;
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
@@ -191,9 +201,9 @@ private:
     std::optional<Login> login_;
     std::optional<ConnectEffort> unreachable_with_; ///< a failure that the queue has yet to hear of
     SessionLimits limits_;
-    std::optional<Duration> hold_;
-    Time last_used_;
-    Time last_served_; ///< when a caller last got a place
+    LoginTerm term_;
+    bool awaits_first_login_ = false; ///< for an inherited term, which lasts although nothing is held yet
+    Time last_served_;                ///< when a caller last got a place
     Time no_growth_until_;
     bool winding_down_ = false;
     bool reclaims_all_ = false;

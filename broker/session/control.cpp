@@ -121,16 +121,39 @@ void cancel_forwards(const Route& route, const proto::Control& request) {
     }
 }
 
+/// Only of those that were logged in to since `start`. One that was held before has a term of its own.
+Task<> expire_jump_hosts(Pool& pool, proto::Target target, Time start, Time deadline) {
+    std::vector<std::shared_ptr<Route>> jumps;
+    while (!target.jumps.empty()) {
+        target = target.last_jump();
+        jumps.push_back(pool.route_to(target));
+    }
+    const std::function<void(Route&)> expire = [&](Route& jump) {
+        if (const Time began = jump.scheduler().term().began; began >= start && began != never) {
+            jump.scheduler().expire_by(deadline);
+        }
+    };
+    co_await visit_routes(jumps, expire);
+}
+
 } // namespace
 
-Task<proto::LoggedIn> log_in_now(std::shared_ptr<Caller> caller, Route& route, const proto::Login& request) {
-    const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
+Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Route& route,
+                                 const proto::Login& request) {
+    const Time start = Clock::now();
+    const AcquireRequest acquisition{
+        .target = request.target, .prompter = caller, .pid = caller->pid(), .expires = request.expires};
     const auto lease = co_await acquire_live(route, acquisition);
     if (request.hold > 0s) {
         route.scheduler().hold_for(request.hold);
     }
-    co_return proto::LoggedIn{.methods = lease->pooled().login.credentials.methods,
-                              .was_held = lease->was_held};
+    proto::LoggedIn done{.methods = lease->pooled().login.credentials.methods,
+                         .was_held = lease->was_held,
+                         .expires = route.time_left()};
+    if (request.expires) {
+        co_await expire_jump_hosts(pool, request.target, start, Clock::now() + *request.expires);
+    }
+    co_return done;
 }
 
 Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route,

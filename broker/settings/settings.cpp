@@ -61,6 +61,14 @@ public:
         return *duration;
     }
 
+    /// Where 0 might be taken for "never".
+    [[nodiscard]] std::chrono::seconds positive_duration() const {
+        if (duration().count() == 0) {
+            reject(name_, " must be more than 0; leave it out for no limit");
+        }
+        return duration();
+    }
+
     /// An array's elements, or else the value itself.
     [[nodiscard]] std::vector<Value> elements() const {
         if (!node_.is_array()) {
@@ -215,6 +223,7 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
             {"max_connections", [&](const Value& value) { host.max_connections = value.count(1024); }},
             {"idle_timeout", [&](const Value& value) { host.idle_timeout = value.duration(); }},
             {"max_age", [&](const Value& value) { host.max_age = value.duration(); }},
+            {"expire_after", [&](const Value& value) { host.expire_after = value.positive_duration(); }},
             {"exit_grace", [&](const Value& value) { host.exit_grace = value.duration(); }},
             {"compression", [&](const Value& value) { host.compression = value.boolean(); }},
             {"remember_password", [&](const Value& value) { host.remember_password = value.boolean(); }},
@@ -231,6 +240,7 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
     Value(table, "", path)
         .read({
             {"idle_timeout", [&](const Value& value) { settings.idle_timeout_ = value.duration(); }},
+            {"expire_after", [&](const Value& value) { settings.expire_after_ = value.positive_duration(); }},
             {"exit_after", [&](const Value& value) { settings.exit_after_ = value.duration(); }},
             {"host", [&](const Value& value) { each(value, read_host, settings.hosts_); }},
             {"delegate", [&](const Value& value) { each(value, read_rule, settings.rules_); }},
@@ -247,12 +257,13 @@ Settings Settings::load(const std::string& path) {
 }
 
 HostSettings Settings::for_names(const proto::Strings& names) const {
-    HostSettings result{.idle_timeout = idle_timeout_};
+    HostSettings result{.idle_timeout = idle_timeout_, .expire_after = expire_after_};
     // Backwards, so that the first value wins, as in ssh_config.
     for (auto section = hosts_.rbegin(); section != hosts_.rend(); ++section) {
         if (selects(section->match, names)) {
             result.idle_timeout = section->idle_timeout.value_or(result.idle_timeout);
             result.max_age = section->max_age ? section->max_age : result.max_age;
+            result.expire_after = section->expire_after ? section->expire_after : result.expire_after;
             result.exit_grace = section->exit_grace ? section->exit_grace : result.exit_grace;
             result.password_command = section->password_command.value_or(result.password_command);
             result.max_connections = section->max_connections.value_or(result.max_connections);

@@ -8,6 +8,7 @@ namespace broker {
 struct HostSettings {
     std::chrono::seconds idle_timeout = std::chrono::hours(1);
     std::optional<std::chrono::seconds> max_age;
+    std::optional<std::chrono::seconds> expire_after;
     std::optional<std::chrono::seconds> exit_grace;
     std::string password_command;
     std::size_t max_connections = 8;
@@ -44,6 +45,7 @@ private:
         proto::Strings match;
         std::optional<std::chrono::seconds> idle_timeout;
         std::optional<std::chrono::seconds> max_age;
+        std::optional<std::chrono::seconds> expire_after;
         std::optional<std::chrono::seconds> exit_grace;
         std::optional<std::string> password_command;
         std::optional<std::size_t> max_connections;
@@ -52,6 +54,7 @@ private:
     };
 
     std::chrono::seconds idle_timeout_ = HostSettings().idle_timeout;
+    std::optional<std::chrono::seconds> expire_after_;
     std::chrono::seconds exit_after_ = std::chrono::minutes(10);
     std::vector<HostSection> hosts_;
     std::vector<DelegateRule> rules_;

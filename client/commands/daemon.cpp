@@ -46,6 +46,21 @@ bool await_stop(DaemonLink& link, bool force) {
     return true;
 }
 
+void report(const proto::Restarted& done) {
+    print("Restarted: brokerd ", proto::printable(done.release), ", pid ", done.pid, ", has taken over ",
+          proto::count_of(done.logins, "login"), ".\n");
+    for (const std::string& route : done.lost) {
+        print("Log in again to ", proto::printable(route), ".\n");
+    }
+    if (done.other_clients > 0) {
+        print("The old daemon will exit after its ", proto::count_of(done.other_clients, "running command"),
+              ".\n");
+    }
+    if (const auto mismatch = mismatch_with({.exe = done.exe, .was_replaced = false})) {
+        print("Still, ", proto::printable(mismatch->what), "; ", mismatch->advice, ".\n");
+    }
+}
+
 } // namespace
 
 int stop_main(const proto::Strings& arguments) {
@@ -63,6 +78,26 @@ int stop_main(const proto::Strings& arguments) {
     });
     if (all_exited) {
         print(found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
+    }
+    return 0;
+}
+
+int restart_main(const proto::Strings& arguments) {
+    bool force = false;
+    if (const auto status = parse_flags(
+            "restart",
+            "Hands the logins to a new daemon, started from the running one's path. Running commands finish.",
+            {{"-f,--force", &force, "go ahead although a person would have to log in again somewhere"}},
+            arguments)) {
+        return *status;
+    }
+    bool found = false;
+    ask_every_daemon(proto::to_frame(proto::Restart{force}), [&](DaemonLink& link) {
+        found = true;
+        report(Conversation::expect<proto::Restarted>(link.await_frame()));
+    });
+    if (!found) {
+        print("No daemon is running. The next call starts the installed one.\n");
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "client/commands/flags.hpp"
 #include "client/config/command_line.hpp"
 #include "client/link/conversation.hpp"
+#include "client/link/daemons.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
@@ -71,11 +72,8 @@ Finding check_daemon() {
         return {ok, cat("not running; ", proto::trim(capture({beside_us("brokerd"), "--version"}).output),
                         " starts on first use")};
     }
-    if (status->release != BROKER_RELEASE || status->exe != beside_us("brokerd")) {
-        return {note,
-                cat(status->exe, ' ', status->release,
-                    " is running, but this client is " BROKER_RELEASE " in ", beside_us("")),
-                "`broker stop` lets running commands finish, and the next call starts this one"};
+    if (const auto mismatch = mismatch_with(*status)) {
+        return {note, mismatch->what, mismatch->advice};
     }
     return {ok, cat("pid ", status->pid, ", release ", status->release,
                     ", connections held: ", status->connections.size())};

@@ -16,6 +16,7 @@ int logout_main(const proto::Strings& arguments);
 int with_main(const proto::Strings& arguments);
 int env_main(const proto::Strings& arguments);
 int stop_main(const proto::Strings& arguments);
+int restart_main(const proto::Strings& arguments);
 int reload_main(const proto::Strings& arguments);
 int logs_main(const proto::Strings& arguments);
 int doctor_main(const proto::Strings& arguments);

@@ -124,7 +124,7 @@ private:
         DaemonLink& link = conversation.link();
         while (true) {
             std::array<pollfd, 2> wanted{{{STDIN_FILENO, POLLIN, 0}, link.interest()}};
-            ::poll(wanted.data(), wanted.size(), -1);
+            proto::os::poll(wanted, -1);
             if (wanted[0].revents != 0) {
                 return;
             }

@@ -59,6 +59,14 @@ InventorySelection select_hosts(Strings words, const Strings& operands, Strings 
     return {operands.empty() ? "all" : operands.front(), std::move(flags), std::move(words)};
 }
 
+std::chrono::seconds duration_of(std::string_view flag, const std::string& text) {
+    const auto duration = proto::parse_duration(text).value_or(std::chrono::seconds(0));
+    if (duration.count() == 0) {
+        proto::fail(flag, " takes a duration such as 30m or 8h, not ", text);
+    }
+    return duration;
+}
+
 int log_in_to_hosts(const CommandLine& line, LoginRun& run) {
     run.expect(line.command.size());
     for (const std::string& host : line.command) {
@@ -76,16 +84,18 @@ int log_in_to_hosts(const CommandLine& line, LoginRun& run) {
 
 int login_main(const Strings& arguments) {
     std::string duration = "12h";
+    Strings expiries;
     bool same_password = false;
     bool from_stdin = false;
     std::vector<Flag> flags{
         {"--for", &duration, "hold the login for this long after its last use (default 12h)", "DURATION"},
+        {"--expires", &expiries, "end the login this long from now, however busy it is", "DURATION"},
         {"--same-password", &same_password,
          "ask once, try that password on every host, and stop at the first rejection"},
         {"--password-stdin", &from_stdin,
          "like --same-password, with the first line of stdin as the password"},
     };
-    Strings with_value{"--for"};
+    Strings with_value{"--for", "--expires"};
     std::vector<AnsibleFlag> for_ansible = ansible_flags();
     for (AnsibleFlag& flag : for_ansible) {
         if (flag.value_name.empty()) {
@@ -102,10 +112,9 @@ int login_main(const Strings& arguments) {
     if (const auto status = parse_flags("login", description, flags, take_long_flags(rest, with_value))) {
         return *status;
     }
-    const auto hold = proto::parse_duration(duration).value_or(std::chrono::seconds(0));
-    if (hold.count() == 0) {
-        proto::fail("--for takes a duration such as 30m or 8h, not ", duration);
-    }
+    const auto hold = duration_of("--for", duration);
+    const auto expires =
+        expiries.empty() ? std::nullopt : std::optional(duration_of("--expires", expiries.back()));
     const auto line = CommandLine::parse_hosts(rest);
     const Strings passed_on = words_for(for_ansible);
     const bool has_inventory = !for_ansible.front().values.empty();
@@ -119,7 +128,7 @@ int login_main(const Strings& arguments) {
     if (from_stdin) {
         answerer.read_from_stdin();
     }
-    LoginRun run(hold, answerer);
+    LoginRun run(hold, expires, answerer);
     return has_inventory ? log_in_to_inventory(select_hosts(rest, line.command, passed_on), run)
                          : log_in_to_hosts(line, run);
 }

@@ -19,7 +19,9 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
             return proto::Address::parse(pattern).value_or(proto::Address()).selects(address, names);
         });
     };
-    std::erase_if(status.connections, [&](const auto& held) { return !is_wanted(held.address, held.names); });
+    for (auto* list : {&status.connections, &status.remembered}) {
+        std::erase_if(*list, [&](const auto& held) { return !is_wanted(held.address, held.names); });
+    }
     std::ranges::transform(status.connections, std::back_inserter(kept),
                            [](const auto& held) { return held.address.text(); });
     const auto concerns = [&](const std::string& destination, const std::string& name = "") {
@@ -79,7 +81,11 @@ int status_main(const proto::Strings& arguments) {
         }
         const Layout layout{columns_of(STDOUT_FILENO), on_terminal && proto::environment("NO_COLOR").empty(),
                             all || !hosts.empty()};
-        const std::string text = json ? render_json(status) : render_text(status, layout) + finishing_note();
+        const auto mismatch = status ? mismatch_with(*status) : std::nullopt;
+        const std::string warning =
+            mismatch ? proto::cat("Note: ", mismatch->what, "; ", mismatch->advice, '.') : "";
+        const std::string text =
+            json ? render_json(status, !mismatch) : render_text(status, layout, warning) + finishing_note();
         if (!write_all(STDOUT_FILENO,
                        watch && !json ? (on_terminal ? as_screen(text) : text + '\n') : text) ||
             !watch) {

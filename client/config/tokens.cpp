@@ -3,7 +3,8 @@
 #include "client/config/values.hpp"
 
 #include <array>
-#include <sha1.h>
+#include <boost/algorithm/hex.hpp>
+#include <boost/uuid/detail/sha1.hpp>
 #include <unistd.h>
 
 namespace client {
@@ -15,9 +16,15 @@ std::string local_host() {
     return name.data();
 }
 
+/// Not from OpenSSL, which would take longer to load than the client takes to run.
 std::string sha1_hex(const std::string& text) {
-    std::array<char, SHA1_DIGEST_STRING_LENGTH> digest{};
-    return ::SHA1Data(reinterpret_cast<const std::uint8_t*>(text.data()), text.size(), digest.data());
+    boost::uuids::detail::sha1 hash;
+    hash.process_bytes(text.data(), text.size());
+    boost::uuids::detail::sha1::digest_type digest{};
+    hash.get_digest(digest);
+    std::string hex;
+    boost::algorithm::hex_lower(digest, std::back_inserter(hex));
+    return hex;
 }
 
 /// Quoting would not do, as the token may stand inside the user's own quotes.

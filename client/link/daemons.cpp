@@ -1,5 +1,6 @@
 #include "client/link/daemons.hpp"
 
+#include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 #include "proto/base/text.hpp"
 
@@ -63,6 +64,20 @@ std::string finishing_note() {
     return pid ? proto::cat("A stopped daemon (pid ", *pid,
                             ") is finishing its commands.\n`broker stop --force` cuts them.\n")
                : "";
+}
+
+std::optional<Mismatch> mismatch_with(const proto::Status& daemon) {
+    const std::string stop =
+        "`broker stop` lets running commands finish, and the next call starts the installed one";
+    if (daemon.exe != beside_us("brokerd")) {
+        return Mismatch{proto::cat("the running daemon is ", daemon.exe, ", and not ", beside_us("brokerd")),
+                        stop};
+    }
+    if (daemon.was_replaced.value_or(true)) {
+        return Mismatch{"the running daemon is not the installed one",
+                        daemon.was_replaced ? "`broker restart` switches to that" : stop};
+    }
+    return std::nullopt;
 }
 
 } // namespace client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/link/daemon_link.hpp"
+#include "proto/status.hpp"
 
 #include <functional>
 #include <sys/types.h>
@@ -24,5 +25,12 @@ std::optional<pid_t> finishing_daemon();
 
 /// Lines that tell the user of such a daemon, or none.
 std::string finishing_note();
+
+/// How a running daemon differs from the one that is installed beside this client.
+struct Mismatch {
+    std::string what;
+    std::string advice;
+};
+std::optional<Mismatch> mismatch_with(const proto::Status& daemon);
 
 } // namespace client

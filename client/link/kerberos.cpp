@@ -1,19 +1,19 @@
 #include "client/link/kerberos.hpp"
 
+#include "proto/base/os.hpp"
+
 #include <dlfcn.h>
 #include <gssapi/gssapi.h>
 
 namespace client {
 namespace {
 
-constexpr const char* gssapi_library = "libgssapi_krb5.so.2";
-
 void* gssapi_symbol(const char* name) {
     // Never unloaded, as it registers handlers for threads and for exit.
-    static void* const library = ::dlopen(gssapi_library, RTLD_LAZY | RTLD_LOCAL);
+    static void* const library = ::dlopen(proto::os::gssapi_library(), RTLD_LAZY | RTLD_LOCAL);
     void* const symbol = library != nullptr ? ::dlsym(library, name) : nullptr;
     if (symbol == nullptr) {
-        proto::fail(gssapi_library, " is not installed");
+        proto::fail(proto::os::gssapi_library(), " is not installed");
     }
     return symbol;
 }

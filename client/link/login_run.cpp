@@ -6,6 +6,18 @@ namespace client {
 
 using proto::cat;
 
+namespace {
+
+std::string describe_term(std::chrono::seconds hold, std::optional<std::chrono::seconds> expires) {
+    if (expires && *expires <= hold) {
+        return "held until it expires in " + proto::format_duration(*expires);
+    }
+    return cat("held for ", proto::format_duration(hold),
+               expires ? ", and expires in " + proto::format_duration(*expires) : "");
+}
+
+} // namespace
+
 std::string explain_login_failure(const proto::Failure& failure) {
     switch (failure.hint().kind) {
     case proto::Hint::Kind::give_password:
@@ -20,14 +32,14 @@ std::string LoginRun::log_in(const proto::Target& target, const Reporter& report
     if (!target.reuse) {
         proto::fail("with BROKER_REUSE=no, nothing would be held");
     }
-    Conversation conversation(proto::Login{target, hold_}, reporter);
+    Conversation conversation(proto::Login{target, hold_, expires_}, reporter);
     bool was_asked = false;
     conversation.ask_with([&](const proto::Prompt& prompt) {
         was_asked = was_asked || !prompt.for_jump_host;
         return asker(prompt);
     });
     const auto done = conversation.await<proto::LoggedIn>();
-    const std::string hold = "held for " + proto::format_duration(hold_);
+    const std::string hold = describe_term(hold_, done.expires);
     if (done.was_held) {
         return cat(target.describe(), ": already held (by ", done.methods, "), so nothing was checked; now ",
                    hold);

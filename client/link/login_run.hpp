@@ -8,7 +8,8 @@ namespace client {
 /// The logins of one `broker login`, with their progress and exit status.
 class LoginRun {
 public:
-    LoginRun(std::chrono::seconds hold, Answerer& answerer) : hold_(hold), answerer_(answerer) {}
+    LoginRun(std::chrono::seconds hold, std::optional<std::chrono::seconds> expires, Answerer& answerer)
+        : hold_(hold), expires_(expires), answerer_(answerer) {}
 
     /// Says that so many more results will come.
     void expect(std::size_t count) { total_ += count; }
@@ -35,6 +36,7 @@ private:
     std::string progress();
 
     std::chrono::seconds hold_;
+    std::optional<std::chrono::seconds> expires_;
     Answerer& answerer_;
     std::size_t total_ = 0;
     std::size_t done_ = 0;

@@ -21,7 +21,7 @@ std::optional<std::string> read_line(int terminal, const SignalReader& signals, 
     line.reserve(max_answer_bytes);
     while (true) {
         std::array<pollfd, 2> wanted{{{terminal, POLLIN, 0}, {signals.fd(), POLLIN, 0}}};
-        ::poll(wanted.data(), wanted.size(), -1);
+        proto::os::poll(wanted, -1);
         signal = wanted[1].revents != 0 ? signals.take() : 0;
         char letter = 0;
         if (signal != 0 || ::read(terminal, &letter, 1) != 1) {

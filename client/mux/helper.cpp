@@ -51,7 +51,7 @@ public:
             for (const auto& user : users_) {
                 wanted.push_back({user.get(), POLLIN, 0});
             }
-            const int ready = ::poll(wanted.data(), wanted.size(), timeout_ms());
+            const int ready = proto::os::poll(wanted, timeout_ms());
             if ((ready == 0 && timeout_ms() == 0) || wanted[1].revents != 0) {
                 return;
             }

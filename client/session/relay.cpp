@@ -90,7 +90,7 @@ private:
                                       errors_.interest(),
                                       {signals_.fd(), POLLIN, 0},
                                       {options_.lifeline, proto::os::hang_up_event(), 0}}};
-        ::poll(wanted.data(), wanted.size(), -1);
+        proto::os::poll(wanted, -1);
         const auto& [link, input, output, errors, signals, lifeline] = wanted;
         link_.on_ready(link.revents);
         if (input.revents != 0) {

@@ -44,7 +44,7 @@ ssize_t Sink::attempt(std::string_view bytes) {
     }
     // A writable pipe takes PIPE_BUF bytes without blocking.
     pollfd writable{fd_, POLLOUT, 0};
-    return ::poll(&writable, 1, 0) == 1
+    return proto::os::poll({&writable, 1}, 0) == 1
                ? ::write(fd_, bytes.data(), std::min<std::size_t>(bytes.size(), PIPE_BUF))
                : 0;
 }

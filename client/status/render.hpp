@@ -5,7 +5,7 @@
 namespace client {
 
 /// `status --json`, as docs/status.md describes it. No status means no daemon.
-std::string render_json(const std::optional<proto::Status>& status);
+std::string render_json(const std::optional<proto::Status>& status, bool is_installed = true);
 
 struct Layout {
     std::size_t columns = 80;
@@ -13,6 +13,7 @@ struct Layout {
     bool every_connection = false; ///< otherwise a long list of idle ones is summed up
 };
 
-std::string render_text(const std::optional<proto::Status>& status, const Layout& layout);
+std::string render_text(const std::optional<proto::Status>& status, const Layout& layout,
+                        const std::string& warning = "");
 
 } // namespace client

@@ -6,6 +6,7 @@ namespace client {
 namespace {
 
 using proto::cat;
+using proto::count_of;
 using proto::format_duration;
 using proto::Wait;
 using State = proto::ConnectionPhase;
@@ -30,8 +31,21 @@ std::string format_round_trip(std::chrono::microseconds time) {
     return time.count() == 0 ? "-" : cat(tenths / 10, tenths < 100 ? cat('.', tenths % 10) : "", " ms");
 }
 
-std::string count_of(std::size_t count, std::string_view noun) {
-    return cat(count, ' ', noun, count == 1 ? "" : "s");
+/// When the login ends, and whether it can be made again unattended.
+std::string describe_login(const proto::ConnectionStatus& held) {
+    if (!held.remembers_password) {
+        return "";
+    }
+    std::string end = "never expires";
+    if (held.expires) {
+        end = held.expires->count() == 0 ? "expired" : "expires in " + format_duration(*held.expires);
+    }
+    return cat(end, *held.remembers_password ? "  password remembered" : "");
+}
+
+std::string describe_route(const proto::ConnectionStatus& held) {
+    return cat(held.names.size() > 1 ? held.names[1] + "  " : "", held.address.text(),
+               held.via.empty() ? "" : " via ", held.via);
 }
 
 bool is_stuck(const proto::ChannelStatus& channel) {
@@ -105,17 +119,17 @@ public:
     }
 
     void connection(const proto::ConnectionStatus& held) {
-        const std::string alias = held.names.size() > 1 ? held.names[1] + "  " : "";
         line(2,
-             cat(alias, held.address.text(), held.via.empty() ? "" : " via ", held.via, "  ", held.state,
-                 held.auth.empty() ? "" : ", by ", held.auth, ", ", format_duration(held.age)),
+             cat(describe_route(held), "  ", held.state, held.auth.empty() ? "" : ", by ", held.auth, ", ",
+                 format_duration(held.age)),
              tone_of(held));
         if (!held.auth.empty()) {
             line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
                         "  slots ", held.slots_used, held.slots ? cat('/', *held.slots) : "", "  up ",
                         format_bytes(held.bytes_sent), "  down ", format_bytes(held.bytes_received),
                         "  saved ", held.logins_saved));
-            line(4, held.key_exchange.empty() ? "" : "kex " + held.key_exchange);
+            line(4, cat(held.key_exchange.empty() ? "" : cat("kex ", held.key_exchange, "  "),
+                        describe_login(held)));
         }
         for (const auto& channel : held.channels) {
             line(4,
@@ -140,6 +154,19 @@ public:
         line(2, summed_up ? cat(idle, " are ready and idle; name a host, or add --all, to see them") : "");
     }
 
+    void remembered(const std::vector<proto::ConnectionStatus>& all) {
+        if (all.empty()) {
+            return;
+        }
+        heading("Not connected");
+        const std::size_t shown =
+            layout_.every_connection ? all.size() : std::min(all.size(), max_idle_shown);
+        for (std::size_t at = 0; at < shown; ++at) {
+            line(2, cat(describe_route(all[at]), "  ", describe_login(all[at])));
+        }
+        line(2, shown < all.size() ? cat("and ", all.size() - shown, " more") : "");
+    }
+
     [[nodiscard]] const std::string& text() const { return text_; }
 
 private:
@@ -149,7 +176,8 @@ private:
 
 } // namespace
 
-std::string render_text(const std::optional<proto::Status>& status, const Layout& layout) {
+std::string render_text(const std::optional<proto::Status>& status, const Layout& layout,
+                        const std::string& warning) {
     if (!status) {
         return "No daemon is running. One starts on first use.\n";
     }
@@ -163,8 +191,10 @@ std::string render_text(const std::optional<proto::Status>& status, const Layout
     page.line(0, cat("brokerd ", status->release, ", pid ", status->pid, ", up ",
                      format_duration(status->age), ": ", count_of(status->connections.size(), "connection"),
                      ", ", count_of(channels, "channel"), ", ", count_of(saved, "login"), " saved"));
+    page.line(0, warning, Tone::notice);
     page.events("Waiting for an answer", status->prompts, Tone::problem, "");
     page.connections(status->connections);
+    page.remembered(status->remembered);
     if (!status->transfers.empty()) {
         page.heading("Transfers");
     }

@@ -1,7 +1,5 @@
 #include "client/system/io.hpp"
 
-#include "proto/base/os.hpp"
-
 #include <array>
 #include <fcntl.h>
 #include <poll.h>
@@ -13,7 +11,7 @@ namespace {
 /// After a failed call: whether to make it again.
 bool wait_and_retry(int fd, short events) {
     pollfd wanted{fd, events, 0};
-    return errno == EINTR || (errno == EAGAIN && (::poll(&wanted, 1, -1) >= 0 || errno == EINTR));
+    return errno == EINTR || (errno == EAGAIN && (proto::os::poll({&wanted, 1}, -1) >= 0 || errno == EINTR));
 }
 
 } // namespace
@@ -31,7 +29,8 @@ bool write_all(int fd, std::string_view bytes) {
 
 bool await_input(int fd, std::chrono::milliseconds timeout) {
     pollfd wanted{fd, POLLIN, 0};
-    return ::poll(&wanted, 1, static_cast<int>(std::min<std::int64_t>(timeout.count(), INT32_MAX))) != 0;
+    return proto::os::poll({&wanted, 1},
+                           static_cast<int>(std::min<std::int64_t>(timeout.count(), INT32_MAX))) != 0;
 }
 
 std::size_t read_some(int fd, char* buffer, std::size_t size) {
@@ -56,11 +55,9 @@ std::string read_all(int fd, std::size_t max_bytes, std::string_view what) {
 }
 
 void fill_standard_descriptors() {
-    std::array<pollfd, 3> standard{{{STDIN_FILENO, 0, 0}, {STDOUT_FILENO, 0, 0}, {STDERR_FILENO, 0, 0}}};
-    ::poll(standard.data(), standard.size(), 0);
-    for (const pollfd& entry : standard) {
-        if ((entry.revents & POLLNVAL) != 0) {
-            point_at_null(entry.fd);
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(fd, F_GETFD) < 0) {
+            point_at_null(fd);
         }
     }
 }
@@ -78,24 +75,20 @@ std::size_t columns_of(int fd) {
 }
 
 SignalReader::SignalReader(std::initializer_list<int> numbers) {
-    sigset_t set;
-    ::sigemptyset(&set);
-    for (const int number : numbers) {
-        if (struct sigaction action{};
-            ::sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN) {
-            ::sigaddset(&set, number);
-        }
-    }
-    ::sigprocmask(SIG_BLOCK, &set, &previous_);
-    fd_ = proto::os::watch_signals(set);
+    std::vector<int> watched(numbers);
+    std::erase_if(watched, [](int number) {
+        struct sigaction action{};
+        return ::sigaction(number, nullptr, &action) != 0 || action.sa_handler == SIG_IGN;
+    });
+    watch_ = proto::os::watch_signals(watched);
 }
 
 SignalReader::~SignalReader() {
-    ::sigprocmask(SIG_SETMASK, &previous_, nullptr);
+    watch_.undo();
 }
 
 int SignalReader::take() const {
-    return proto::os::take_signal(fd_.get());
+    return proto::os::take_signal(fd());
 }
 
 } // namespace client

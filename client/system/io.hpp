@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proto/base/failure.hpp"
-#include "proto/base/fd.hpp"
+#include "proto/base/os.hpp"
 
 #include <chrono>
 #include <csignal>
@@ -45,12 +45,11 @@ public:
     SignalReader& operator=(const SignalReader&) = delete;
     ~SignalReader();
 
-    [[nodiscard]] int fd() const { return fd_.get(); }
+    [[nodiscard]] int fd() const { return watch_.fd.get(); }
     [[nodiscard]] int take() const;
 
 private:
-    sigset_t previous_{};
-    proto::Fd fd_;
+    proto::os::SignalWatch watch_;
 };
 
 } // namespace client

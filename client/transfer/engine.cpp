@@ -89,7 +89,7 @@ void Engine::wait() {
     for (Server& server : std::views::values(servers_)) {
         wanted.push_back(server.subsystem.flush());
     }
-    ::poll(wanted.data(), wanted.size(), console_.meter().refresh());
+    proto::os::poll(wanted, console_.meter().refresh());
     auto result = wanted.begin();
     for (Server& server : std::views::values(servers_)) {
         server.subsystem.on_ready(result++->revents);

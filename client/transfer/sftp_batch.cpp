@@ -48,7 +48,7 @@ int Batch::feed(int pipe) {
     point_at_null(STDERR_FILENO);
     while (write_all(pipe, std::exchange(unread_, "")) && !ended_) {
         std::array<pollfd, 2> wanted{{{fd(), POLLIN, 0}, {pipe, 0, 0}}};
-        if (::poll(wanted.data(), wanted.size(), -1) < 0 || wanted[1].revents != 0) {
+        if (proto::os::poll(wanted, -1) < 0 || wanted[1].revents != 0) {
             break;
         }
         read_more();

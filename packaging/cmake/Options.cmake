@@ -3,6 +3,8 @@
 option(BROKER_WERROR "Treat warnings as errors" OFF)
 option(BROKER_TESTS "Build the tests" OFF)
 option(BROKER_UNITY "Compile the files of each folder together" OFF)
+option(BROKER_PORTABLE "On Linux, use the descriptor and signal code that macOS uses" OFF)
+option(BROKER_SELF_CONTAINED "Need no shared library of the system's but the C library" OFF)
 set(BROKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,8 +20,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
                     -ffunction-sections -fdata-sections "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-# The last of these notes the flags in each program, where a test finds them.
-add_compile_options(-fstack-clash-protection -frecord-gcc-switches)
+if(APPLE)
+    add_link_options(LINKER:-dead_strip)
+else()
+    # The last of these notes the flags in each program, where a test finds them.
+    add_compile_options(-fstack-clash-protection -frecord-gcc-switches)
+    add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     add_compile_options(-fcf-protection=full)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
@@ -28,7 +35,6 @@ endif()
 # g++ 12 reports faults inside libstdc++ and Asio that cannot happen.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-mismatched-new-delete>")
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
-add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 
 if(BROKER_WERROR)
     add_compile_options(-Werror)

@@ -8,7 +8,7 @@
 # Each further line is a candidate that starts with CURRENT.
 
 ssh_flags="-4 -6 -A -a -B -b -C -c -D -E -e -F -f -G -g -i -J -L -l -m -N -n -O -o -p -Q -q -R -S -s -T -t -V -v -W"
-commands="status login logout with env doctor reload logs stop ssh sftp scp rsync"
+commands="status login logout with env doctor reload logs restart stop ssh sftp scp rsync"
 
 # The Host names in an ssh_config and what it includes: FILE FOLDER_OF_RELATIVE_INCLUDES DEPTH
 configured_hosts() {
@@ -65,7 +65,7 @@ offer() {
 
 takes_value() {
     case $command:$1 in
-    login:--for | login:--inventory | login:--*-file | login:--playbook-dir | login:--private-key | rsync:-e) ;;
+    login:--for | login:--expires | login:--inventory | login:--*-file | login:--playbook-dir | login:--private-key | rsync:-e) ;;
     rsync:* | status:* | *:--*) return 1 ;;
     scp:-*[cDFiJloPSX] | sftp:-*[BbcDFiJloPRSsX]) ;;
     scp:* | sftp:*) return 1 ;;
@@ -112,7 +112,7 @@ done
 
 case $command:$flag in
 *:) ;;
-*:--for) offer words "30m 1h 8h 12h 1d" ;;
+*:--for | *:--expires) offer words "30m 1h 8h 12h 1d" ;;
 login:--* | *:*[EFiS] | sftp:*b) offer files ;;
 *:*J) offer words "$(hosts)" ;;
 *:*O) offer words "check stop exit forward cancel" ;;
@@ -122,15 +122,15 @@ esac
 case $command:$current in
 status:-*) offer words "--all --commands --help --json --watch" ;;
 login:--*)
-    offer words "--ask-pass --ask-vault-pass --ask-vault-password --connection-password-file --extra-vars --for --help
-        --inventory --limit --password-stdin --playbook-dir --private-key --same-password --user --vault-id
-        --vault-password-file"
+    offer words "--ask-pass --ask-vault-pass --ask-vault-password --connection-password-file --expires --extra-vars
+        --for --help --inventory --limit --password-stdin --playbook-dir --private-key --same-password --user
+        --vault-id --vault-password-file"
     ;;
 logout:--*) offer words "--all --help" ;;
 login:-* | logout:-* | doctor:-* | ssh:-*) offer words "$ssh_flags" ;;
 env:*) offer words "--ansible-cfg --fast --help" ;;
 logs:-*) offer words "--follow --lines --help" ;;
-stop:*) offer words "--force --help" ;;
+restart:* | stop:*) offer words "--force --help" ;;
 reload:*) offer words --help ;;
 *:-*) ;;
 status:* | login:* | logs:* | logout:* | doctor:*) offer words "$(hosts)" ;;

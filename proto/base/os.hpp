@@ -3,14 +3,19 @@
 #include "proto/base/fd.hpp"
 #include "proto/base/text.hpp"
 
+#include <array>
 #include <csignal>
+#include <functional>
+#include <memory>
+#include <poll.h>
+#include <span>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
 
-/// All that the programs need from the operating system beyond POSIX. os_linux.cpp is the only file with a
-/// Linux name in it. Every descriptor made here is closed on exec. Unless a function says otherwise, it gives
-/// an empty descriptor, or false, and sets errno when it fails.
+/// All that the programs need from the operating system beyond plain POSIX calls. Only the os_*.cpp files
+/// name a system. Every descriptor made here is closed on exec. Unless a function says otherwise, it gives an
+/// empty descriptor, or false, and sets errno when it fails.
 namespace proto::os {
 
 enum class Blocking : std::uint8_t { yes, no };
@@ -22,6 +27,14 @@ Fd accept(int listener);
 /// These two fail with a Failure. A pipe's reading end comes first.
 std::pair<Fd, Fd> make_pipe();
 std::pair<Fd, Fd> socket_pair();
+
+/// Another name for a file or folder that exists, short enough for a socket's address. Empty if there is
+/// none.
+struct ShortPath {
+    std::string text;
+    std::shared_ptr<void> keeper; ///< the name works while this is held
+};
+ShortPath short_path_to(const std::string& path);
 
 /// Connects to a Unix socket at a path of any length.
 Fd connect_unix(const std::string& path, Blocking blocking = Blocking::yes);
@@ -41,7 +54,10 @@ Fd receive_descriptor(int unix_socket);
 /// What was written to a socket and has not been acknowledged. 0 for anything else.
 std::size_t unacknowledged_bytes(int fd);
 
-/// The poll() event for a peer that has closed its end.
+/// poll(2), for descriptors that may be terminals or other devices, which macOS's cannot wait for.
+int poll(std::span<pollfd> wanted, int timeout_ms);
+
+/// The poll() event for a peer that has closed its end, and that sends nothing before.
 short hang_up_event();
 
 /// The same pipe for writing, not blocking, with flags of its own.
@@ -68,6 +84,8 @@ struct Spawn {
 pid_t spawn(Spawn setup);
 
 void close_descriptors_from(int first);
+/// The same with a system call for each, for where there is no better way.
+void close_each_descriptor_from(int first);
 
 /// Succeeds only if nobody else has the file open, and then holds up whoever opens it until `fd` is closed.
 /// The process must ignore SIGIO.
@@ -76,10 +94,18 @@ bool try_lease(int fd);
 /// Becomes readable when the process has exited.
 Fd watch_process(pid_t pid);
 
-/// Becomes readable when one of these signals, which must be blocked, is pending.
-Fd watch_signals(const sigset_t& signals);
+/// Until `undo` is called, these signals only make `fd` readable. Any not taken by then have their usual
+/// effect.
+struct SignalWatch {
+    Fd fd;
+    std::function<void()> undo;
+};
+SignalWatch watch_signals(const std::vector<int>& numbers);
 /// The next of them, or 0.
 int take_signal(int watcher);
+
+/// The name to give dlopen().
+const char* gssapi_library();
 
 // Memory
 

@@ -101,4 +101,9 @@ std::string format_duration(std::chrono::seconds duration);
 /// "; did you mean X?" for the candidate nearest to a misspelt word, or nothing.
 std::string suggestion(std::string_view word, const Strings& candidates);
 
+/// "1 login", "2 logins".
+inline std::string count_of(std::size_t count, std::string_view noun) {
+    return cat(count, ' ', noun, count == 1 ? "" : "s");
+}
+
 } // namespace proto

@@ -74,7 +74,8 @@ def test_a_wide_play_has_the_same_results_and_files(lab, program):
     assert outcomes[1][1] == outcomes[0][1]
     assert sum(bool(result.get("failed")) for result in results) < 12
     assert "first" in [result.get("found") for result in results]
-    assert sessions[1] * 5 < sessions[0] and server.logins() == 1
+    assert sessions[1] * 5 < sessions[0]
+    assert server.logins() == 3  # each run's wait_for_connection resets the connection
 
 
 @pytest.mark.parametrize("program", PROGRAMS)

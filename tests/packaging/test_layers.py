@@ -7,7 +7,7 @@ SOURCES = [path for tree in ("proto", "broker", "client") for path in (ROOT / tr
 LINUX_ONLY = re.compile(
     r"SOCK_CLOEXEC|SOCK_NONBLOCK|MSG_CMSG_CLOEXEC|SO_PEERCRED|POLLRDHUP|O_PATH|PIPE_SZ|CLOCK_BOOTTIME|MADV_DONTDUMP"
     r"|TIOCOUTQ|IUCLC|XCASE|OLCUC|/proc/|_np\(|\bst_[acm]tim\b"
-    r"|\b(accept4|pipe2|closefrom|signalfd|eventfd|epoll_\w+|prctl|syscall|explicit_bzero|gettid|mallopt|environ)\b"
+    r"|\b(accept4|pipe2|closefrom|signalfd|eventfd|epoll_\w+|prctl|syscall|explicit_bzero|gettid|mallopt|pidfd_open)\b"
 )
 
 
@@ -37,8 +37,8 @@ def files_with(pattern):
     return sorted(str(path.relative_to(ROOT)) for path in SOURCES if re.search(pattern, path.read_text()))
 
 
-def test_one_file_names_linux():
-    assert files_with(LINUX_ONLY) == ["proto/base/os_linux.cpp"]
+def test_only_the_system_layer_names_linux():
+    assert files_with(LINUX_ONLY) == ["proto/base/os_io_linux.cpp", "proto/base/os_linux.cpp"]
 
 
 def test_one_folder_sees_libssh2():

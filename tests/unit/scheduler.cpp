@@ -371,3 +371,49 @@ TEST_CASE_FIXTURE(Scheduled, "a held session gives up its slot before another lo
     now += LeaseState::ordinary_close;
     CHECK(step<action::Grow>().size() == 1);
 }
+
+TEST_CASE("a login expires on time, whether it is busy or the machine has slept through it") {
+    Scheduled route;
+    route.around.settings.expire_after = 30min;
+    route.around.holds_secrets = true;
+    const Id connection = route.connect(false);
+    const action::Lend running = route.lease();
+    CHECK(route.plan.review == start + 30min);
+
+    route.now += 9h;
+    route.arrive();
+    CHECK(route.step<action::ForgetSecrets>().size() == 1);
+    CHECK(route.planned<action::Lend>().empty());
+    CHECK(route.planned<action::LogIn>().size() == 1);
+    CHECK(route.planned<action::Close>().empty());
+    route.release(running);
+    CHECK(route.step<action::Close>().at(0).connection == connection);
+    CHECK(route.planned<action::CancelLogin>().empty());
+}
+
+TEST_CASE("a login's end comes only nearer, and a second connection does not move it") {
+    Scheduled route;
+    route.around.settings.expire_after = 30min;
+    route.around.holds_secrets = true;
+    route.scheduler.retire(route.connect());
+    route.now += 10min;
+    route.connect();
+    route.scheduler.expire_by(start + 2h);
+    CHECK(route.scheduler.term().expiry(30min) == start + 30min);
+    route.scheduler.expire_by(start + 20min);
+    route.scheduler.expire_by(start + 25min);
+    CHECK(route.scheduler.term().expiry(30min) == start + 20min);
+}
+
+TEST_CASE("expiry cancels a login that may be using a remembered secret, and no other") {
+    for (const bool holds_secrets : {true, false}) {
+        Scheduled route;
+        route.around.holds_secrets = holds_secrets;
+        route.scheduler.retire(route.connect());
+        route.scheduler.expire_by(start + 1min);
+        route.arrive();
+        REQUIRE(route.step<action::LogIn>().size() == 1);
+        route.now += 1min;
+        CHECK(route.step<action::CancelLogin>().size() == (holds_secrets ? 1 : 0));
+    }
+}
