@@ -26,7 +26,7 @@ add_library(broker_core STATIC
     pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
-target_link_libraries(broker_core PUBLIC proto Threads::Threads PRIVATE kem ssh2 spdlog toml)
+target_link_libraries(broker_core PUBLIC proto OpenSSL::Crypto Threads::Threads PRIVATE kem ssh2 spdlog toml)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC

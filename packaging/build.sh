@@ -4,12 +4,10 @@
 set -eu
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+. "$root/packaging/system.sh"
 
-# One job for each core, but no more than one for each GiB, which a file that includes Asio can take.
-default_jobs() {
-    awk -v cores="$(nproc)" '/^MemTotal:/ { fit = int($2 / 1048576 + 0.5); print fit < 1 ? 1 : fit < cores ? fit : cores }' \
-        /proc/meminfo
-}
-
+if [ "$packages" = conda ]; then
+    set -- --toolchain "$root/packaging/cmake/Conda.cmake" -DBROKER_PLATFORM="$native" "$@"
+fi
 cmake -S "$root" -B "$root/build" -G Ninja "$@"
-cmake --build "$root/build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(default_jobs)}"
+cmake --build "$root/build" --parallel "$jobs"

@@ -3,12 +3,13 @@
 # With BROKER_BIN set, it only runs the demonstration, with the programs in that folder.
 set -eu
 
-here=$(dirname -- "$0")
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+. "$root/packaging/system.sh"
 
 if [ -z "${BROKER_BIN:-}" ]; then
     unset BROKER_BIN
-    "$here/setup.sh" demo
+    "$root/packaging/setup.sh" demo
     echo "Building into build/bin. The first time takes some minutes."
-    "$here/build.sh"
+    "$root/packaging/build.sh"
 fi
-exec /usr/bin/python3 -B "$here/../tests/lab/demo.py"
+exec "$python" -B "$root/tests/lab/demo.py"

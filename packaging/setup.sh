@@ -1,19 +1,25 @@
 #!/bin/sh
-# Installs the Debian 12 packages that are missing for a level. Each level includes those before it.
+# Installs what is missing for a level, from apt or conda-forge as system.sh decides. With neither, it only checks.
 #
-#   build  the compiler and the libraries (the default)
-#   demo   what packaging/quickstart.sh runs
-#   tests  what tests/run.sh runs
-#   lint   the formatters and linters
+#   build    the compiler and the libraries (the default)
+#   demo     those, and what packaging/quickstart.sh runs
+#   tests    those, and what tests/run.sh runs
+#   lint     those, and the formatters and linters
+#   release  what packaging/release.sh and tests/foreign need besides conda-forge's packages
 set -eu
 
-build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring libboost1.81-dev libspdlog-dev
-       libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libmd-dev libkrb5-dev"
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+. "$root/packaging/system.sh"
+
+[ "$system" = "debian 12" ] && boost=libboost1.81-dev || boost=libboost-dev
+build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring $boost libspdlog-dev
+       libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libkrb5-dev"
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
        openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish
        sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils mosh"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
+release="dpkg-dev debian-archive-keyring file git binutils debootstrap qemu-user python3-pytest"
 
 # Debian's ssh.service and init script start nothing while this file exists.
 sshd_brake=/etc/ssh/sshd_not_to_be_run
@@ -47,7 +53,7 @@ is_installed() {
 # libssh2/fetch.sh learns the mirror from apt's lists, which container images leave out.
 fetch_needs_lists() {
     [ -z "${BROKER_LIBSSH2_SOURCE:-}${BROKER_DEBIAN_MIRROR:-}" ] &&
-        [ ! -d "$(dirname "$0")/../build/libssh2/debian-source/openssh" ] &&
+        [ ! -d "$root/build/libssh2/debian-source/openssh" ] && [ ! -d "$root/third-party" ] &&
         [ -z "$(apt-get indextargets 'Label: Debian')" ]
 }
 
@@ -70,19 +76,50 @@ release_sshd_brake() {
     fi
 }
 
+# For a machine whose packages we cannot install. Missing libraries are for cmake to find.
+check_by_hand() {
+    programs="c++ cmake ninja patch"
+    [ "$level" = build ] || programs="$programs python3 ssh sshd sshpass rsync openssl ansible-playbook"
+    [ "$level" != tests ] || programs="$programs pytest git"
+    missing=
+    for program in $programs; do
+        PATH=$PATH:/usr/sbin command -v "$program" >/dev/null || missing="$missing $program"
+    done
+    [ -n "$missing" ] || return 0
+    cat >&2 <<END
+setup: missing:$missing. On Linux, put micromamba on PATH and run this again. Or install these yourself:
+  to build   g++ 12 or clang 20, CMake 3.25, Ninja, patch, curl, and the development files of OpenSSL 3, zlib,
+             Boost 1.81, spdlog, toml++, nlohmann/json, CLI11 and MIT Kerberos; later versions will do
+  the demo   OpenSSH's client and server, sshpass, rsync, openssl, nss_wrapper, Python 3.9, Ansible with ansible.posix
+  the tests  doctest, pytest, pytest-xdist, pexpect, asyncssh, bcrypt, git, tcsh, fish, perl, procps
+END
+    exit 1
+}
+
 level=${1:-build}
 case "$#:$level" in
 [01]:build) wanted=$build ;;
 1:demo) wanted=$demo ;;
 1:tests) wanted=$tests ;;
 1:lint) wanted=$lint ;;
+1:release) wanted=$release ;;
 *)
-    echo "usage: $0 [build|demo|tests|lint]" >&2
+    echo "usage: $0 [build|demo|tests|lint|release]" >&2
     exit 2
     ;;
 esac
 
-command -v apt-get >/dev/null || die "this is for Debian 12; elsewhere, see docs/install.md"
+case $packages:$level in
+apt:*) ;;
+*:lint | *:release) die "the $level level needs Debian" ;;
+conda:build) exec "$root/packaging/conda.sh" "$native" ;;
+conda:demo) exec "$root/packaging/conda.sh" "$native" demo ;;
+conda:tests) exec "$root/packaging/conda.sh" "$native" demo tests ;;
+*)
+    check_by_hand
+    exit
+    ;;
+esac
 
 set --
 for package in $wanted; do

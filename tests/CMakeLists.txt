@@ -3,6 +3,7 @@ add_subdirectory(unit)
 
 # Debian's own Python, which sees the python3-* packages.
 find_program(BROKER_PYTHON python3 HINTS /usr/bin REQUIRED)
+option(BROKER_DEBIAN_TESTS "Include the tests that need programs from Debian" ON)
 
 function(add_pytest name)
     add_test(NAME ${name} COMMAND ${launcher} "${BROKER_PYTHON}" -B -m pytest -q -p no:cacheprovider ${ARGN}
@@ -13,6 +14,8 @@ endfunction()
 # Most of these tests wait more than they compute, so they run several at a time.
 if(BROKER_SANITIZE STREQUAL thread)
     add_pytest(concurrent -n 3 e2e -m concurrent)
+elseif(NOT BROKER_DEBIAN_TESTS)
+    add_pytest(end_to_end -n 4 e2e -m "not root and not debian")
 else()
     add_pytest(end_to_end -n 4 e2e -m "not root")
     # Their accounts are in a mount namespace, which only root can make.
@@ -23,7 +26,7 @@ else()
     add_pytest(become -n 3 e2e -m root)
     unset(launcher)
 endif()
-if(NOT BROKER_SANITIZE)
+if(BROKER_DEBIAN_TESTS AND NOT BROKER_SANITIZE)
     add_pytest(packaging packaging)
 endif()
 
@@ -33,3 +36,8 @@ foreach(name bench soak openssh_suite)
     add_custom_target(${name} COMMAND ${opt_in} ${name} DEPENDS broker brokerd USES_TERMINAL
                       WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
+add_custom_target(macos COMMAND "${PROJECT_SOURCE_DIR}/packaging/cross.sh" osx-arm64 USES_TERMINAL)
+add_custom_target(release_files COMMAND "${PROJECT_SOURCE_DIR}/packaging/release.sh" USES_TERMINAL)
+add_custom_target(foreign COMMAND ${opt_in} pytest -v -p no:cacheprovider foreign DEPENDS release_files
+                  USES_TERMINAL
+                  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")

@@ -20,6 +20,7 @@ cmake -S . -B build/tidy -G Ninja -DBROKER_TESTS=ON -DBROKER_UNITY=ON -DCMAKE_DI
 {
     sed -nE 's/^ *"file": "(.*\.c(pp|xx))",?$/\1/p' build/tidy/compile_commands.json
     echo tests/fuzz/main.cpp
+    echo proto/base/os_io_portable.cpp
 } | xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-19 -p build/tidy --quiet --config-file=.clang-tidy \
     --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-deprecated-declarations --extra-arg=-fno-caret-diagnostics
 echo "lint: clean"

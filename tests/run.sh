@@ -2,11 +2,12 @@
 # Installs what is missing, builds, and runs every test through CTest.
 #
 #   tests/run.sh            the ordinary build, in build/
-#   tests/run.sh address    the same tests under ASan and UBSan, in build/address/
+#   tests/run.sh address    the same tests under ASan and UBSan, on the paths that macOS takes, in build/address/
 #   tests/run.sh thread     the concurrent ones under TSan, in build/thread/
 set -eu
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+. "$root/packaging/system.sh"
 build=$root/build
 flavour=${1:-plain}
 
@@ -32,17 +33,27 @@ plain | address | thread) "$root/packaging/setup.sh" tests ;;
     ;;
 esac
 
+set -- -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_PYTHON="$python" -DBROKER_DEBIAN_TESTS=ON
+if [ "$packages" != apt ]; then
+    echo "Without apt, the tests of sudo, of the packages, and those marked \`debian\` are left out." >&2
+    set -- "$@" -DBROKER_DEBIAN_TESTS=OFF
+fi
+
 if [ "$flavour" = plain ]; then
-    "$root/packaging/build.sh" -DBROKER_TESTS=ON -DBROKER_WERROR=ON
-    BROKER_NEW_ANSIBLE=${BROKER_NEW_ANSIBLE:-$(from_conda_forge ansible ansible-playbook 'ansible>=12' BROKER_NEW_ANSIBLE)}
-    export BROKER_NEW_ANSIBLE
+    "$root/packaging/build.sh" "$@"
+    if [ "$packages" != conda ]; then
+        BROKER_NEW_ANSIBLE=${BROKER_NEW_ANSIBLE:-$(from_conda_forge ansible ansible-playbook 'ansible>=12' BROKER_NEW_ANSIBLE)}
+        export BROKER_NEW_ANSIBLE
+    fi
 else
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"
     build=$build/$flavour
-    [ "$flavour" = thread ] || flavour=address,undefined
-    cmake -S "$root" -B "$build" -G Ninja -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_UNITY=ON \
-        -DBROKER_SANITIZE="$flavour"
-    cmake --build "$build" --parallel "$(nproc)"
+    case $flavour in
+    address) set -- "$@" -DBROKER_SANITIZE=address,undefined -DBROKER_PORTABLE=ON ;;
+    thread) set -- "$@" -DBROKER_SANITIZE=thread ;;
+    esac
+    cmake -S "$root" -B "$build" -G Ninja -DBROKER_UNITY=ON "$@"
+    cmake --build "$build" --parallel "$jobs"
 fi
 # Debian 12's sshd has no ML-KEM.
 BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10' BROKER_NEW_SSHD)}

@@ -40,7 +40,7 @@ std::string stock_program(const std::string& name) {
 
 void exec(proto::Strings arguments) {
     sigset_t none;
-    ::sigemptyset(&none);
+    sigemptyset(&none);
     ::sigprocmask(SIG_SETMASK, &none, nullptr);
     static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
     ::execvp(arguments.front().c_str(), proto::pointers_to(arguments).data());

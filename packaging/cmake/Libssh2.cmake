@@ -5,7 +5,9 @@ cmake_path(SET ours NORMALIZE "${CMAKE_CURRENT_LIST_DIR}/../libssh2")
 set(BROKER_LIBSSH2_SOURCE "$ENV{BROKER_LIBSSH2_SOURCE}" CACHE PATH "Debian's libssh2 source package, unpacked")
 
 set(pristine "${BROKER_LIBSSH2_SOURCE}")
-if(NOT pristine)
+if(NOT pristine AND EXISTS "${PROJECT_SOURCE_DIR}/third-party/libssh2")
+    set(pristine "${PROJECT_SOURCE_DIR}/third-party/libssh2") # a release's source archive has it
+elseif(NOT pristine)
     set(pristine "${PROJECT_BINARY_DIR}/libssh2/debian-source")
     if(NOT EXISTS "${pristine}/openssh")
         message(STATUS "Fetching Debian's libssh2 and OpenSSH source packages")
@@ -54,7 +56,8 @@ target_include_directories(ssh2 PUBLIC "${ours}/added")
 target_compile_definitions(ssh2 PRIVATE
     LIBSSH2_OPENSSL LIBSSH2_HAVE_ZLIB LIBSSH2_NO_RC4 LIBSSH2_NO_CAST LIBSSH2_NO_BLOWFISH
     HAVE_UNISTD_H HAVE_INTTYPES_H HAVE_SYS_SELECT_H HAVE_SYS_UIO_H HAVE_SYS_SOCKET_H HAVE_SYS_IOCTL_H
-    HAVE_SYS_TIME_H HAVE_GETTIMEOFDAY HAVE_STRTOLL HAVE_SNPRINTF HAVE_EXPLICIT_BZERO HAVE_POLL HAVE_O_NONBLOCK)
+    HAVE_SYS_TIME_H HAVE_GETTIMEOFDAY HAVE_STRTOLL HAVE_SNPRINTF HAVE_POLL HAVE_O_NONBLOCK
+    "$<IF:$<PLATFORM_ID:Darwin>,HAVE_MEMSET_S;__STDC_WANT_LIB_EXT1__=1,HAVE_EXPLICIT_BZERO>")
 target_link_libraries(ssh2 PUBLIC OpenSSL::Crypto PRIVATE ZLIB::ZLIB)
 
 # The static library `kem`: OpenSSH's ML-KEM and sntrup761, unchanged. They are several times slower below -O3.
@@ -63,3 +66,13 @@ target_include_directories(kem PUBLIC "${ours}/kem")
 target_include_directories(kem SYSTEM PRIVATE "${pristine}/openssh")
 target_compile_options(kem PRIVATE -O3 -w -fno-sanitize=all)
 target_link_libraries(kem PRIVATE OpenSSL::Crypto)
+
+# Both are linked into the daemon, so their licences go with it. OpenSSH's two files open with theirs.
+set(LIBSSH2_LICENSES "${PROJECT_BINARY_DIR}/libssh2/licenses")
+configure_file("${pristine}/COPYING" "${LIBSSH2_LICENSES}/libssh2/COPYING" COPYONLY)
+foreach(name libcrux_mlkem768_sha3.h sntrup761.c)
+    file(READ "${pristine}/openssh/${name}" opening LIMIT 4096)
+    string(FIND "${opening}" "\n#" code)
+    string(SUBSTRING "${opening}" 0 ${code} opening)
+    file(WRITE "${LIBSSH2_LICENSES}/openssh/${name}.txt" "${opening}")
+endforeach()

@@ -31,7 +31,7 @@ std::optional<File> read_file(const std::string& path, std::size_t max_bytes) {
     if (size > max_bytes) {
         fail(path, " is over the limit of ", max_bytes, " bytes");
     }
-    File file{std::string(size, '\0'), S_ISREG(info.st_mode) ? info.st_mode & 0777 : 0,
+    File file{std::string(size, '\0'), S_ISREG(info.st_mode) ? info.st_mode & 0777U : 0U,
               info.st_uid == ::geteuid()};
     const auto count = size == 0 ? 0 : ::read(fd.get(), file.contents.data(), size);
     if (count < 0) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab import wait_until
 from lab.processes import command_line, marked
+from lab.tools import PYTHON, tool
 
 SYNC_SSH = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -F /dev/null -o IdentityFile=none"
 
@@ -17,14 +18,14 @@ def tools(lab, name, *programs, busybox=False):
     for basic in "sh cat chmod dd id ls mkdir mkfifo mv rm rmdir sleep".split():
         (folder / basic).symlink_to("/bin/busybox" if busybox else f"/bin/{basic}")
     for program in programs:
-        (folder / program).symlink_to(f"/usr/bin/{program}")
+        (folder / program).symlink_to(tool(program))
     return {"PATH": str(folder)}
 
 
 def openrsync(lab):
     """A folder whose rsync behaves like a Mac's. BROKER_LAB_OPENRSYNC may name the real one instead."""
     stand_in = shutil.copy(Path(__file__).parents[1] / "lab/openrsync.py", lab.folder)
-    program = os.environ.get("BROKER_LAB_OPENRSYNC", f"/usr/bin/python3 -I {stand_in}")
+    program = os.environ.get("BROKER_LAB_OPENRSYNC", f"{PYTHON} -I {stand_in}")
     return lab.script("mac-bin/rsync", f'exec {program} "$@"').parent
 
 

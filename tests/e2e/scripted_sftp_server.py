@@ -1,6 +1,6 @@
 """Stands between sshd and OpenSSH's sftp-server, and adds the fault that a file names.
 
-usage: scripted_sftp_server.py FAULT_FILE FOLDER
+usage: scripted_sftp_server.py FAULT_FILE FOLDER SFTP_SERVER
 """
 import os
 import resource
@@ -67,7 +67,7 @@ def main():
     if fault == "handles":
         resource.setrlimit(resource.RLIMIT_NOFILE, (int(argument), int(argument)))
     server = subprocess.Popen(
-        ["/usr/lib/openssh/sftp-server", "-d", sys.argv[2]], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.argv[3], "-d", sys.argv[2]], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
 
     def ask(request):

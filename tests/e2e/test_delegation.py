@@ -9,6 +9,7 @@ from helpers import ended, finish, on_terminal, output
 from lab import PASSWORD, USER, wait_until
 from lab.ansible import fake_sudo, inventory_entry, run_play
 from lab.odd_server import PASSWORD_ROUND, OddServer
+from lab.tools import RSYNC, tool
 
 
 def test_without_a_rule_the_copy_stalls_at_a_prompt_and_status_says_so(lab):
@@ -79,8 +80,8 @@ def test_a_source_with_keyboard_interactive(lab):
 def test_odd_sources(lab, kind):
     settings = {
         "busybox": lambda: {"variables": tools(lab, "source", "rsync", busybox=True)},
-        "tcsh": lambda: {"shell": "/usr/bin/tcsh"},
-        "fish": lambda: {"shell": "/usr/bin/fish"},
+        "tcsh": lambda: {"shell": tool("tcsh")},
+        "fish": lambda: {"shell": tool("fish")},
         "noexec": lambda: {"variables": tools(lab, "source", "rsync")},
     }[kind]()
     if kind == "noexec":
@@ -234,12 +235,12 @@ def test_broker_rsync_grants_one_delivery_to_one_place(lab):
     lab.login("source", "target")
     (source.home / "artifact").write_text("data")
     for body, words in (
-        ("/usr/bin/rsync --blocking-io other:secret stolen", "only for sending"),
-        ("/usr/bin/rsync --blocking-io -b --backup-dir=/etc artifact other:x", "reaches outside"),
-        ("/usr/bin/rsync --blocking-io -b --backup-dir=link artifact other:x", "reaches outside"),
-        ("/usr/bin/rsync --blocking-io --files-from=:.ssh/id . other:x", "reaches outside"),
-        ("/usr/bin/rsync --blocking-io -R --no-implied-dirs artifact other:x", "reaches outside"),
-        ("for n in 1 2; do /usr/bin/rsync --blocking-io artifact other:elsewhere; done", "has been used"),
+        (f"{RSYNC} --blocking-io other:secret stolen", "only for sending"),
+        (f"{RSYNC} --blocking-io -b --backup-dir=/etc artifact other:x", "reaches outside"),
+        (f"{RSYNC} --blocking-io -b --backup-dir=link artifact other:x", "reaches outside"),
+        (f"{RSYNC} --blocking-io --files-from=:.ssh/id . other:x", "reaches outside"),
+        (f"{RSYNC} --blocking-io -R --no-implied-dirs artifact other:x", "reaches outside"),
+        (f"for n in 1 2; do {RSYNC} --blocking-io artifact other:elsewhere; done", "has been used"),
     ):
         lab.script("source-bin/rsync", body)
         result = between(lab, "source:artifact", "target:wanted")

@@ -91,7 +91,7 @@ def test_a_jump_host_ends_too_unless_it_was_held_before(lab):
         lab.host(name)
     lab.login("held")
     log_in(lab, "1h", "-J", "held,bastion", "inner")
-    assert {name: term[0] is not None for name, term in terms(lab).items()} == dict(held=False, bastion=True, inner=True)
+    assert {name for name, (left, _) in terms(lab).items() if left} == {"bastion", "inner"}
 
 
 @pytest.mark.parametrize("duration", ["0", "", "soon", "-1h", "99999999999d"])

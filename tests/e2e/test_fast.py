@@ -9,6 +9,7 @@ from helpers import output
 from lab import PASSWORD, wait_until
 from lab.ansible import PROGRAMS, inventory_entry, run_play, write_inventory
 from lab.processes import command_line, marked, send_signal
+from lab.tools import PYTHON
 from plays import fleet, play, source_saw_password, succeeded
 
 pytestmark = pytest.mark.ansible
@@ -103,6 +104,36 @@ def test_workers_and_their_tasks_end_when_ansible_is_killed(lab, whom):
     assert_nothing_left(lab, server)
 
 
+@pytest.mark.parametrize("ending", ["timeout", "kill"])
+def test_a_task_can_be_cancelled_after_the_daemon_has_asked_for_its_slot(lab, ending):
+    server = lab.key_host(MaxSessions=1)
+    run = start_fast(lab, server, [{"shell": "touch started; sleep 600", "timeout": 8 if ending == "timeout" else 0}])
+    wait_until((server.home / "started").exists)
+    output(lab.ssh("host", "true"))
+    if ending == "kill":
+        send_signal([run.pid])
+    run.wait(60)
+    assert_nothing_left(lab, server)
+
+
+def test_a_task_ends_when_the_hub_is_killed(lab):
+    server = lab.key_host()
+    run = start_fast(lab, server, [{"shell": "touch started; sleep 600"}])
+    wait_until((server.home / "started").exists)
+    send_signal([pid for pid in marked(lab.mark) if "ssh_broker.hub" in command_line(pid)])
+    assert run.wait(60) == 4
+    assert_nothing_left(lab, server)
+
+
+def test_a_worker_is_replaced_when_the_script_that_started_it_changes(lab):
+    server = lab.key_host()
+    wrapper = lab.script("python", f'WORD=old exec {PYTHON} "$@"')
+    note = {"shell": "echo $WORD >>workers"}
+    hosts = {"host": inventory_entry(server, ansible_python_interpreter=str(wrapper))}
+    output(run_play(lab, hosts, [note, {"command": f"sed -i s/old/new/ {wrapper}"}, note], prefix=FAST))
+    assert workers_of(server) == ["old", "new"]
+
+
 def test_tasks_run_side_by_side_and_a_timeout_cancels_one(lab):
     server = lab.key_host()
     meet = {"shell": "touch {{ inventory_hostname }}; until [ -e a -a -e b -a -e c ]; do sleep 0.05; done"}
@@ -125,16 +156,16 @@ def test_workers_make_room_within_max_sessions(lab, sessions):
 
 def test_no_log_values_reach_no_log(lab):
     server = lab.key_host()
-    task = {"shell": "true needle", "environment": {"TOKEN": "needle"}, "no_log": True}
+    task = {"shell": "true needle", "environment": {"TOKEN": "needle", "PYTHON_TOKEN": "needle"}, "no_log": True}
     status = {"command": f"{lab.bin}/broker status --commands", "delegate_to": "localhost"}
-    run = run_fast(lab, server, [task, status], "-vvvv", env={"ANSIBLE_LOG_PATH": "ansible.log"})
+    run = run_fast(lab, server, [task, {"ping": {}}, status], "-vvvv", env={"ANSIBLE_LOG_PATH": "ansible.log"})
     assert "worker" in output(run)
     assert "needle" not in run.stdout + run.stderr + lab.log() + server.log() + (lab.folder / "ansible.log").read_text()
 
 
 def test_an_interpreter_that_cannot_be_a_worker_runs_modules_the_ordinary_way(lab):
     server = lab.key_host()
-    picky = lab.script("picky", '[ "$1" != -c ] && exec /usr/bin/python3 "$@"')
+    picky = lab.script("picky", f'[ "$1" != -c ] && exec {PYTHON} "$@"')
     hosts = {"host": inventory_entry(server, ansible_python_interpreter=str(picky))}
     output(run_play(lab, hosts, [NOTE_WORKER, {"copy": {"content": "x", "dest": "copy"}}, NOTE_WORKER], prefix=FAST))
     assert len(set(workers_of(server))) == 2 and (server.home / "copy").read_text() == "x"

@@ -88,6 +88,19 @@ def test_sudo_is_asked_once_and_again_after_a_change_of_accounts(lab, program):
     assert server.sudo_log().count("COMMAND=") == 2
 
 
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_no_log_values_stay_out_of_sudos_record_of_its_input(lab, program):
+    record = lab.folder / "record"
+    sudoers = f"Defaults log_input, !compress_io, iolog_dir={record}\ndeploy ALL=(ALL) ALL"
+    server = AccountHost(lab, "host", PASSWORD, sudoers)
+    copies = [{"copy": {"content": word, "dest": f"~/{word}"}, "become": True} for word in ("hay", "needle")]
+    own_copy = {"copy": {"content": "needle", "dest": "own"}, "no_log": True}
+    results_of(lab, server, [copies[0], {**copies[1], "no_log": True}, own_copy], prefix=FAST, program=program)
+    recorded = b"".join(path.read_bytes() for path in record.rglob("stdin"))
+    assert b"hay" in recorded and b"needle" not in recorded
+    assert (server.home_of("root") / "needle").read_text() == (server.home_of("deploy") / "own").read_text()
+
+
 def test_a_wrong_sudo_password_is_tried_once(lab):
     server = AccountHost(lab, "host", PASSWORD)
     task = {"ping": {}, "become": True, "vars": {"ansible_become_password": "wrong"}}

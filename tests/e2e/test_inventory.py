@@ -6,12 +6,13 @@ from delegation import rule
 from helpers import assert_one_line, output
 from lab import PASSWORD, USER, wait_until
 from lab.ansible import PROGRAMS, encrypt, inventory_entry, run_play, write_inventory
+from lab.tools import PATH, PYTHON
 
 pytestmark = pytest.mark.ansible
 
 
 def log_in(lab, hosts, *words, program=PROGRAMS[0], env=None, **options):
-    env = {**write_inventory(lab, hosts), "PATH": f"{Path(program).parent}:/usr/bin:/bin", **(env or {})}
+    env = {**write_inventory(lab, hosts), "PATH": f"{Path(program).parent}:{PATH}", **(env or {})}
     return lab.broker("login", "--inventory", "inventory.json", *words, env=env, **options)
 
 
@@ -26,7 +27,7 @@ def test_it_logs_in_to_the_routes_that_a_play_then_uses(lab, program):
     hosts["App"]["ansible_ssh_common_args"] = f"-F {lab.config} -J bastion"
     proxy = f"ssh -F {lab.config} -W %h:%p bastion"
     hosts["Proxied"]["ansible_ssh_common_args"] = f"-F {lab.config} -o 'ProxyCommand={proxy}'"
-    hosts["here"] = {"ansible_connection": "local", "ansible_python_interpreter": "/usr/bin/python3"}
+    hosts["here"] = {"ansible_connection": "local", "ansible_python_interpreter": PYTHON}
 
     lines = output(log_in(lab, hosts, *flags, "--for", "2h", program=program, env=lab.askpass())).splitlines()
     assert [line.split()[0] for line in lines] == [f"[{number}/6]" for number in range(1, 7)]

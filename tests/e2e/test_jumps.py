@@ -3,6 +3,7 @@ import pytest
 from helpers import assert_one_line, ended, finish, on_terminal, output, wait_for_no_connection
 from lab import PASSWORD, USER, wait_until
 from lab.processes import is_running
+from lab.tools import SSH
 
 
 def test_a_chain_with_a_credential_for_each_hop(lab):
@@ -30,7 +31,7 @@ def test_fifty_targets_cost_one_login_and_a_dead_one_delays_none(lab):
     assert_one_line(lab.ssh("-J", "bastion", "-p", 1, "host", "true"), "port 1 through", "Connection refused")
 
 
-@pytest.mark.parametrize("proxy", ["ProxyJump=hop", "ProxyCommand=/usr/bin/ssh -F {config} -W %h:%p hop"])
+@pytest.mark.parametrize("proxy", ["ProxyJump=hop", f"ProxyCommand={SSH} -F {{config}} -W %h:%p hop"])
 def test_a_targets_password_is_never_offered_to_a_hop(lab, proxy):
     hop = lab.host("hop", password="other")
     lab.host()
@@ -99,7 +100,7 @@ def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):
     result = lab.broker(
         "with", "ssh", "-v", "-F", lab.config, option, "host", "cat", input="unread", env={"BROKER_FALLBACK": "auto"}
     )
-    assert output(result) == "unread" and "debug1: Falling back to /usr/bin/ssh" in result.stderr
+    assert output(result) == "unread" and f"debug1: Falling back to {SSH}" in result.stderr
     status = lab.status()
     assert status["connections"] == [] and reason in status["hand_overs"][0]["text"]
 
@@ -131,7 +132,7 @@ def test_sshpass_inside_a_proxy_command(lab):
 
 def test_stop_keeps_a_connection_whose_proxy_asked_a_person(lab):
     lab.host("hop"), lab.key_host()
-    lab.configure(f"Host host\n  ProxyCommand /usr/bin/ssh -F {lab.config} -W %h:%p hop")
+    lab.configure(f"Host host\n  ProxyCommand {SSH} -F {lab.config} -W %h:%p hop")
     output(lab.broker("login", "-F", lab.config, "host", env=lab.askpass()))
     output(lab.ssh("-O", "stop", "host"))
     output(lab.ssh("host", "true"))

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from helpers import output
 from lab.sshd import make_key
+from lab.tools import PYTHON
 
 UPDATE = "-oUpdateHostKeys=yes"
 
@@ -67,7 +68,7 @@ def test_a_login_waits_while_another_daemon_rewrites_known_hosts(lab):
         "signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO]); fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK);"
         "print(flush=True); signal.sigwait([signal.SIGIO])"
     )
-    holder = lab.start("/usr/bin/python3", "-c", lease, lab.known_hosts)
+    holder = lab.start(PYTHON, "-c", lease, lab.known_hosts)
     assert holder.stdout.readline() == "\n"
     output(lab.ssh("host", "true"))
     assert holder.wait(60) == 0

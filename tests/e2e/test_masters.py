@@ -5,6 +5,7 @@ import pytest
 from helpers import assert_one_line, output, start_agent
 from lab import wait_until
 from lab.processes import free_port
+from lab.tools import SSH
 
 
 @pytest.fixture
@@ -98,7 +99,7 @@ def test_the_masters_agent_is_forwarded_only_for_a_call_that_asks(lab, server):
 
 
 def test_openssh_serves_the_socket_of_its_own_master(lab, server):
-    lab.start("/usr/bin/ssh", "-F", lab.config, "-MNS", "s", "-i", "other", "host")
+    lab.start(SSH, "-F", lab.config, "-MNS", "s", "-i", "other", "host")
     wait_until((lab.folder / "s").exists)
     assert output(lab.ssh("-S", "s", "host", "echo in", env={"BROKER_FALLBACK": "auto"})) == "in\n"
     assert server.logins() == 1

@@ -5,12 +5,13 @@ import pytest
 from delegation import assert_clean, between, copied, openrsync, push, rule, synchronize
 from helpers import output
 from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play, source_saw_password, succeeded
+from lab.tools import PATH
 
 each_mac = pytest.mark.parametrize("macs", [["source"], ["target"], ["source", "target"]], ids="+".join)
 
 
 def hosts_with(lab, macs, **passwords):
-    mac = {"variables": {"PATH": f"{openrsync(lab)}:/usr/bin:/bin"}}
+    mac = {"variables": {"PATH": f"{openrsync(lab)}:{PATH}"}}
     return [
         lab.host(name, **(mac if name in macs else {}), **({"password": passwords[name]} if passwords else {}))
         for name in ("source", "target")

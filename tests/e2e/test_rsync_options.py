@@ -6,6 +6,7 @@ import pytest
 from delegation import between, rule
 from helpers import output
 from lab import Lab
+from lab.tools import PATH
 
 OPTIONS = [
     "-avvqbunlKmOJyyWHogDtUUpEAXXcCIRxxSz",
@@ -36,7 +37,7 @@ def hosts():
     with Lab() as lab:
         lab.script("target-bin/rsync", 'printf "%s\\0" "$@" >"$HOME/arguments"; exit 1')
         source = lab.key_host("source")
-        target = lab.key_host("target", shell="/bin/bash", variables={"PATH": f"{lab.folder}/target-bin:/usr/bin:/bin"})
+        target = lab.key_host("target", shell="/bin/bash", variables={"PATH": f"{lab.folder}/target-bin:{PATH}"})
         rule(lab, "target", source="source")
         lab.login("source", "target")
         (source.home / "file").touch()

@@ -8,6 +8,7 @@ from helpers import output
 from lab import PASSWORD, USER
 from lab.ansible import PROGRAMS, encrypt, inventory_entry, run_play
 from lab.sshd import make_key
+from lab.tools import RSYNC
 from plays import SOURCE_PASSWORD, TARGET_PASSWORD, comparable, files_in, fleet, play, source_saw_password, succeeded
 
 pytestmark = pytest.mark.ansible
@@ -53,7 +54,7 @@ def test_results_and_files_equal_stocks(lab, program):
         synchronize(source, dest="work/protected one", rsync_opts=["-s", "--exclude", "-extra"]),
         {**synchronize(source, dest="work/protected two"), "environment": {"RSYNC_PROTECT_ARGS": "1"}},
         {**synchronize(source, dest="$LAB_FOLDER/by variable"), "environment": {"LAB_FOLDER": "work", "PATH": "/bin"}},
-        {**synchronize(source, dest="work/absolute"), "vars": {"ansible_rsync_path": "/usr/bin/rsync"}},
+        {**synchronize(source, dest="work/absolute"), "vars": {"ansible_rsync_path": RSYNC}},
         synchronize(source, src=f"{source.home}/missing"),
         synchronize(source, dest="/no/such/folder/"),
         {"synchronize": {"src": f"{tree}/sub", "dest": "work/from the controller", "use_ssh_args": True}},
@@ -193,7 +194,7 @@ def test_a_source_cannot_choose_the_way_by_returning_a_fact(lab, program):
 
 def test_ansibles_own_retry_is_carried_again(lab):
     source, target, hosts = fleet(lab)
-    dies_once = '/usr/bin/rsync "$@" && if mkdir tried; then kill -KILL 0; fi'
+    dies_once = f'{RSYNC} "$@" && if mkdir tried; then kill -KILL 0; fi'
     hosts["target"]["ansible_rsync_path"] = str(lab.script("dies-once", dies_once))
     succeeded(play(lab, hosts, [synchronize(source)], env={"ANSIBLE_SSH_RETRIES": "1"})[1])
     assert lab.log().count("granted") == 2 and not source_saw_password(lab)
@@ -214,7 +215,7 @@ def test_a_source_gets_one_copy_of_one_path_one_way(lab):
     (target.home / "secret").write_text("secret")
     (target.home / "public").mkdir()
     (target.home / "public/link").symlink_to("../secret")
-    rsync = '/usr/bin/rsync -e "${PATH%%:*}/carry"'
+    rsync = f'{RSYNC} -e "${{PATH%%:*}}/carry"'
     pull = {"mode": "pull", "src": "public/", "dest": f"{source.home}/loot"}
     cases = [
         (f"{rsync} artifact t:elsewhere && {rsync} artifact t:second", {}, "has been used"),

@@ -6,6 +6,7 @@ import socket
 import pytest
 from helpers import output
 from lab import USER, wait_until
+from lab.tools import SSH, tool
 
 
 def master(lab, persist="60"):
@@ -30,9 +31,9 @@ def test_stock_sftp_and_scp_over_broker_ssh(lab):
     lab.login("host")
     (lab.folder / "file").write_text("data")
     through = ["-S", lab.bin / "broker-ssh", "-F", lab.config]
-    output(lab.run("/usr/bin/sftp", *through, "-b", "-", "host", input="put file one\n"))
-    output(lab.run("/usr/bin/scp", *through, "file", "host:two"))
-    output(lab.run("/usr/bin/scp", "-O", *through, "file", "host:three"))
+    output(lab.run(tool("sftp"), *through, "-b", "-", "host", input="put file one\n"))
+    output(lab.run(tool("scp"), *through, "file", "host:two"))
+    output(lab.run(tool("scp"), "-O", *through, "file", "host:three"))
     assert [(server.home / name).read_text() for name in ("one", "two", "three")] == ["data"] * 3
     assert server.connections() == 1
 
@@ -87,7 +88,7 @@ def test_the_helper_refuses_a_path_that_two_routes_claim(lab):
 
 def test_a_live_master_or_an_impossible_path_is_left_alone(lab):
     lab.key_host()
-    stock = lab.start("/usr/bin/ssh", "-F", lab.config, "-MNS", lab.folder / "master", "host")
+    stock = lab.start(SSH, "-F", lab.config, "-MNS", lab.folder / "master", "host")
     wait_until((lab.folder / "master").exists)
     output(lab.ssh(*master(lab), "host", "true"))
     assert f"pid={stock.pid}" in lab.stock_ssh("-S", lab.folder / "master", "-O", "check", "host").stderr
@@ -129,5 +130,5 @@ def test_a_call_that_declines_sharing_still_hears_from_its_proxy_command(lab):
 
 def test_the_version_and_the_usage(lab):
     assert re.match(r"OpenSSH_10\.\d+p\d ssh-broker_", lab.run("broker-ssh", "-V").stderr)
-    for tool in "ssh", "scp", "sftp":
-        assert output(lab.run(f"broker-{tool}", "--help")).startswith(f"usage: broker-{tool}")
+    for name in "ssh", "scp", "sftp":
+        assert output(lab.run(f"broker-{name}", "--help")).startswith(f"usage: broker-{name}")

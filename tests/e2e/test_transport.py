@@ -9,6 +9,7 @@ import pytest
 
 from lab import Lab
 from lab.lab import BIN
+from lab.tools import SSH
 
 DATA = random.Random(1).randbytes(300_001)
 PRIVATE = {"BROKER_REUSE": "no"}
@@ -26,7 +27,7 @@ def query(what):
     """What Debian's sshd has too. Certificates and the newer hybrids have tests of their own."""
     ours, stock = (
         subprocess.run([program, "-Q", what], check=True, capture_output=True, text=True).stdout.split()
-        for program in (BIN / "broker-ssh", "/usr/bin/ssh")
+        for program in (BIN / "broker-ssh", SSH)
     )
     return [name for name in ours if name in stock and "-cert-" not in name]
 

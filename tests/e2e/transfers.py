@@ -5,6 +5,7 @@ import shutil
 import stat
 import sys
 from pathlib import Path
+from lab.tools import PATH, SFTP_SERVER
 
 OLD = 1_000_000_000
 BIG = random.Random(1).randbytes(3_000_001)
@@ -61,14 +62,14 @@ class Site:
         self.lab = lab
         self.here, self.there, self.beyond = (lab.folder / name for name in ("here", "there", "beyond"))
         for name, folder in ("host", self.there), ("other", self.beyond):
-            lab.key_host(name, Subsystem=f"sftp /usr/lib/openssh/sftp-server -d {folder}")
+            lab.key_host(name, Subsystem=f"sftp {SFTP_SERVER} -d {folder}")
         self.script = lab.folder / "script"
         server = Path(__file__).with_name("scripted_sftp_server.py")
-        lab.key_host("odd", Subsystem=f"sftp {sys.executable} -IS {server} {self.script} {self.there}")
+        lab.key_host("odd", Subsystem=f"sftp {sys.executable} -IS {server} {self.script} {self.there} {SFTP_SERVER}")
         # These stand first on PATH, so a call that is passed on to OpenSSH fails.
         for program in "sftp", "scp":
             lab.script(f"traps/{program}", "echo passed on >&2; exit 99")
-        self.engine_only = {"PATH": f"{lab.folder}/traps:/usr/bin:/bin"}
+        self.engine_only = {"PATH": f"{lab.folder}/traps:{PATH}"}
         self.reset()
 
     def reset(self):

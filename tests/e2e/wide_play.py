@@ -3,12 +3,14 @@
 MODULES = {
     "crash": "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({})\nraise KeyError('on purpose')\n",
     "probe": """from ansible.module_utils.basic import AnsibleModule
-import importlib, os, pkgutil, sys
+from ansible.module_utils import kept
+import importlib.resources, os, pkgutil, sys
 module = AnsibleModule({"package": {}}, supports_check_mode=True)
 name = module.params["package"]
 module.exit_json(
     found=name and importlib.import_module(name).WORD,
     source=len(pkgutil.get_data("ansible.module_utils", "basic.py")),
+    resource=importlib.resources.files("ansible.module_utils").joinpath("kept.py").read_text(),
     is_from_zip=sys.modules["ansible.module_utils.basic"].__file__.startswith(sys.path[0]),
     ids=[os.getuid(), os.geteuid(), os.getgid(), sorted(os.getgroups())],
     umask=os.umask(0),
@@ -27,6 +29,8 @@ def write_sources(folder):
     (folder / "library").mkdir()
     for name, source in MODULES.items():
         (folder / "library" / (name if source.startswith("#!") else f"{name}.py")).write_text(source)
+    (folder / "module_utils").mkdir()
+    (folder / "module_utils/kept.py").write_text("import tempfile\nuntil_exit = tempfile.NamedTemporaryFile()\n")
     (folder / "page.j2").write_text("{{ 6 * 7 }} é\n")
     (folder / "script.sh").write_text('#!/bin/sh\necho "$1" >work/scripted\n')
     (folder / "large").write_bytes(bytes(range(256)) * 8000)

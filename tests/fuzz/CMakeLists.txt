@@ -13,7 +13,8 @@ cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 include("${root}packaging/cmake/Libssh2.cmake")
 
 set(parsers
-    proto/base/bytes proto/base/locations proto/base/os_linux proto/status proto/base/pattern proto/target proto/base/text
+    proto/base/bytes proto/base/locations proto/base/os_common proto/base/os_io_linux proto/base/os_linux
+    proto/status proto/base/pattern proto/target proto/base/text
     broker/delegation/rsync_command broker/delegation/rsync_permit
     broker/delegation/shell_words broker/delegation/shim_request
     broker/delegation/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
@@ -33,4 +34,4 @@ target_compile_features(fuzzer PRIVATE cxx_std_20)
 target_include_directories(fuzzer PRIVATE "${root}")
 target_compile_definitions(fuzzer PRIVATE _GLIBCXX_ASSERTIONS "BROKER_RELEASE=\"fuzz\"")
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
-target_link_libraries(fuzzer PRIVATE kem ssh2 spdlog::spdlog tomlplusplus::tomlplusplus md)
+target_link_libraries(fuzzer PRIVATE kem ssh2 spdlog::spdlog tomlplusplus::tomlplusplus)

@@ -6,9 +6,10 @@ from typing import Any, Optional
 
 from .lab import Lab, Word
 from .sshd import USER, Sshd
+from .tools import ANSIBLE, PATH, PYTHON
 
 # Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
-PROGRAMS = ["/usr/bin/ansible-playbook", *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
+PROGRAMS = [ANSIBLE, *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
 
 
 def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
@@ -17,7 +18,7 @@ def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
         "ansible_host": server.address,
         "ansible_port": server.port,
         "ansible_user": USER,
-        "ansible_python_interpreter": "/usr/bin/python3",
+        "ansible_python_interpreter": PYTHON,
         "ansible_remote_tmp": f"{server.tmp}/ansible",
         "ansible_async_dir": f"{server.tmp}/async",
         **more,
@@ -49,7 +50,7 @@ def run_play(
     on: str = "all",
     prefix: Optional[list[Word]] = None,
     env: Optional[dict[str, str]] = None,
-    program: str = "/usr/bin/ansible-playbook",
+    program: str = ANSIBLE,
     timeout: float = 300,
 ) -> "subprocess.CompletedProcess[str]":
     """`prefix` is `broker with` unless given. JSON is YAML, so neither file needs quoting."""
@@ -77,10 +78,10 @@ def spying_python(lab: Lab) -> dict[str, object]:
         "spying-python",
         f"""
 if [ $# = 0 ]; then
-    /usr/bin/tee -a {lab.folder}/payloads | /usr/bin/python3
+    /usr/bin/tee -a {lab.folder}/payloads | {PYTHON}
 else
     cat "$1" >>{lab.folder}/payloads
-    exec /usr/bin/python3 "$@"
+    exec {PYTHON} "$@"
 fi""",
     )
     return {"ansible_python_interpreter": str(script)}
@@ -102,7 +103,7 @@ if [ -n "{password}" ]; then
     [ "$typed" = "{password}" ] || {{ echo "Sorry, try again." >&2; exit 1; }}
 fi
 echo "$1" >>"$HOME/sudo.log"
-exec env -i HOME="$HOME" BROKER_LAB="$BROKER_LAB" PATH=/usr/bin:/bin UNDER_SUDO=yes "$@"
+exec env -i HOME="$HOME" BROKER_LAB="$BROKER_LAB" PATH={PATH} UNDER_SUDO=yes "$@"
 """,
     )
-    return {"PATH": f"{lab.folder}/sudo-bin:/usr/bin:/bin"}
+    return {"PATH": f"{lab.folder}/sudo-bin:{PATH}"}

@@ -12,6 +12,7 @@ from typing import Any, Optional, Protocol, Union
 from .processes import descendants, is_running, marked, masters_under, send_signal, wait_until
 from .relay import Relay
 from .sshd import PASSWORD, USER, Sshd, make_key
+from .tools import PATH, SSH
 
 __all__ = ["PASSWORD", "USER", "Lab", "wait_until"]
 
@@ -41,7 +42,7 @@ class Lab:
         self.configure("")
         reports = f"log_path={self.folder}/sanitizer"
         self.env = {
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "HOME": str(self.folder),
             "LANG": "C.UTF-8",
             "SHELL": "/bin/sh",
@@ -169,7 +170,7 @@ class Lab:
         return self.start("broker-ssh", "-F", self.config, *words, **options)
 
     def stock_ssh(self, *words: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
-        return self.run("/usr/bin/ssh", "-F", self.config, *words, **options)
+        return self.run(SSH, "-F", self.config, *words, **options)
 
     def login(self, *hosts: str, password: str = PASSWORD) -> None:
         result = self.broker("login", "-F", self.config, "--password-stdin", *hosts, input=password + "\n")

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 from .lab import Lab
 from .processes import descendants, free_port, send_signal
 from .sshd import PASSWORD, make_key
+from .tools import PATH
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -34,7 +35,7 @@ class OddServer:
         self.home = self.tmp = lab.folder / name
         self.home.mkdir()
         self.environment = {
-            "PATH": "/usr/bin:/bin",
+            "PATH": PATH,
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
             "SHELL": "/bin/sh",

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import threading
 
-RSYNC = "/usr/bin/rsync"
+RSYNC = os.path.join(os.path.dirname(sys.executable), "rsync")
 SPELT_OUT = {
     "r": ["-r", "--dirs"],
     "R": ["--relative"],

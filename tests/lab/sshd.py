@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Optional
 
 from .processes import children, descendants, free_port, send_signal, wait_until
+from .tools import NSS_WRAPPER, PATH, SFTP_SERVER, tool
 
 USER = pwd.getpwuid(os.getuid()).pw_name
 PASSWORD = "correct horse 7"
@@ -43,7 +44,7 @@ class Sshd:
         self.name = folder.name
         self.home, self.tmp = folder / "home", folder / "tmp"
         self.log_file, self.authorized_keys = folder / "log", folder / "authorized_keys"
-        self.program = program or os.environ.get("BROKER_LAB_SSHD", "/usr/sbin/sshd")
+        self.program = program or os.environ.get("BROKER_LAB_SSHD", tool("sshd"))
         self.shell, self.own_variables = shell, own_variables or {}
         self.process: Optional[subprocess.Popen[bytes]] = None
         for path in self.home, self.tmp:
@@ -67,7 +68,7 @@ class Sshd:
             "AcceptEnv": "LANG LC_* LAB_*",
             "PrintMotd": "no",
             "PrintLastLog": "no",
-            "Subsystem": "sftp /usr/lib/openssh/sftp-server",
+            "Subsystem": f"sftp {SFTP_SERVER}",
             "SetEnv": " ".join(f'"{name}={value}"' for name, value in remote.items()),
             **settings,
         }
@@ -84,7 +85,7 @@ class Sshd:
 
     def environment(self) -> dict[str, str]:
         files = {f"NSS_WRAPPER_{name.upper()}": str(self.folder / name) for name in ("passwd", "shadow", "group")}
-        return {"LD_PRELOAD": "libnss_wrapper.so", "PATH": "/usr/bin:/bin", **files, **self.own_variables}
+        return {"LD_PRELOAD": NSS_WRAPPER, "PATH": PATH, **files, **self.own_variables}
 
     def launcher(self) -> list[str]:
         return []
@@ -92,7 +93,7 @@ class Sshd:
     def start(self) -> None:
         if os.getuid() == 0:
             # sshd confines itself to an empty folder, which is fixed when it is built.
-            os.makedirs("/var/empty" if self.program == NEW_SSHD else "/run/sshd", exist_ok=True)
+            os.makedirs("/run/sshd" if self.program == "/usr/sbin/sshd" else "/var/empty", exist_ok=True)
         config = self.folder / "sshd_config"
         config.write_text("".join(f"{name} {value}\n" for name, value in self.settings.items()))
         started = self.log().count("Server listening")

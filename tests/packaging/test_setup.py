@@ -6,7 +6,7 @@ from lab import Lab
 SETUP = Path(__file__).resolve().parents[2] / "packaging/setup.sh"
 
 
-def set_up(level, missing="", lists="present"):
+def set_up(level, missing="", lists="present", packages="apt"):
     with Lab() as lab:
         lab.script("stubs/id", "echo 1000")
         lab.script("stubs/apt-get", f'[ "$1" = indextargets ] && echo {lists}')
@@ -14,7 +14,9 @@ def set_up(level, missing="", lists="present"):
         lab.script("stubs/dpkg-query", f'[ -e done ] || case " {missing} " in *" $4 "*) exit 1; esac; echo installed')
         (lab.folder / "sudo.log").touch()
         copy = lab.script("packaging/setup.sh", SETUP.read_text())  # away from a build's libssh2
-        result = lab.run(copy, level, env={"PATH": f"{lab.folder}/stubs:/usr/bin:/bin"})
+        lab.script("packaging/system.sh", SETUP.with_name("system.sh").read_text())
+        lab.script("packaging/conda.sh", 'echo conda "$@" >>sudo.log')
+        result = lab.run(copy, level, env={"PATH": f"{lab.folder}/stubs:/usr/bin:/bin", "BROKER_PACKAGES": packages})
         return result.returncode, result.stderr, (lab.folder / "sudo.log").read_text().splitlines()
 
 
@@ -39,6 +41,11 @@ def test_a_new_sshd_is_held_back_until_it_is_disabled():
     assert status == 0 and "is disabled" in said
     assert (hold, release) == ("touch /etc/ssh/sshd_not_to_be_run", "rm -f /etc/ssh/sshd_not_to_be_run")
     assert install.endswith(" openssh-server") and "disable ssh.service" in disable
+
+
+def test_conda_forge_needs_no_sudo():
+    status, _, [call] = set_up("demo", missing="cmake", packages="conda")
+    assert status == 0 and call.startswith("conda linux-") and call.endswith(" demo")
 
 
 def test_an_unknown_level_gets_the_usage():

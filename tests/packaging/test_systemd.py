@@ -46,6 +46,9 @@ def test_socket_activation(lab, prefix):
             assert (lab.ssh("host", "echo again").stdout, host.logins()) == ("again\n", 1)
             lab.settings.unlink()
 
+            refusal = lab.broker("restart")
+            assert refusal.returncode == 1 and "`broker stop`" in refusal.stderr and lab.status()["pid"] == daemon.pid
+
             running = lab.start_ssh("host", "echo started; cat")
             assert running.stdout.readline() == "started\n"
             daemon.terminate()

@@ -113,6 +113,11 @@ def hook_packing(pack: Callable[..., Any], parse: Callable[..., Any], find_impor
     module_common.compile = parse
 
 
+def is_no_log() -> bool:
+    """Of the task that is running."""
+    return bool(running["executor"]._task.no_log or constants.DEFAULT_NO_LOG)
+
+
 def shell_of(connection: Any) -> Any:
     return connection._shell
 

@@ -2,11 +2,19 @@
 #ifndef KEM_INCLUDES_H
 #define KEM_INCLUDES_H
 
-#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef __APPLE__
+#include <libkern/OSByteOrder.h>
+#define htole64 OSSwapHostToLittleInt64
+#define le32toh OSSwapLittleToHostInt32
+#define le64toh OSSwapLittleToHostInt64
+#else
+#include <endian.h>
+#endif
 
 #define USE_SNTRUP761X25519
 #define fatal_f(...) abort()

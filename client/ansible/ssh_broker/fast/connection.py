@@ -37,6 +37,8 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     substitute: Optional[Callable[[str], Outcome]] = None
     expects_module = False
     is_unprivileged = False
+    # A no_log task's data stays out of sudo's input, which may be logged, and off a lasting worker's command line.
+    is_secret = False
 
     def exec_command(self, cmd: str, in_data: Optional[bytes] = None, sudoable: bool = True) -> Outcome:
         if self.substitute:
@@ -47,7 +49,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         return outcome
 
     def put_file(self, in_path: str, out_path: str) -> Any:
-        content = self.housekeeping.content_of(in_path, out_path)
+        content = None if self.is_secret else self.housekeeping.content_of(in_path, out_path)
         if content is None:
             self.catch_up()
             return super().put_file(in_path, out_path)
@@ -161,11 +163,18 @@ class Connection(ConnectionBase):  # type: ignore[misc]
 
     def send_module(self, module: Module, bootstrap: str) -> Outcome:
         launch = describe_launch(self, self.ssh, bootstrap, self.is_unprivileged)
+        if self.is_secret and module.shows_variables:
+            launch.update(key=os.urandom(16).hex(), is_for_one_task=True)
         if not launch["keeps_house"]:
             self.catch_up()
         steps = self.housekeeping.take()
         blobs = [*(step.content for step in steps), *module.wrapper]
-        terms = {"archive": module.archive, "variables": module.variables, "steps": [step.words for step in steps]}
+        terms = {
+            "archive": module.archive,
+            "interpreter": module.interpreter,
+            "variables": module.variables,
+            "steps": [step.words for step in steps],
+        }
         try:
             reply, outputs = self.ask("run", blobs, launch=launch, folder=self.housekeeping.folder, **terms)
         except NoHub:
@@ -190,6 +199,7 @@ def adopt(connection: Any, hub: HubLink) -> None:
         connection.__class__ = type("Connection", (Connection, stock), {"__module__": stock.__module__})
         connection.hub, connection.housekeeping = hub, Housekeeping(internals.shell_of(connection))
     connection.ssh, connection.facts = ssh_words(connection), None
+    connection.is_secret = internals.is_no_log()
 
 
 def run_command(connection: Any, execute: Execute, command: str, payload: Any) -> Optional[Result]:
@@ -199,8 +209,9 @@ def run_command(connection: Any, execute: Execute, command: str, payload: Any) -
 def run_in_worker(step: internals.Step, arguments: Any) -> Optional[Result]:
     """Nothing if the module has not run, and should the ordinary way."""
     connection: Any = step.connection
-    has_other_become = connection.become and connection.become.name != "sudo"
-    if not isinstance(step.connection, Connection) or has_other_become or step.task.async_val:
+    if not isinstance(step.connection, Connection) or step.task.async_val:
+        return None
+    if connection.become and (connection.become.name != "sudo" or connection.is_secret):
         return None
     pipelines = connection.get_option("pipelining")
     if not pipelines and step.has_chosen_pipelining():

@@ -11,7 +11,10 @@ from ..internals import ssh_options
 
 ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 # Python, its libraries or Ansible's common code read these only as they start.
-READ_AT_START = re.compile(r"PYTHON|_?_PYVENV|LD_|DYLD_|LC_|LANG|LOCPATH|HOME$|OPENSSL|GLIBC_|MALLOC|_ANSIBLE|SUDO_")
+READ_AT_START = re.compile(
+    r"(PYTHON|_?_PYVENV_|LD_|DYLD_|LC_|OPENSSL_|MALLOC_|_ANSIBLE_)\w*|LANG|LANGUAGE|LOCPATH|HOME|GLIBC_TUNABLES"
+    r"|SUDO_(USER|UID|GID)"
+)
 ARCHIVE = re.compile(rb'''ZIPDATA = """|\nzip_?data=['"]''')
 # One line, for a login shell such as csh. It reads the worker's source, after its length.
 BOOTSTRAP = (
@@ -22,6 +25,8 @@ BOOTSTRAP = (
 
 class Module(NamedTuple):
     bootstrap: str
+    shows_variables: bool  # on the worker's command line
+    interpreter: List[str]
     variables: Dict[str, str]
     archive: str  # a digest
     wrapper: List[bytes]  # before the archive's text, that text, and after
@@ -34,7 +39,10 @@ def is_wrapper(payload: Any) -> bool:
 def take_apart(command: str, payload: bytes) -> Optional[Module]:
     """Nothing unless both are as Ansible usually makes them. The command is variables, and then an interpreter."""
     opening = ARCHIVE.search(payload)
-    words = shlex.split(command)
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return None
     count = next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word)), 0)
     variables = dict(word.split("=", 1) for word in words[:count])
     assignments = {name: f"{name}={shlex.quote(value)}" for name, value in variables.items()}
@@ -44,12 +52,16 @@ def take_apart(command: str, payload: bytes) -> Optional[Module]:
         return None
     is_searched_for = not words[count].startswith("/") or len(interpreter) > 1
     at_start = [
-        text for name, text in assignments.items() if READ_AT_START.match(name) or (name == "PATH" and is_searched_for)
+        text
+        for name, text in assignments.items()
+        if READ_AT_START.fullmatch(name) or (name == "PATH" and is_searched_for)
     ]
     start = opening.end()
     end = payload.index(payload[start - 1:start], start)
     return Module(
         " ".join([*at_start, *interpreter, "-c", shlex.quote(BOOTSTRAP)]),
+        bool(at_start),
+        words[count:],
         variables,
         hashlib.sha256(payload[start:end]).hexdigest(),
         [payload[:start], payload[start:end], payload[end:]],

@@ -54,6 +54,9 @@ class Host:
             return Frame({"obstacle": str(obstacle), "steps": 0}, [])
         except Lost as reason:
             return Frame({"lost": str(reason)}, [])
+        finally:
+            if launch.get("is_for_one_task") and launch["key"] in self.workers:
+                self.workers.pop(launch["key"]).dismiss()
         return Frame({"obstacle": "refused", "steps": 0}, [])
 
     async def perform(self, steps: List[List[str]], contents: List[bytes]) -> int:

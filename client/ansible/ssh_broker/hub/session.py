@@ -54,6 +54,7 @@ class Session:
         self.archives: Set[str] = set()
         self.numbers = itertools.count()
         self.takes_requests = True
+        self.is_leaving = False
         self.last_heard = time.monotonic()
         self.complaint = b""
         self.process: Optional[asyncio.subprocess.Process] = None
@@ -106,11 +107,17 @@ class Session:
             frame = frames.decode(await output.readexactly(size))
             self.last_heard = time.monotonic()
             if "leaving" in frame.fields:
-                self.takes_requests = False
+                self.takes_requests, self.is_leaving = False, True
                 for number in set(self.pending) - set(frame.fields["leaving"]):
                     self.pending.pop(number).set_exception(NotBegun())
             elif frame.fields["done"] in self.pending:
                 self.pending.pop(frame.fields["done"]).set_result(frame)
+            self.cut_if_abandoned()
+
+    def cut_if_abandoned(self) -> None:
+        """The daemon may have ended the input of a worker that is leaving, which then hears no `cancel`."""
+        if self.is_leaving and not self.pending:
+            self.cut()
 
     async def end(self) -> None:
         self.takes_requests = False
@@ -175,3 +182,4 @@ class Session:
         finally:
             if self.pending.pop(number, None):
                 self.write(frames.encode({"cancel": number}))
+                self.cut_if_abandoned()

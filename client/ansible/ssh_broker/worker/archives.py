@@ -10,6 +10,7 @@ import pathlib
 import sys
 import warnings
 import zipfile
+import zipimport
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any, Dict, NamedTuple, Optional, Sequence
@@ -114,6 +115,10 @@ class Importer:
 
     def get_source(self, name: str) -> str:
         return importlib.util.decode_source(self.members[self.existing_name(name)].source)
+
+    def get_resource_reader(self, name: str) -> Any:
+        place = "/".join([self.root, *name.split(".")[:-1]])
+        return getattr(zipimport.zipimporter(place), "get_resource_reader", lambda _: None)(name)
 
     def get_data(self, path: str) -> bytes:
         with zipfile.ZipFile(self.root) as archive:

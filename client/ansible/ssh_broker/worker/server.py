@@ -19,6 +19,8 @@ from .task import Task
 
 READY = b"ssh-broker's worker is ready\n"
 KILL_AFTER_SECONDS = 2
+# Once the input has ended, only a write that fails shows that the hub has gone.
+HEARTBEAT_SECONDS = 0.5
 # Every wrapper imports these.
 WRAPPER_IMPORTS = "datetime pkgutil resource runpy tempfile encodings.cp437".split()
 
@@ -75,6 +77,7 @@ class Server:
         self.common: Optional[CommonCode] = None
         self.children: Dict[int, Child] = {}  # by request
         self.is_leaving = False
+        self.next_heartbeat = 0.0
         self.received = bytearray()
         # Nothing that is imported or forked can then reach the session by mistake.
         self.input, self.output = os.dup(0), os.dup(1)
@@ -102,8 +105,12 @@ class Server:
 
     def wait(self) -> None:
         owners = {pipe: child for child in self.children.values() for pipe in child.open}
-        timeout = 0.1 if any(child.kill_at for child in self.children.values()) else None
-        for pipe in select.select([self.wake, *owners, *([self.input] if self.input >= 0 else [])], [], [], timeout)[0]:
+        needs_clock = self.input < 0 or any(child.kill_at for child in self.children.values())
+        watched = [self.wake, *owners, *([self.input] if self.input >= 0 else [])]
+        if self.input < 0 and time.monotonic() >= self.next_heartbeat:
+            self.next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+            self.send({"done": None})
+        for pipe in select.select(watched, [], [], 0.1 if needs_clock else None)[0]:
             if pipe in owners:
                 owners[pipe].read(pipe)
             elif pipe == self.wake:
@@ -151,7 +158,7 @@ class Server:
         elif "cancel" in fields:
             if fields["cancel"] in self.children:
                 self.children[fields["cancel"]].cancel()
-        elif self.is_leaving or ("archive" in fields and self.surroundings.have_changed()):
+        elif self.is_leaving or ("archive" in fields and self.surroundings.have_changed(fields["interpreter"])):
             self.leave()
         else:
             done = perform_all(fields["steps"], frame.blobs, self.under_sudo)

@@ -11,7 +11,7 @@ import time
 from types import ModuleType
 from typing import Any, Dict, NamedTuple
 
-from .archives import Importer
+from .archives import Importer, is_ansibles
 
 
 class Task(NamedTuple):
@@ -72,4 +72,9 @@ def tidy_up() -> None:
         with contextlib.suppress(Exception):
             file.flush()
     del files
+    # So that what their globals hold is finalised, such as a temporary file.
+    for name in sorted(filter(is_ansibles, sys.modules), reverse=True):
+        parent, _, child = name.rpartition(".")
+        getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)
+        del sys.modules[name]
     gc.collect()

@@ -1,0 +1,27 @@
+"""The README's two commands, in a clone of the last commit, on systems other than Debian 12."""
+from roots import mirror
+
+
+def check_both_commands(root, settings=""):
+    root.add_clone()
+    assert "It all worked" in root.run(f"cd ssh-broker; {settings} packaging/quickstart.sh")
+    assert "100% tests passed" in root.run(f"cd ssh-broker; {settings} tests/run.sh")
+
+
+def test_on_debian_13(debian):
+    check_both_commands(debian(13))
+
+
+def test_with_micromamba_and_no_apt(debian):
+    root = debian(11)
+    root.remove_apt()
+    root.add_micromamba()
+    check_both_commands(root, f"BROKER_DEBIAN_MIRROR={mirror()}")
+
+
+def test_with_neither_they_say_what_to_install(debian):
+    root = debian(11)
+    root.add_clone()
+    for command in "packaging/quickstart.sh", "tests/run.sh":
+        said = root.run(f"ssh-broker/{command}", status=1)
+        assert "missing: c++ cmake ninja" in said and "micromamba" in said and "Boost 1.81" in said
