@@ -30,7 +30,7 @@ pack() {
     done
     copy_license "libraries-$platform" openssl "$licenses"
     copy_license "libraries-$platform" zlib "$licenses"
-    copy_license kerberos libstdcxx "$licenses"
+    cp -R "$conda/compiler-$platform/share/licenses/libstdc++" "$licenses"
     "$root/packaging/cross.sh" "$platform" -DBROKER_LICENSES="$licenses" -DBROKER_LIBSSH2_SOURCE="$libssh2"
     (cd "$root/build/$platform" && "$conda/tools/bin/cpack" -G "$2" -B "$release")
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 ROOTS, RELEASE = PROJECT / "build/roots", PROJECT / "build/release"
-SUITES = {11: "bullseye", 12: "bookworm", 13: "trixie"}
+SUITES = {11: "bullseye", 13: "trixie"}
 # Every process started inside ends with this script, and every mount goes.
 ENTER = """
     root=$1; shift

@@ -36,11 +36,12 @@ def test_a_tarball_needs_only_glibc_and_names_no_build_folder(machine, tmp_path)
         for library in set(re.findall(r"Shared library: \[(.*)]", dynamic)) - own:
             assert re.match(r"(libc|libm|libdl|librt|libpthread|ld-linux[-\w]*)\.so", library)
         assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", dynamic))) <= 28
-        assert all(path.startswith("$ORIGIN") for path in ":".join(re.findall(r"path: \[(.*)]", dynamic)).split(":") if path)
+        for search_path in re.findall(r"path: \[(.*)]", dynamic):
+            assert all(folder.startswith("$ORIGIN") for folder in search_path.split(":"))
         assert os.fsencode(PROJECT) not in program.read_bytes()
-    places = re.findall(rb'(?:OPENSSL|ENGINES|MODULES)DIR: "(.*?)"', b"".join(map(type(tmp_path).read_bytes, programs)))
-    assert all(place.startswith(b"/nonexistent/") for place in places)
-    licensed = {folder.name for folder in (tmp_path / "share/doc/ssh-broker/licenses").iterdir() if any(folder.iterdir())}
+        places = re.findall(rb'(?:OPENSSL|ENGINES|MODULES)DIR: "(.*?)"', program.read_bytes())
+        assert all(place.startswith(b"/nonexistent/") for place in places)
+    licensed = {file.parent.name for file in tmp_path.glob("share/doc/ssh-broker/licenses/*/*")}
     assert licensed >= {"libssh2", "openssh", "openssl", "zlib", "libboost-headers", "spdlog", "fmt", "cli11"}
 
 
@@ -60,9 +61,8 @@ def test_the_tarball_does_the_main_job(debian, version):
     root.run(f"cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q -m 'not debian' {tests}")
 
 
-@pytest.mark.parametrize("version", [12])
-def test_the_deb_installs_works_and_goes(debian, version):
-    root = debian(version)
+def test_the_deb_installs_works_and_goes(debian):
+    root = debian(13)
     root.add(released("*.deb"), "/tmp/broker.deb")
     root.install("/tmp/broker.deb")
     assert "libssh2" in root.run("broker --version")
