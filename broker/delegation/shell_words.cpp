@@ -37,7 +37,7 @@ void add_unquoted(ShellWord& word, char letter) {
     if (proto::has(std::string_view(";&|<>()`"), letter) || (letter == '#' && word.quoted.empty())) {
         refuse_character(letter);
     }
-    if (letter >= 0 && letter < ' ') {
+    if (static_cast<unsigned char>(letter) < ' ') {
         add_literal(word, letter);
         return;
     }
