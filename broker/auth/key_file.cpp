@@ -29,7 +29,7 @@ void read_openssh_header(std::string_view text, KeyFile& key) {
     base64.reserve(text.size());
     text.remove_prefix(text.find(openssh_begin) + openssh_begin.size());
     std::ranges::copy_if(text.substr(0, text.find('-')), std::back_inserter(base64),
-                         [](char letter) { return letter > ' '; });
+                         [](char letter) { return static_cast<signed char>(letter) > ' '; });
     bytes = from_base64(base64).value_or("");
     proto::Reader in(bytes);
     if (in.take(openssh_magic.size()) == openssh_magic) {

@@ -46,7 +46,7 @@ def test_a_tarball_needs_only_glibc_and_names_no_build_folder(machine, tmp_path)
 
 
 def with_lab(root):
-    root.install(HOST_TOOLS + " python3-pexpect")
+    root.install(HOST_TOOLS + " python3-pexpect python3-asyncssh")
     root.add(PROJECT / "tests", "/tests")
     return root
 
@@ -57,8 +57,11 @@ def test_the_tarball_does_the_main_job(debian, version):
     (root.folder / "opt/broker").mkdir()
     unpack("x86_64", root.folder / "opt/broker")
     assert root.run("BROKER_BIN=/opt/broker/bin python3 -B /tests/lab/demo.py").count(WORKED) == 3
-    tests = "e2e/test_ansible.py e2e/test_synchronize.py e2e/test_fast.py e2e/test_restart.py"
-    root.run(f"cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q -m 'not debian' {tests}")
+    run_tests = "cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q"
+    root.run(f"{run_tests} e2e/test_ansible.py e2e/test_inventory.py e2e/test_restart.py")
+    # The others compare with stock, and 2.10's own copy goes to the source's address.
+    carried = "nothing_but_its_vault or twenty or dest_port or suspect or facts_have_no_trace"
+    root.run(f"{run_tests} e2e/test_synchronize.py -k '{carried}'")
 
 
 def test_the_deb_installs_works_and_goes(debian):

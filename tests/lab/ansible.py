@@ -1,7 +1,9 @@
 """Runs real Ansible against the lab's hosts."""
+import functools
 import json
 import os
 import subprocess
+from pathlib import Path
 from typing import Any, Optional
 
 from .lab import Lab, Word
@@ -10,6 +12,11 @@ from .tools import ANSIBLE, PATH, PYTHON
 
 # Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
 PROGRAMS = [ANSIBLE, *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
+
+
+@functools.cache
+def is_2_10() -> bool:
+    return any(Path("/usr/lib/python3/dist-packages").glob("ansible_base-2.10*"))
 
 
 def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
@@ -27,7 +34,9 @@ def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
 
 def write_inventory(lab: Lab, hosts: dict[str, dict[str, object]]) -> dict[str, str]:
     """Writes inventory.json, and gives the variables that keep Ansible inside the lab."""
-    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+    # Ansible 2.10 does not read the variable below.
+    common = {"ansible_ssh_common_args": "{{ lookup('env', 'ANSIBLE_SSH_COMMON_ARGS') }}"} if is_2_10() else {}
+    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": common}}))
     (lab.folder / "ansible.cfg").touch()
     return {
         "ANSIBLE_CONFIG": f"{lab.folder}/ansible.cfg",

@@ -20,7 +20,7 @@ TASKS: list[dict[str, Any]] = [
     {"name": "Copy a file from the controller", "copy": {"content": GREETING, "dest": "{{ home }}/greeting"}},
     {
         "name": "Synchronize from the builder, which has no credential for the targets",
-        "synchronize": {"src": "{{ hostvars.builder.home }}/output.mf", "dest": "{{ home }}/output.mf"},
+        "synchronize": {"src": "{{ hostvars.builder.home }}/output.mf", "dest": "output.mf"},
         "delegate_to": "builder",
     },
 ]

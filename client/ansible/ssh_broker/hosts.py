@@ -23,7 +23,9 @@ class Unavailable(Exception):
 
 
 def address_of(connection: Any) -> str:
-    return str(connection.get_option("host") or context_of(connection).remote_addr)
+    host = connection.get_option("host")
+    is_unset = not host or host == "inventory_hostname"  # the default, which older releases leave as it stands
+    return str(context_of(connection).remote_addr if is_unset else host)
 
 
 def program_of(connection: Any) -> str:

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import shlex
+import subprocess
 from types import CodeType
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
@@ -13,17 +14,19 @@ from ansible import constants
 from ansible.executor import module_common
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import vars_loader
+from ansible.plugins.loader import connection_loader, vars_loader
 
 # What we call or wrap, and the parameters that each must begin with.
 EXPECTED: List[Tuple[Any, str, List[str]]] = [
     (TaskExecutor, "run", []),
-    (TaskExecutor, "_get_connection", ["cvars", "templar", "current_connection"]),
+    (TaskExecutor, "_get_connection", ["cvars", "templar"]),
     (TaskExecutor, "_set_connection_options", ["variables", "templar"]),
     (ActionBase, "_execute_module", ["module_name", "module_args"]),
     (ActionBase, "_compute_environment_string", ["raw_environment_out"]),
 ]
 EXPECTED_BY_FAST: List[Tuple[Any, str, List[str]]] = [
+    # 2.10 lacks the last of these, and does not take pipelining from the connection.
+    (TaskExecutor, "_get_connection", ["cvars", "templar", "current_connection"]),
     (ActionBase, "_low_level_execute_command", ["cmd", "sudoable", "in_data"]),
     (ActionBase, "_make_tmp_path", []),
     (ActionBase, "_is_become_unprivileged", []),
@@ -42,6 +45,10 @@ def restore_vars_plugins(our_folder: str) -> None:
         vars_loader.config = [our_folder, *hidden]
         vars_loader._paths = None
         list(vars_loader.all(class_only=True))
+
+
+def takes(function: Callable[..., Any], parameter: str) -> bool:
+    return parameter in inspect.signature(function).parameters
 
 
 def check(expected: List[Tuple[Any, str, List[str]]]) -> None:
@@ -73,6 +80,17 @@ def hook(on_connection: Callable[[Any, str], None], on_module: Callable[..., Dic
         return on_module(step, module_name, module_args)
 
     TaskExecutor.run, TaskExecutor._set_connection_options, ActionBase._execute_module = run, set_options, execute
+    ssh = connection_loader.get("ssh", class_only=True)
+    if "cp_path" in ssh.reset.__code__.co_varnames:
+        ssh.reset = reset_without_socket
+
+
+def reset_without_socket(connection: Any) -> None:
+    """2.10 sends `-O stop` only if there is a socket at the ControlPath, and `broker with` needs none."""
+    options = ssh_options(connection, connection.host)
+    program = connection._play_context.ssh_executable
+    subprocess.run([program, *options, "-O", "stop", "--", connection.host], input=b"", capture_output=True)
+    connection.close()
 
 
 def hook_commands(on_command: Callable[..., Optional[Dict[str, Any]]]) -> None:
@@ -142,7 +160,8 @@ def ssh_options(connection: Any, address: str) -> List[str]:
     twin = copy.copy(connection)
     twin._options, twin._play_context = {**connection._options, "password": None}, connection._play_context.copy()
     twin._play_context.password, twin.host = None, address
-    return [os.fsdecode(word) for word in type(twin)._build_command(twin, "ssh", "ssh")[1:]]
+    build = type(twin)._build_command
+    return [os.fsdecode(word) for word in build(twin, "ssh", *(["ssh"] if takes(build, "subsystem") else []))[1:]]
 
 
 def context_of(connection: Any) -> Any:
@@ -205,19 +224,29 @@ class Step:
         """The synchronize module's parameter for more ssh options, which ansible.posix has renamed."""
         return "_ssh_args" if re.search(r"\b_ssh_args", inspect.getsource(self.action.run)) else "ssh_args"
 
+    def templar_for(self, variables: Dict[str, Any]) -> Any:
+        stock = self.action._templar
+        if not hasattr(stock, "copy_with_new_env"):
+            return type(stock)(loader=self.action._loader, variables=variables)
+        templar = stock.copy_with_new_env(available_variables=variables)
+        return getattr(templar, "_engine", templar)
+
     def own_connection(self, **overrides: Any) -> Any:
         """The connection to the task's own host, as Ansible would build it without delegate_to."""
         executor = copy.copy(running["executor"])
         task = executor._task.copy(exclude_parent=True, exclude_tasks=True)
         task._parent, task.delegate_to = executor._task._parent, None
-        variables = {**executor._job_vars, **overrides}
-        templar = self.action._templar.copy_with_new_env(available_variables=variables)
-        templar = getattr(templar, "_engine", templar)
+        # 2.10 has filled in the delegate's address and user wherever the task's own host has no such variable.
+        filled_in = set().union(*constants.MAGIC_VARIABLE_MAPPING.values()) - running["given_variables"]
+        variables = {name: value for name, value in executor._job_vars.items() if name not in filled_in}
+        variables.update(overrides)
+        templar = self.templar_for(variables)
         context = running["play_context"].set_task_and_variable_override(task, variables, templar)
         context.post_validate(templar=templar)
         context.remote_addr = context.remote_addr or executor._host.address
         executor._task, executor._play_context = task, context
         kind = templar.template(variables.get("ansible_connection")) or task.connection
-        executor._connection = executor._get_connection(variables, templar, kind)
+        connect = executor._get_connection
+        executor._connection = connect(variables, templar, *([kind] if takes(connect, "current_connection") else []))
         running["set_options"](executor, variables, templar)
         return executor._connection
