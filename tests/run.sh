@@ -58,4 +58,8 @@ fi
 # Debian 12's sshd has no ML-KEM.
 BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10' BROKER_NEW_SSHD)}
 export BROKER_NEW_SSHD
+if [ -z "$BROKER_NEW_SSHD" ]; then
+    echo "Without that, test_differential_config.py has nothing to compare with, and is left out." >&2
+    export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/test_differential_config.py"
+fi
 ctest --test-dir "$build" --output-on-failure --no-tests=error

@@ -225,8 +225,8 @@ def test_a_certificate_that_lapses_while_held_does_not_pin_its_key(lab):
     sign(lab, server, "-V", "-1m:+6s")
     before = lab.known_hosts.read_text()
     output(lab.ssh("-oStrictHostKeyChecking=accept-new", "host", "true"))
-    # sshd reads its certificate afresh for each connection.
     output(lab.run("ssh-keygen", "-qs", lab.key("ca"), "-I", "web", "-n", server.address, "-h", server.host_key))
+    server.reload()
 
     def has_logged_in_again():
         output(lab.ssh("-oStrictHostKeyChecking=accept-new", "host", "true"))

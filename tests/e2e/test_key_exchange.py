@@ -8,7 +8,7 @@ import threading
 import pytest
 from helpers import assert_one_line, assert_survives, output, start_held
 from lab import wait_until
-from lab.sshd import NEW_SSHD
+from lab.sshd import NEW_SSHD, version_of
 
 MLKEM, SNTRUP, OLD_SNTRUP = "mlkem768x25519-sha256", "sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com"
 HYBRIDS = [("", OLD_SNTRUP), *([(NEW_SSHD, MLKEM), (NEW_SSHD, SNTRUP)] if NEW_SSHD else [])]
@@ -19,9 +19,9 @@ def exchanges(server):
     return server.count("SSH2_MSG_NEWKEYS received")
 
 
-@pytest.mark.parametrize("program, prefix", [("", SNTRUP), *([(NEW_SSHD, MLKEM)] if NEW_SSHD else [])])
-def test_it_is_post_quantum_by_default(lab, program, prefix):
-    lab.key_host(program=program)
+@pytest.mark.parametrize("program", ["", *filter(None, [NEW_SSHD])])
+def test_it_is_post_quantum_by_default(lab, program):
+    prefix = MLKEM if version_of(lab.key_host(program=program).program) >= (9, 9) else SNTRUP
     output(lab.ssh("host", "true"))
     assert lab.status()["connections"][0]["kex"].startswith(prefix)
     assert f"kex {prefix}" in output(lab.broker("status"))

@@ -11,6 +11,7 @@ SUITES = {11: "bullseye", 13: "trixie"}
 # Every process started inside ends with this script, and every mount goes.
 ENTER = """
     root=$1; shift
+    mount --bind "$root" "$root"
     mount -t proc proc "$root/proc"
     mount --rbind /dev "$root/dev"
     exec chroot "$root" /bin/sh -ec "$1"

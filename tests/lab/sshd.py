@@ -1,7 +1,9 @@
 """A throw-away sshd. nss_wrapper gives it a password database of its own, so any user can run it."""
+import functools
 import os
 import pwd
 import re
+import signal
 import subprocess
 from pathlib import Path
 from typing import Optional
@@ -23,6 +25,12 @@ def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str
 def hash_password(password: str) -> str:
     command = ["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"]
     return subprocess.run(command, check=True, input=password, capture_output=True, text=True).stdout.strip()
+
+
+@functools.cache
+def version_of(sshd: str) -> tuple[int, ...]:
+    usage = subprocess.run([sshd, "-?"], capture_output=True, text=True).stderr
+    return tuple(map(int, re.findall(r"OpenSSH_(\d+)\.(\d+)", usage)[0]))
 
 
 class Sshd:
@@ -70,6 +78,8 @@ class Sshd:
             "PrintLastLog": "no",
             "Subsystem": f"sftp {SFTP_SERVER}",
             "SetEnv": " ".join(f'"{name}={value}"' for name, value in remote.items()),
+            # Every test comes from one address, and many fail to log in on purpose.
+            **({"PerSourcePenalties": "no"} if version_of(self.program) >= (9, 8) else {}),
             **settings,
         }
         self.start()
@@ -116,6 +126,13 @@ class Sshd:
         self.stop()
         self.settings.update(settings)
         self.start()
+
+    def reload(self) -> None:
+        """Has it read its keys again. Connections stay."""
+        assert self.process
+        started = self.count("Server listening")
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.count("Server listening") > started, "sshd")
 
     def connection_pids(self) -> list[int]:
         """The process that serves each connection, oldest first."""

@@ -54,7 +54,7 @@ def test_every_key_is_described(lab, prefix, where):
 
 
 def test_the_examples_are_valid_settings(lab, prefix):
-    in_page = manual(lab, "broker.toml").partition("EXAMPLES")[2].partition("An annotated")[0]
+    in_page = re.split(r"EXAMPLES|An\s+annotated", manual(lab, "broker.toml"))[1]
     for text, status in ((prefix / EXAMPLE).read_text(), 0), (in_page, 0), ("idle_timeuot = 1\n", 1):
         lab.settings.write_text(text)
         result = lab.run("brokerd", "--check")
