@@ -36,7 +36,7 @@ esac
 case $packages in
 apt) python=/usr/bin/python3 ;;
 conda)
-    PATH=$conda/tools/bin:$PATH
+    PATH=$conda/tools/bin:$conda/lab/bin:$PATH
     export BROKER_LAB_PREFIX="$conda/lab"
     python=$BROKER_LAB_PREFIX/bin/python3
     ;;
