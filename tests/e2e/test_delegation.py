@@ -76,7 +76,7 @@ def test_a_source_with_keyboard_interactive(lab):
     assert copied(source, target) and target.connections() == 1
 
 
-@pytest.mark.parametrize("kind", ["busybox", "tcsh", "fish", "noexec"])
+@pytest.mark.parametrize("kind", [pytest.param("busybox", marks=pytest.mark.debian), "tcsh", "fish", "noexec"])
 def test_odd_sources(lab, kind):
     settings = {
         "busybox": lambda: {"variables": tools(lab, "source", "rsync", busybox=True)},

@@ -50,6 +50,7 @@ def test_a_good_certificate_is_pooled_and_survives_rekeys(lab, kind, authority, 
 
 
 @pytest.mark.parametrize("kind", ["ed25519-sk", "ecdsa-sk"])
+@pytest.mark.debian
 def test_the_authority_may_be_on_a_token(lab, kind):
     lab.env["SSH_SK_PROVIDER"] = str(next(Path("/usr/lib/openssh/regress").rglob("sk-dummy.so")))
     output(lab.run("ssh-keygen", "-q", "-t", kind, "-N", "", "-f", "ca"))

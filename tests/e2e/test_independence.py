@@ -132,6 +132,7 @@ def test_a_caller_that_was_about_to_start_does_not_outlive_a_logout(lab, order):
 
 
 @pytest.mark.parametrize("route", ["ProxyJump far", "ProxyCommand busybox nc {address} {port}"])
+@pytest.mark.debian
 def test_a_caller_behind_anothers_proxied_login_keeps_its_own_timeout(lab, route):
     relay = lab.relay(lab.key_host(), "far")
     lab.key_host("inner")
@@ -143,6 +144,7 @@ def test_a_caller_behind_anothers_proxied_login_keeps_its_own_timeout(lab, route
     assert patient.poll() is None
 
 
+@pytest.mark.debian
 def test_a_proxy_command_that_fails_for_one_caller_is_tried_for_the_next(lab):
     lab.key_host()
     proxy = lab.script("proxy", '[ -z "$BROKEN" ] || { until [ -e go ]; do sleep 0.1; done; exit 1; }; busybox nc "$@"')

@@ -48,6 +48,7 @@ def test_a_targets_password_is_never_offered_to_a_hop(lab, proxy):
     assert ended(child) == 0
 
 
+@pytest.mark.debian
 def test_a_proxy_command_runs_as_the_caller_would_and_is_cleaned_up(lab):
     server = lab.key_host()
     lab.script("work/proxy", 'echo $$ "$GREETING" >seen; echo hello >&2; exec busybox nc "$@"')

@@ -6,6 +6,8 @@ from delegation import push, rule
 from helpers import assert_one_line, assert_survives, finish, output, start_held
 from lab.kdc import Kdc
 
+pytestmark = pytest.mark.debian
+
 
 @pytest.mark.concurrent
 def test_callers_with_one_principal_share_a_login(lab):

@@ -39,7 +39,7 @@ def test_running_out_of_locked_memory_costs_no_login_and_no_rekey(lab):
 
 
 @pytest.mark.concurrent
-@pytest.mark.parametrize("proxied", [False, True])
+@pytest.mark.parametrize("proxied", [False, pytest.param(True, marks=pytest.mark.debian)])
 def test_idle_connections_make_room_and_keep_their_passwords(lab, proxied):
     server = fleet(lab)
     if proxied:

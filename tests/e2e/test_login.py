@@ -79,6 +79,7 @@ def test_certificates(lab, kind, in_agent):
     assert server.count("^Accepted publickey.*-CERT") == 1
 
 
+@pytest.mark.debian
 def test_a_fido_key_in_the_agent(lab):
     token = "/usr/lib/openssh/regress/misc/sk-dummy/sk-dummy.so"
     key = lab.key("token", "ed25519-sk", "", "-w", token)

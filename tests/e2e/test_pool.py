@@ -80,6 +80,7 @@ def test_a_server_that_hangs_up_after_one_session(lab):
     assert len(lab.asked()) == 1
 
 
+@pytest.mark.debian
 def test_dropbear(lab):
     server = lab.key_host("model")
     address, key = lab.next_address(), lab.folder / "dropbear_key"

@@ -108,6 +108,7 @@ def test_a_call_outside_the_pool_contests_the_path_too(lab, flags, env):
     assert lab.stock_ssh("-S", lab.folder / "master", "two", "echo $HOME").stdout == f"{two.home}\n"
 
 
+@pytest.mark.debian
 def test_mosh_works_every_time_over_a_held_login(lab):
     server = lab.host()
     lab.login("host")
@@ -119,6 +120,7 @@ def test_mosh_works_every_time_over_a_held_login(lab):
     assert server.connections() == 1
 
 
+@pytest.mark.debian
 def test_a_call_that_declines_sharing_still_hears_from_its_proxy_command(lab):
     server = lab.key_host()
     proxy = lab.script("proxy", 'echo "reached $1" >&2; exec busybox nc "$@"')
