@@ -23,7 +23,7 @@ std::string sha1_hex(const std::string& text) {
     boost::uuids::detail::sha1::digest_type digest{};
     hash.get_digest(digest);
     std::string hex;
-    boost::algorithm::hex_lower(digest, std::back_inserter(hex));
+    boost::algorithm::hex_lower(std::begin(digest), std::end(digest), std::back_inserter(hex));
     return hex;
 }
 

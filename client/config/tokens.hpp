@@ -9,8 +9,7 @@ namespace client {
 class Tokens {
 public:
     /// The first two must outlive it. `host` is the HostName so far, `name` what was typed, and `key_name`
-    /// what
-    /// `%k` gives with no HostKeyAlias.
+    /// what `%k` gives with no HostKeyAlias.
     Tokens(const Options& options, const LocalUser& user, std::string host, std::string name,
            std::string key_name)
         : options_(options), user_(user), host_(std::move(host)), name_(std::move(name)),

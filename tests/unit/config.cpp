@@ -1,9 +1,12 @@
+#include "broker/crypto/crypto.hpp"
 #include "client/config/algorithms.hpp"
 #include "client/config/forward_spec.hpp"
 #include "client/config/local_network.hpp"
 #include "client/config/reader.hpp"
 #include "client/config/tokens.hpp"
 #include "tests/unit/support.hpp"
+
+#include <boost/algorithm/hex.hpp>
 
 using namespace client;
 
@@ -67,6 +70,12 @@ TEST_CASE_FIXTURE(Config, "Match exec runs only if everything before it has matc
     CHECK(read("Match host web exec never\nMatch exec false exec never\nMatch exec \"true %h %r\"\n Port 3")
               .number("Port") == 3);
     CHECK(commands == Strings{"false", "true db me"});
+}
+
+TEST_CASE_FIXTURE(Config, "%C is the SHA-1 of the local host, host, port, user and jump host") {
+    read("Port 7\nProxyJump hop\nMatch exec \"%l\"\nMatch exec \"%C\"");
+    const std::string digest = broker::sha1(commands.at(0) + "db7mehop");
+    CHECK(commands.at(1) == boost::algorithm::hex_lower(digest));
 }
 
 TEST_CASE_FIXTURE(Config, "a name that a shell would interpret never reaches a command") {
