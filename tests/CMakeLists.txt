@@ -8,7 +8,8 @@ option(BROKER_DEBIAN_TESTS "Include the tests that need programs from Debian" ON
 function(add_pytest name)
     add_test(NAME ${name} COMMAND ${launcher} "${BROKER_PYTHON}" -B -m pytest -q -p no:cacheprovider ${ARGN}
              WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "BROKER_BIN=${PROJECT_BINARY_DIR}/bin" TIMEOUT 1200)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+                         ENVIRONMENT "BROKER_BIN=${PROJECT_BINARY_DIR}/bin;BROKER_PORTABLE=${BROKER_PORTABLE}")
 endfunction()
 
 # Most of these tests wait more than they compute, so they run several at a time.

@@ -1,4 +1,5 @@
 """UpdateHostKeys."""
+import os
 from pathlib import Path
 
 import pytest
@@ -24,9 +25,11 @@ def rotating_host(lab):
 
 
 def test_it_learns_and_forgets_keys(lab):
-    _, kept, new, _ = rotating_host(lab)
+    _, kept, new, old = rotating_host(lab)
     assert lab.ssh(UPDATE, "host", "true").stderr == ""
-    assert lab.known_hosts.read_bytes().decode() == "".join([*kept, new])
+    # Without leases on files, the daemon cannot know that nobody else is writing, so it moves no line.
+    struck_out = "#" + old[1:] if os.environ.get("BROKER_PORTABLE") == "ON" else ""
+    assert lab.known_hosts.read_bytes().decode() == kept[0] + struck_out + kept[1] + new
 
 
 def test_a_line_that_another_writer_adds_meanwhile_is_not_lost(lab):
