@@ -9,5 +9,8 @@ root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 if [ "$packages" = conda ]; then
     set -- --toolchain "$root/packaging/cmake/Conda.cmake" -DBROKER_PLATFORM="$native" "$@"
 fi
-cmake -S "$root" -B "$root/build" -G Ninja "$@"
+if ! cmake -S "$root" -B "$root/build" -G Ninja "$@"; then
+    [ "$packages" != none ] || say_what_to_install
+    exit 1
+fi
 cmake --build "$root/build" --parallel "$jobs"

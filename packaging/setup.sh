@@ -76,7 +76,7 @@ release_sshd_brake() {
     fi
 }
 
-# For a machine whose packages we cannot install. Missing libraries are for cmake to find.
+# For a machine whose packages we cannot install. Old versions and missing libraries are for cmake to find.
 check_by_hand() {
     programs="c++ cmake ninja patch"
     [ "$level" = build ] || programs="$programs python3 ssh sshd sshpass rsync openssl ansible-playbook"
@@ -86,13 +86,8 @@ check_by_hand() {
         PATH=$PATH:/usr/sbin command -v "$program" >/dev/null || missing="$missing $program"
     done
     [ -n "$missing" ] || return 0
-    cat >&2 <<END
-setup: missing:$missing. On Linux, put micromamba on PATH and run this again. Or install these yourself:
-  to build   g++ 12 or clang 20, CMake 3.25, Ninja, patch, curl, and the development files of OpenSSL 3, zlib,
-             Boost 1.81, spdlog, toml++, nlohmann/json, CLI11 and MIT Kerberos; later versions will do
-  the demo   OpenSSH's client and server, sshpass, rsync, openssl, nss_wrapper, Python 3.9, Ansible with ansible.posix
-  the tests  doctest, pytest, pytest-xdist, pexpect, asyncssh, bcrypt, git, tcsh, fish, perl, procps
-END
+    say "missing:$missing"
+    say_what_to_install
     exit 1
 }
 

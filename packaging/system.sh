@@ -51,3 +51,13 @@ esac
 jobs=$(getconf _NPROCESSORS_ONLN)
 gibibytes=$((($(getconf _PHYS_PAGES) * $(getconf PAGESIZE) + (1 << 29)) >> 30))
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$((gibibytes < 1 ? 1 : gibibytes < jobs ? gibibytes : jobs))}
+
+say_what_to_install() {
+    cat >&2 <<END
+On Linux, put micromamba on PATH and run this again. Or install these yourself:
+  to build   g++ 12 or clang 20, CMake 3.25, Ninja, patch, curl, and the development files of OpenSSL 3, zlib,
+             Boost 1.81, spdlog, toml++, nlohmann/json, CLI11 and MIT Kerberos; later versions will do
+  the demo   OpenSSH's client and server, sshpass, rsync, openssl, nss_wrapper, Python 3.9, Ansible with ansible.posix
+  the tests  doctest, pytest, pytest-xdist, pexpect, asyncssh, bcrypt, git, tcsh, fish, perl, procps
+END
+}

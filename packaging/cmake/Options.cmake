@@ -7,6 +7,9 @@ option(BROKER_PORTABLE "On Linux, use the descriptor and signal code that macOS 
 option(BROKER_SELF_CONTAINED "Need no shared library of the system's but the C library" OFF)
 set(BROKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+    message(FATAL_ERROR "This takes g++ 12 or later, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()

@@ -25,3 +25,6 @@ def test_with_neither_they_say_what_to_install(debian):
     for command in "packaging/quickstart.sh", "tests/run.sh":
         said = root.run(f"ssh-broker/{command}", status=1)
         assert "missing: c++ cmake ninja" in said and "micromamba" in said and "Boost 1.81" in said
+    root.install("g++ cmake ninja-build patch")
+    said = root.run("ssh-broker/packaging/build.sh", status=1)
+    assert "CMake 3.25 or higher is required" in said and "Boost 1.81" in said
