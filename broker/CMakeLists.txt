@@ -36,7 +36,7 @@ add_library(broker_async STATIC
     auth/password_login.cpp auth/password_supply.cpp auth/userauth.cpp
     caller/caller.cpp
     connect/host_trust.cpp connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
-    daemon/daemon.cpp daemon/dispatcher.cpp daemon/succession.cpp
+    daemon/daemon.cpp daemon/dispatcher.cpp daemon/restart_losses.cpp daemon/succession.cpp
     delegation/command_grant.cpp delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp
     delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp
     forward/forwarder.cpp

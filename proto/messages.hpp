@@ -338,9 +338,11 @@ struct Restarted {
     std::uint32_t pid = 0;
     std::string release;
     std::uint32_t logins = 0;
-    Strings lost; ///< the routes that a person must log in to again
+    Strings lost;      ///< the routes that a person must log in to again
+    Strings connected; ///< those that the successor logs in to again by itself
     static auto fields(auto& self) {
-        return std::tie(self.other_clients, self.exe, self.pid, self.release, self.logins, self.lost);
+        return std::tie(self.other_clients, self.exe, self.pid, self.release, self.logins, self.lost,
+                        self.connected);
     }
 };
 

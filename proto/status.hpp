@@ -49,6 +49,11 @@ struct ChannelStatus {
     }
 };
 
+/// How messages name a route.
+inline std::string route_text(const Address& address, const std::string& via) {
+    return via.empty() ? address.text() : address.text() + " via " + via;
+}
+
 struct ConnectionStatus {
     Address address;
     Strings names;

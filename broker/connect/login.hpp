@@ -13,6 +13,7 @@ struct Hop {
     std::string host_key;
     std::string address;   ///< in numbers; empty behind a proxy
     std::string principal; ///< if Kerberos was used
+    bool took_typed_secret = false;
 };
 
 struct JumpTunnel {

@@ -1,9 +1,11 @@
 #include "broker/daemon/daemon.hpp"
 
 #include "broker/async/network.hpp"
+#include "broker/daemon/restart_losses.hpp"
 #include "broker/daemon/succession.hpp"
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
+#include "proto/base/locations.hpp"
 
 #include <csignal>
 #include <thread>
@@ -15,15 +17,24 @@ constexpr unsigned max_executors = 8;
 /// After a restart, a client that the old daemon has accepted gets this long to reach its connection.
 constexpr Duration grace_for_last_clients = 5s;
 
-Task<proto::Strings> routes_needing_person(const Pool& pool) {
-    proto::Strings found;
-    const std::function<void(Route&)> collect = [&](const Route& route) {
-        if (route.needs_person()) {
-            found.push_back(route.text());
+/// Notes in `done` what it has saved.
+Task<std::vector<SavedRoute>> save_routes(const Pool& pool, proto::Restarted& done) {
+    std::vector<SavedRoute> routes;
+    const std::function<void(Route&)> save = [&](Route& route) {
+        auto saved = route.save();
+        if (!saved) {
+            return;
         }
+        if (!proto::has(done.lost, route.text())) {
+            ++done.logins;
+            if (saved->was_connected) {
+                done.connected.push_back(route.text());
+            }
+        }
+        routes.push_back(std::move(*saved));
     };
-    co_await visit_routes(pool.routes(), collect);
-    co_return found;
+    co_await visit_routes(pool.routes(), save);
+    co_return routes;
 }
 
 } // namespace
@@ -60,25 +71,26 @@ void Daemon::run() {
 
 void Daemon::start_accepting() {
     accepting_ = true;
-    acceptor_ = Job(executors_.first(), accept_clients(), [this](const std::exception_ptr& error) {
-        accepting_ = false;
-        acceptor_ended_.notify();
-        if (const auto failure = failure_text(error)) {
-            stop(*failure, false);
-        }
-        if (stopping_) {
-            listener_.close();
-        }
-    });
+    acceptor_ =
+        Job(executors_.first(), accept_clients(listener_.fd()), [this](const std::exception_ptr& error) {
+            accepting_ = false;
+            acceptor_ended_.notify();
+            if (const auto failure = failure_text(error)) {
+                stop(*failure, false);
+            }
+            if (stopping_) {
+                listener_.close();
+            }
+        });
 }
 
-Task<> Daemon::accept_clients() {
+Task<> Daemon::accept_clients(int listener) {
     while (true) {
         while (dispatcher_.clients() >= max_clients_) {
             co_await dispatcher_.changed().wait();
         }
         co_await pool_.make_room();
-        dispatcher_.admit(co_await accept_from(listener_.fd()));
+        dispatcher_.admit(co_await accept_from(listener));
         last_needed_ = Clock::now();
     }
 }
@@ -88,6 +100,7 @@ void Daemon::stop(const std::string& reason, bool force) {
         log::info("stopping: ", reason);
     }
     forced_ = forced_ || force;
+    serves_last_clients_ = false;
     // A client that was not yet welcomed sees the socket close, and starts a new daemon.
     listener_.give_up_name();
     acceptor_.cancel();
@@ -104,66 +117,81 @@ Task<proto::Restarted> Daemon::restart(bool force) {
         proto::fail("a restart is already under way");
     }
     const AtExit over([this] { restarting_ = false; });
-    proto::Restarted done{.exe = program_.path()};
-    done.lost = co_await routes_needing_person(pool_);
-    if (!done.lost.empty() && !force) {
-        proto::fail("only a person could log in again to ", proto::join(done.lost, ", "),
-                    "; nothing was done, and `broker restart --force` gives those logins up");
-    }
-    try {
-        co_await hand_over(done);
-    } catch (const proto::Failure& failure) {
-        log::warning("no restart: ", failure.what());
-        proto::fail("the new daemon did not start, so the old one carries on: ", failure.what());
-    }
-    co_return done;
+    co_await check_restart_losses(pool_, force);
+    co_return co_await hand_over(force);
 }
 
-Task<> Daemon::hand_over(proto::Restarted& done) {
-    program_.check_trustworthy();
-    Successor successor(executors_.first(), program_.path(), listener_.fd());
-    const proto::Welcome welcome = co_await successor.await_welcome();
+Task<proto::Restarted> Daemon::hand_over(bool force) {
+    proto::Restarted done{.exe = program_.path()};
+    std::optional<Successor> successor;
+    try {
+        program_.check_trustworthy();
+        successor.emplace(executors_.first(), program_.path(), listener_.fd());
+        const proto::Welcome welcome = co_await successor->await_welcome();
+        done.pid = welcome.pid;
+        done.release = welcome.release;
+    } catch (const proto::Failure& failure) {
+        fail_to_restart(failure);
+    }
 
     // New clients wait in the socket's backlog, for whichever daemon goes on.
     acceptor_.cancel();
     while (accepting_) {
         co_await acceptor_ended_.wait_uncancelled();
     }
-    const AtExit carry_on([this] { stopping_ ? listener_.close() : start_accepting(); });
-    std::vector<SavedRoute> routes;
-    const std::function<void(Route&)> save = [&](Route& route) {
-        if (auto saved = route.save()) {
-            done.logins += route.needs_person() ? 0 : 1;
-            routes.push_back(std::move(*saved));
+    pool_.set_handed_over(true);
+    const AtExit carry_on([this] {
+        pool_.set_handed_over(stopping_);
+        stopping_ ? listener_.close() : start_accepting();
+    });
+    // Again, for the logins that were made while the successor started.
+    done.lost = co_await check_restart_losses(pool_, force);
+    const std::vector<SavedRoute> routes = co_await save_routes(pool_, done);
+    try {
+        co_await successor->hand_over(routes);
+        if (stopping_) {
+            proto::fail("stopped");
         }
-    };
-    co_await visit_routes(pool_.routes(), save);
-    co_await successor.hand_over(routes);
-    if (stopping_) {
-        proto::fail("it was stopped meanwhile");
+        successor->let_go();
+    } catch (const proto::Failure& failure) {
+        fail_to_restart(failure);
     }
-    successor.let_go();
-    has_successor_ = true;
+    step_aside(done.pid);
+    co_return done;
+}
+
+void Daemon::fail_to_restart(const proto::Failure& failure) const {
+    log::warning("no restart: ", failure.what());
+    if (stopping_) {
+        proto::fail("the daemon was stopped meanwhile");
+    }
+    proto::fail("the new daemon did not start, so the old one carries on: ", failure.what());
+}
+
+/// `logout`, `stop` and `-O exit` must still reach this daemon, so it takes a socket of its own.
+void Daemon::step_aside(std::uint32_t successor) {
     listener_.close();
-    stop(proto::cat("succeeded by pid ", welcome.pid), false);
-    done.pid = welcome.pid;
-    done.release = welcome.release;
+    stop(proto::cat("succeeded by pid ", successor), false);
+    serves_last_clients_ = true;
+    try {
+        side_listener_.emplace(proto::cat(proto::predecessor_prefix(proto::socket_path()), ::getpid()));
+        side_acceptor_ = Job(executors_.first(), accept_clients(side_listener_->fd()));
+    } catch (const proto::Failure& failure) {
+        log::warning("only `broker stop --force` reaches this daemon now: ", failure.what());
+    }
 }
 
 /// Keeps the logins for as long as a client of this daemon may still need one that it has no place on yet.
 Task<> Daemon::serve_last_clients() {
     const Time grace_ends = Clock::now() + grace_for_last_clients;
-    bool delegating = false;
+    bool is_needed = true;
     const std::function<void(Route&)> look = [&](const Route& route) {
-        delegating = delegating || route.is_delegating();
+        is_needed = is_needed || route.may_need_login();
     };
-    while (dispatcher_.clients() > 0 && !forced_) {
-        delegating = false;
-        co_await visit_routes(pool_.routes(), look);
-        if (!delegating && Clock::now() >= grace_ends) {
-            break;
-        }
+    while (dispatcher_.clients() > 0 && serves_last_clients_ && is_needed) {
         co_await dispatcher_.changed().wait(Clock::now() + 1s);
+        is_needed = Clock::now() < grace_ends;
+        co_await visit_routes(pool_.routes(), look);
     }
 }
 
@@ -185,12 +213,13 @@ Task<> Daemon::watch() {
 
 Task<> Daemon::wind_down() {
     const std::function<void(Route&)> close = [](Route& route) { route.close("the broker was stopped"); };
-    if (has_successor_) {
-        co_await serve_last_clients();
-    }
+    co_await serve_last_clients();
     co_await pool_.wind_down();
     while (dispatcher_.clients() > 0 && !forced_) {
         co_await dispatcher_.changed().wait();
+    }
+    if (side_listener_) {
+        side_listener_->remove_name();
     }
     co_await visit_routes(pool_.routes(), close);
     // Long enough for the final frames to reach their clients.

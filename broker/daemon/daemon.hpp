@@ -16,29 +16,33 @@ public:
 
 private:
     void start_accepting();
-    Task<> accept_clients();
+    Task<> accept_clients(int listener);
     Task<> watch();
     Task<> wind_down();
     void stop(const std::string& reason, bool force);
     Task<proto::Restarted> restart(bool force);
-    Task<> hand_over(proto::Restarted& done);
+    Task<proto::Restarted> hand_over(bool force);
+    [[noreturn]] void fail_to_restart(const proto::Failure& failure) const;
+    void step_aside(std::uint32_t successor);
     Task<> serve_last_clients();
 
     const OwnProgram program_;
     ExecutorPool executors_;
     Pool pool_;
     Listener listener_;
+    std::optional<Listener> side_listener_; ///< once it has a successor
     Dispatcher dispatcher_;
     std::size_t max_clients_;
     Time last_needed_ = Clock::now();
     bool accepting_ = false;
     bool stopping_ = false;
     bool restarting_ = false;
-    bool has_successor_ = false;
+    bool serves_last_clients_ = false;
     bool forced_ = false;
     Condition stop_requested_;
     Condition acceptor_ended_;
     Job acceptor_;
+    Job side_acceptor_;
 };
 
 } // namespace broker

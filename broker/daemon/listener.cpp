@@ -71,6 +71,10 @@ void Listener::give_up_name() {
         const struct flock shared{.l_type = F_RDLCK};
         ::fcntl(lock_.get(), F_SETLK, &shared);
     }
+    remove_name();
+}
+
+void Listener::remove_name() const {
     if (socket_ && !is_systemds_ && !vanished()) {
         ::unlink(path_.c_str());
     }

@@ -25,6 +25,7 @@ public:
     /// Frees the name for the next daemon, and leaves a lock by which `broker stop --force` can still find
     /// us.
     void give_up_name();
+    void remove_name() const;
     /// After this, give_up_name() leaves the name to whoever else has the socket.
     void close() { socket_.close(); }
 

@@ -9,6 +9,7 @@ namespace broker {
 OwnProgram::OwnProgram() {
     if (struct stat file{}; ::stat(path_.c_str(), &file) == 0) {
         owner_ = file.st_uid;
+        group_ = file.st_gid;
     }
 }
 
@@ -23,8 +24,15 @@ void OwnProgram::check_trustworthy() const {
             proto::fail(part.string(), " belongs to another user, uid ", file.st_uid);
         }
         const bool is_sticky_folder = S_ISDIR(file.st_mode) && (file.st_mode & S_ISVTX) != 0;
-        if ((file.st_mode & S_IWOTH) != 0 && !is_sticky_folder && !S_ISLNK(file.st_mode)) {
+        if (is_sticky_folder || S_ISLNK(file.st_mode)) {
+            continue;
+        }
+        if ((file.st_mode & S_IWOTH) != 0) {
             proto::fail(part.string(), " can be written by every user");
+        }
+        const bool group_is_trusted = file.st_gid == 0 || file.st_gid == ::getegid() || file.st_gid == group_;
+        if ((file.st_mode & S_IWGRP) != 0 && !group_is_trusted) {
+            proto::fail(part.string(), " can be written by another group, gid ", file.st_gid);
         }
     }
 }

@@ -20,6 +20,7 @@ private:
     std::string path_ = proto::os::own_executable();
     proto::FileStamp stamp_ = proto::FileStamp::of(path_);
     uid_t owner_ = 0;
+    gid_t group_ = 0;
 };
 
 } // namespace broker

@@ -27,6 +27,10 @@ public:
     /// Has every route, and each later one, forget its secrets and close its connections once they are idle.
     Task<> wind_down();
 
+    /// While this is set, a successor has the routes as they were, and hears of no change.
+    void set_handed_over(bool handed_over) { handed_over_ = handed_over; }
+    [[nodiscard]] bool keeps_new_logins() const { return !winding_down_ && !handed_over_; }
+
     /// For when forwards have been cut. A ProxyCommand that went through one may not notice until it is
     /// written to.
     Task<> doubt_proxied_connections() const;
@@ -51,6 +55,7 @@ private:
     std::atomic<std::uint64_t> private_routes_ = 0;
     std::atomic<std::size_t> reservations_ = 0;
     std::atomic<bool> winding_down_ = false;
+    std::atomic<bool> handed_over_ = false;
     mutable std::mutex mutex_;
     std::shared_ptr<const Settings> settings_;
 };

@@ -11,7 +11,9 @@ ConnectionHealth PooledConnection::health() const {
 
 std::vector<Hop> PooledConnection::hops() const {
     std::vector<Hop> all = login.jumps;
-    all.push_back({connection().negotiated().host_key, login.address, login.credentials.principal});
+    const Credentials& own = login.credentials;
+    const bool took_typed_secret = own.needs_person || (own.used_secret && !login.has_password_command);
+    all.push_back({connection().negotiated().host_key, login.address, own.principal, took_typed_secret});
     return all;
 }
 

@@ -31,9 +31,7 @@ public:
     const bool shared;
     RouteNames names;
 
-    [[nodiscard]] std::string text() const {
-        return proto::cat(address.text(), via.empty() ? "" : " via ", via);
-    }
+    [[nodiscard]] std::string text() const { return proto::route_text(address, via); }
 
     [[nodiscard]] const Executor& executor() const { return server_->executor; }
     /// Has it look at its settings again.
@@ -71,10 +69,9 @@ public:
     [[nodiscard]] std::optional<std::chrono::seconds> time_left() const;
     void describe(proto::Status& status, bool whole_commands) const;
 
-    /// It holds a connection that only a person could make again.
-    [[nodiscard]] bool needs_person() const;
-    /// A command is running that may yet start a copy to another host.
-    [[nodiscard]] bool is_delegating() const;
+    [[nodiscard]] RestartOutlook restart_outlook() const;
+    /// A caller is waiting or logging in, or a command is running that may yet start a copy to another host.
+    [[nodiscard]] bool may_need_login() const;
     /// Nothing if it has no login to pass on.
     std::optional<SavedRoute> save();
     /// For a new route, before the executors run. It logs in again if the saved one was connected.
@@ -115,6 +112,7 @@ private:
     Task<Id> log_in_as(const AcquireRequest& request, std::string listed_keys);
     Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
     static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
+    static Task<> reconnect(std::shared_ptr<Route> self, proto::Strings masters);
     void keep_maintained();
     static Task<> maintain(std::shared_ptr<Route> self);
     Time refill_spares(PooledConnection& pooled);
@@ -131,6 +129,7 @@ private:
     std::optional<AcquireRequest> last_login_;
     std::optional<proto::Failure> last_login_failure_;
     std::string closed_because_ = "no longer needed";
+    bool reconnecting_ = false; ///< after a restart
     bool maintained_ = false;
     Condition changed_;
 };

@@ -7,27 +7,43 @@
 namespace broker {
 namespace {
 
-Task<> log_in_again(std::shared_ptr<Route> route, AcquireRequest request) {
-    request.use = Use::tunnel;
-    try {
-        co_await route->acquire(request);
-    } catch (const proto::Failure& failure) {
-        log::info("left the login to ", route->text(), " to the next caller: ", failure.what());
+proto::Strings jumps_with_secrets(const PooledConnection& pooled) {
+    proto::Strings keys;
+    proto::Target target = pooled.origin;
+    for (const Hop& hop : std::views::reverse(pooled.login.jumps)) {
+        target = target.last_jump();
+        if (hop.took_typed_secret) {
+            keys.push_back(target.route_key());
+        }
     }
+    return keys;
 }
 
 } // namespace
 
-bool Route::needs_person() const {
-    return shared &&
-           std::ranges::any_of(std::views::values(scheduler_->connections()),
-                               [](const auto& state) { return state.in_service() && !state.rebuildable; });
+RestartOutlook Route::restart_outlook() const {
+    RestartOutlook outlook{first_target_.route_key(), text()};
+    if (!shared) {
+        return outlook;
+    }
+    const auto& login = scheduler_->login();
+    outlook.can_log_in_alone = last_login_.has_value();
+    outlook.is_in_first_login = !last_login_ && login && login->reaching_since == never;
+    for (const auto& pooled : connections()) {
+        if (state_of(*pooled).in_service()) {
+            outlook.needs_person = outlook.needs_person || !pooled->rebuildable();
+            std::ranges::copy(jumps_with_secrets(*pooled), std::back_inserter(outlook.jumps_with_secrets));
+        }
+    }
+    return outlook;
 }
 
-bool Route::is_delegating() const {
-    return std::ranges::any_of(std::views::values(scheduler_->connections()), [](const auto& state) {
+bool Route::may_need_login() const {
+    const auto is_delegating = [](const ConnectionState& state) {
         return state.count_leases([](const LeaseState& lease) { return lease.is_delegating(); }) > 0;
-    });
+    };
+    return scheduler_->has_queue() || scheduler_->login() ||
+           std::ranges::any_of(std::views::values(scheduler_->connections()), is_delegating);
 }
 
 std::optional<SavedRoute> Route::save() {
@@ -39,7 +55,11 @@ std::optional<SavedRoute> Route::save() {
                      .names = names.all(),
                      .inventory_names = names.in_inventory(),
                      .term = scheduler_->term(),
-                     .trusted_key = last_login_ ? last_login_->trusted_key : std::nullopt};
+                     .trusted_key = last_login_ ? last_login_->trusted_key : std::nullopt,
+                     .was_connected = reconnecting_};
+    for (const auto& pooled : connections()) {
+        std::ranges::copy(pooled->masters, std::back_inserter(saved.masters));
+    }
     for (const ConnectionState& state : std::views::values(scheduler_->connections())) {
         const Time last_used = state.busy() ? Clock::now() : state.lifetime.last_used();
         saved.term.last_used = std::max(saved.term.last_used, last_used);
@@ -73,7 +93,30 @@ void Route::restore(const SavedRoute& saved) {
     }
     keep_maintained();
     if (last_login_ && saved.was_connected) {
-        Job(executor(), log_in_again(shared_from_this(), *last_login_)).detach();
+        reconnecting_ = true;
+        Job(executor(), reconnect(shared_from_this(), saved.masters)).detach();
+    }
+}
+
+Task<> Route::reconnect(std::shared_ptr<Route> self, proto::Strings masters) {
+    const AtExit over([&] { self->reconnecting_ = false; });
+    const Time last_used = self->scheduler_->term().last_used;
+    self->step(); // which forgets a login that has expired meanwhile
+    if (!self->last_login_) {
+        co_return;
+    }
+    AcquireRequest request = *self->last_login_;
+    request.use = Use::tunnel;
+    try {
+        const auto lease = co_await self->acquire(request);
+        PooledConnection& pooled = lease->pooled();
+        pooled.masters.insert(masters.begin(), masters.end());
+        lease->abandon();
+        if (pooled.callers_served == 1) {
+            self->scheduler().backdate_use(pooled.id, last_used);
+        }
+    } catch (const proto::Failure& failure) {
+        log::info("left the login to ", self->text(), " to the next caller: ", failure.what());
     }
 }
 

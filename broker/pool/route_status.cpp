@@ -62,6 +62,8 @@ void Route::describe(proto::Status& status, bool whole_commands) const {
     if (const auto& login = scheduler_->login()) {
         const State phase = login->reaching_since != never ? State::connecting : State::logging_in;
         status.connections.push_back(of_route({.state = proto::name_of(phase), .age = age_of(login->since)}));
+    } else if (reconnecting_ && status.connections.size() == listed_before) {
+        status.connections.push_back(of_route({.state = proto::name_of(State::connecting)}));
     }
     if (status.connections.size() == listed_before && !secrets_->empty()) {
         status.remembered.push_back(of_route({}));

@@ -6,6 +6,17 @@
 
 namespace broker {
 
+/// What it would take to make a route's connections again.
+struct RestartOutlook {
+    std::string route_key;
+    std::string text;
+    bool can_log_in_alone = false;
+    bool needs_person = false;
+    bool is_in_first_login = false;
+    /// The route keys of the jump hosts that took a password or a code.
+    proto::Strings jumps_with_secrets;
+};
+
 /// What a daemon tells its successor about one route. The reader is a later release, so add fields at the
 /// end only.
 struct SavedRoute {
@@ -26,13 +37,14 @@ struct SavedRoute {
     bool was_connected = false;
     std::vector<SecretStore::Purpose> purposes;
     std::vector<Key> keys;
+    proto::Strings masters; ///< control paths
     /// A password for each purpose, and then a passphrase for each key. They travel in frames of their own,
     /// so that no buffer keeps a copy.
     std::vector<Secret> secrets;
 
     static auto fields(auto& self) {
         return std::tie(self.target, self.names, self.inventory_names, self.term, self.trusted_key,
-                        self.was_connected, self.purposes, self.keys);
+                        self.was_connected, self.purposes, self.keys, self.masters);
     }
 };
 

@@ -79,6 +79,13 @@ void Scheduler::inherit(const LoginTerm& term) {
     awaits_first_login_ = true;
 }
 
+void Scheduler::backdate_use(Id connection, Time last_used) {
+    if (const auto found = connections_.find(connection); found != connections_.end()) {
+        term_.last_used = last_used;
+        found->second.lifetime.use(last_used);
+    }
+}
+
 void Scheduler::retire_due(const HostSettings& settings, Time now) {
     for (ConnectionState& connection : std::views::values(connections_)) {
         const auto expiry =

@@ -142,6 +142,8 @@ public:
     void expire_by(Time deadline) { term_.deadline = std::min(term_.deadline, deadline); }
     /// Goes on with the login of an earlier daemon's route.
     void inherit(const LoginTerm& term);
+    /// For a connection that no caller asked for, which must not start the idle timeout again.
+    void backdate_use(Id connection, Time last_used);
     /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot. Held sessions
     /// end on all.
     std::size_t retire_all(const std::vector<Id>& spared = {});

@@ -121,19 +121,22 @@ void cancel_forwards(const Route& route, const proto::Control& request) {
     }
 }
 
-/// Only of those that were logged in to since `start`. One that was held before has a term of its own.
-Task<> expire_jump_hosts(Pool& pool, proto::Target target, Time start, Time deadline) {
+std::vector<std::shared_ptr<Route>> jump_routes(Pool& pool, proto::Target target) {
     std::vector<std::shared_ptr<Route>> jumps;
     while (!target.jumps.empty()) {
         target = target.last_jump();
         jumps.push_back(pool.route_to(target));
     }
-    const std::function<void(Route&)> expire = [&](Route& jump) {
-        if (const Time began = jump.scheduler().term().began; began >= start && began != never) {
-            jump.scheduler().expire_by(deadline);
+    return jumps;
+}
+
+/// Only if it was logged in to since `start`. One that was held before has a term of its own.
+void expire_if_new(const std::shared_ptr<Route>& jump, Time start, Time deadline) {
+    post(jump->executor(), [=] {
+        if (const Time began = jump->scheduler().term().began; began >= start && began != never) {
+            jump->scheduler().expire_by(deadline);
         }
-    };
-    co_await visit_routes(jumps, expire);
+    });
 }
 
 } // namespace
@@ -143,16 +146,24 @@ Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Rou
     const Time start = Clock::now();
     const AcquireRequest acquisition{
         .target = request.target, .prompter = caller, .pid = caller->pid(), .expires = request.expires};
+    const auto jumps = jump_routes(pool, request.target);
+    // Also if this login fails or is abandoned after theirs.
+    const AtExit expire_jump_hosts([&] {
+        for (const auto& jump : jumps) {
+            expire_if_new(jump, start, request.expires ? Clock::now() + *request.expires : never);
+        }
+    });
     const auto lease = co_await acquire_live(route, acquisition);
     if (request.hold > 0s) {
+        if (!pool.keeps_new_logins()) {
+            proto::fail("the login to ", route.text(),
+                        " is not held, as the daemon was restarted or stopped meanwhile; log in again");
+        }
         route.scheduler().hold_for(request.hold);
     }
     proto::LoggedIn done{.methods = lease->pooled().login.credentials.methods,
                          .was_held = lease->was_held,
                          .expires = route.time_left()};
-    if (request.expires) {
-        co_await expire_jump_hosts(pool, request.target, start, Clock::now() + *request.expires);
-    }
     co_return done;
 }
 

@@ -6,11 +6,15 @@
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 
+#include <map>
+#include <thread>
+
 /// The commands that look after the daemon itself.
 namespace client {
 namespace {
 
 constexpr std::chrono::seconds exit_timeout{5};
+constexpr std::chrono::seconds reconnection_timeout{5};
 
 void await_exit(const proto::Fd& process, pid_t pid) {
     if (process && !await_input(process.get(), exit_timeout)) {
@@ -46,12 +50,51 @@ bool await_stop(DaemonLink& link, bool force) {
     return true;
 }
 
+using Phases = std::map<std::string, proto::ConnectionPhase>;
+
+/// Of each route that has a connection or is making one, `ready` or `connecting`.
+Phases route_phases() {
+    using Phase = proto::ConnectionPhase;
+    Phases phases;
+    ask_every_daemon(proto::to_frame(proto::StatusQuery()), [&](DaemonLink& link) {
+        for (const auto& one : Conversation::expect<proto::Status>(link.await_frame()).connections) {
+            const bool is_pending = one.is(Phase::connecting) || one.is(Phase::logging_in);
+            phases.emplace(proto::route_text(one.address, one.via),
+                           is_pending ? Phase::connecting : Phase::ready);
+        }
+    });
+    return phases;
+}
+
+/// A key may have left the agent, or a password have changed, since the first login.
+void report_reconnections(const proto::Strings& routes) {
+    const auto deadline = std::chrono::steady_clock::now() + reconnection_timeout;
+    Phases phases = route_phases();
+    const auto is_pending = [&](const std::string& route) {
+        return phases.contains(route) && phases.at(route) == proto::ConnectionPhase::connecting;
+    };
+    while (std::ranges::any_of(routes, is_pending) && std::chrono::steady_clock::now() < deadline) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        phases = route_phases();
+    }
+    for (const std::string& route : routes) {
+        if (!phases.contains(route)) {
+            print("It could not log in again to ", proto::printable(route), "; `broker logs` says why.\n");
+        }
+    }
+    if (const auto pending = std::ranges::count_if(routes, is_pending); pending > 0) {
+        print("It is still logging in to ", proto::count_of(static_cast<std::size_t>(pending), "host"),
+              ".\n");
+    }
+}
+
 void report(const proto::Restarted& done) {
     print("Restarted: brokerd ", proto::printable(done.release), ", pid ", done.pid, ", has taken over ",
           proto::count_of(done.logins, "login"), ".\n");
     for (const std::string& route : done.lost) {
         print("Log in again to ", proto::printable(route), ".\n");
     }
+    report_reconnections(done.connected);
     if (done.other_clients > 0) {
         print("The old daemon will exit after its ", proto::count_of(done.other_clients, "running command"),
               ".\n");
@@ -76,6 +119,7 @@ int stop_main(const proto::Strings& arguments) {
         found = true;
         all_exited = await_stop(link, force) && all_exited;
     });
+    tell_predecessors(proto::to_frame(proto::Stop{force}));
     if (all_exited) {
         print(found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
     }

@@ -45,6 +45,7 @@ int logout_main(const Strings& arguments) {
         ask_every_daemon(proto::to_frame(request), [&](DaemonLink& link) {
             closed += Conversation::expect<proto::LoggedOut>(link.await_frame()).routes;
         });
+        tell_predecessors(proto::to_frame(request));
         print(proto::printable(what), closed > 0 ? ": logged out\n" : ": nothing was held\n");
     };
     if (all) {

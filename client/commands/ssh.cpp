@@ -5,6 +5,7 @@
 #include "client/config/forwards.hpp"
 #include "client/config/mosh.hpp"
 #include "client/config/reader.hpp"
+#include "client/link/daemons.hpp"
 #include "client/mux/claim.hpp"
 #include "client/mux/master.hpp"
 #include "client/session/escape.hpp"
@@ -77,6 +78,7 @@ int control(const CommandLine& line, const Destination& destination, const Repor
     }
     if (request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master)) {
         release_control_path(request.control_path, request.target);
+        tell_predecessors(proto::to_frame(request));
     }
     const auto done = ask_running_daemon<proto::ControlDone>(request);
     if (!done) {

@@ -16,9 +16,15 @@ std::string side_socket(std::uint32_t version);
 /// The socket, and each side socket that is or was in use.
 proto::Strings daemon_sockets();
 
+using OnReply = std::function<void(DaemonLink&)>;
+
 /// Puts a request to every running daemon, and passes each link to `on_reply`. A daemon that fails does not
 /// keep it from the others; the first failure is thrown at the end.
-void ask_every_daemon(const std::string& request, const std::function<void(DaemonLink&)>& on_reply);
+void ask_every_daemon(const std::string& request, const OnReply& on_reply);
+
+/// The same for the daemons that `broker restart` has replaced and that are finishing their commands,
+/// whatever they answer.
+void tell_predecessors(const std::string& request);
 
 /// A daemon that was stopped and still has commands running, so that only a signal reaches it.
 std::optional<pid_t> finishing_daemon();

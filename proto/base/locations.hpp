@@ -26,6 +26,11 @@ inline std::string lock_path(const std::string& socket) {
     return socket + ".lock";
 }
 
+/// A daemon that `broker restart` has replaced listens at this, with its pid appended, until it exits.
+inline std::string predecessor_prefix(const std::string& socket) {
+    return socket + ".old";
+}
+
 /// Fails unless the socket's folder is missing, or is the user's own with mode 0700. Says whether it exists.
 bool check_socket_folder(const std::string& socket);
 

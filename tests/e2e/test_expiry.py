@@ -94,6 +94,14 @@ def test_a_jump_host_ends_too_unless_it_was_held_before(lab):
     assert {name for name, (left, _) in terms(lab).items() if left} == {"bastion", "inner"}
 
 
+def test_a_jump_host_ends_although_the_login_behind_it_failed(lab):
+    lab.host("bastion")
+    lab.host("inner").stop()
+    failed = lab.broker("login", "-F", lab.config, "--expires", "1h", "-J", "bastion", "inner", env=lab.askpass())
+    assert failed.returncode != 0
+    assert 3500 < terms(lab)["bastion"][0] <= 3600
+
+
 @pytest.mark.parametrize("duration", ["0", "", "soon", "-1h", "99999999999d"])
 def test_a_bad_duration_is_refused(lab, duration):
     result = lab.broker("login", "--expires", duration, "host")

@@ -2,12 +2,13 @@
 import os
 import shutil
 import threading
+import time
 
 import pytest
 from helpers import assert_one_line, assert_survives, finish, output, start_agent, start_held
 from lab import PASSWORD, Lab, wait_until
 from lab.lab import BIN
-from lab.processes import is_running
+from lab.processes import is_running, send_signal
 
 
 @pytest.fixture
@@ -139,6 +140,109 @@ def test_a_login_that_needs_a_person_takes_force(lab):
     assert [lab.ssh(host, "true").returncode for host in ("once", "host")] == [255, 0]
 
 
+@pytest.mark.parametrize("flags", [[], ["--force"]])
+def test_a_login_at_its_prompt_is_never_lost_in_silence(lab, flags):
+    lab.host()
+    slow = lab.askpass(body=f"until [ -e {lab.folder}/go ]; do sleep 0.1; done; echo '{PASSWORD}'")
+    login = lab.start("broker", "login", "-F", lab.config, "host", env=slow)
+    wait_until(lab.asked, "the prompt")
+    restarted = lab.broker("restart", *flags)
+    (lab.folder / "go").touch()
+    [(status, _, complaint)] = finish([login])
+    if flags:
+        assert restarted.returncode == 0 and status != 0 and "is not held" in complaint
+    else:
+        assert_one_line(restarted, "under way", "--force", status=1)
+        assert status == 0 and lab.ssh("host", "true").returncode == 0
+
+
+def test_a_login_made_while_the_successor_starts_counts_too(lab):
+    lab.settings.write_text('[[host]]\nmatch = "once"\nremember_password = false\n')
+    lab.host("once"), lab.host("host")
+    lab.login("host")
+    install(lab, f'touch {lab.folder}/up; until [ -e {lab.folder}/go ]; do sleep 0.1; done; exec {BIN}/brokerd "$@"')
+    restarting = lab.start("broker", "restart")
+    wait_until((lab.folder / "up").exists, "the successor")
+    lab.login("once")
+    (lab.folder / "go").touch()
+    [(status, _, complaint)] = finish([restarting])
+    assert status == 1 and "only a person" in complaint
+    assert lab.ssh("once", "true").returncode == 0
+
+
+@pytest.mark.parametrize("bastion_takes", ["password", "key"])
+def test_a_way_through_an_expired_jump_host_takes_force_if_that_took_a_password(lab, bastion_takes):
+    lab.host("bastion") if bastion_takes == "password" else lab.key_host("bastion")
+    inner = lab.host("inner")
+    lab.configure("Host inner\n  ProxyJump bastion")
+    lab.login("bastion", "inner")
+    output(lab.broker("login", "-F", lab.config, "--expires", "1s", "bastion"))
+    wait_until(lambda: "retiring" in [held["state"] for held in lab.status()["connections"]], "the expiry")
+    if bastion_takes == "password":
+        assert_one_line(lab.broker("restart"), "only a person", inner.address, status=1)
+    else:
+        restart(lab)
+    output(lab.ssh("inner", "true"))
+
+
+def test_a_login_that_the_successor_cannot_repeat_is_named(lab):
+    changed, _ = lab.host("changed"), lab.host("host")
+    lab.login("changed", "host")
+    changed.set_password("another")
+    [line] = [line for line in restart(lab).splitlines() if "could not log in again" in line]
+    assert changed.address in line
+
+
+def test_restarts_do_not_count_as_use(lab):
+    lab.host()
+    output(lab.broker("login", "-F", lab.config, "--for", "4s", "host", env=lab.askpass()))
+    wait_until(lambda: "0 logins" in restart(lab), "the idle timeout")
+
+
+@pytest.mark.parametrize("verb", ["exit", "stop"])
+def test_a_master_can_still_be_checked_and_ended(lab, verb):
+    lab.host()
+    lab.login("host")
+    socket, old = lab.folder / "master", lab.status()["pid"]
+    master = lab.start_ssh("-NM", "-S", socket, "host")
+    wait_until(socket.exists, "the master")
+    restart(lab)
+    assert lab.ssh("-S", socket, "-O", "check", "host").returncode == 0
+    assert lab.ssh("-S", socket, "-O", verb, "host").returncode == 0
+    wait_until(lambda: master.poll() is not None and not is_running(old), "the master and its daemon to end")
+    assert list(lab.socket.parent.glob("*.old*")) == []
+
+
+@pytest.mark.parametrize("order", [["logout", "target"], ["stop"]])
+def test_the_old_daemon_forgets_when_told_to(lab, order):
+    source, target = lab.host("source"), lab.host("target")
+    lab.settings.write_text(f'[[delegate]]\nfrom = "source"\nto = "{target.address}:{target.port}"\n')
+    lab.login("source", "target")
+    (source.home / "file").write_text("carried")
+    copy = f"rsync -e 'ssh -p {target.port}' file {target.address}:"
+    running = lab.start_ssh("source", f"echo started; read line; {copy}")
+    assert running.stdout.readline() == "started\n"
+    restart(lab)
+    output(lab.broker(*order))
+    target.restart()
+    running.communicate("\n", 60)
+    assert running.returncode != 0 and not (target.home / "file").exists()
+
+
+def test_queued_callers_keep_the_password_that_they_will_need(lab):
+    lab.settings.write_text('[[host]]\nmatch = "host"\nmax_connections = 1\n')
+    server = lab.host(MaxSessions=1)
+    lab.login("host")
+    running, queued = start_held(lab, "host"), lab.start_ssh("host", "echo in")
+    old_connection = server.connection_pids()
+    wait_until(lambda: lab.status()["queued"], "the queue")
+    restart(lab)
+    time.sleep(7)
+    assert running.poll() is None
+    send_signal(old_connection)
+    assert finish([queued]) == [(0, "in\n", "")]
+
+
 def spoil_settings(lab):
     lab.settings.write_text("nonsense = 1\n")
 
@@ -172,6 +276,15 @@ def test_the_old_daemon_carries_on_if_the_new_one_fails(lab, cause):
     lab.settings.write_text("")
     restart(lab)
     assert_survives(running)
+
+
+@pytest.mark.root
+def test_a_program_that_another_group_can_write_is_refused(lab):
+    lab.host()
+    lab.login("host")
+    os.chown(lab.bin / "brokerd", -1, 65534)
+    (lab.bin / "brokerd").chmod(0o775)
+    assert_one_line(lab.broker("restart"), "another group", status=1)
 
 
 def test_the_successor_comes_from_the_daemons_own_path(lab):
