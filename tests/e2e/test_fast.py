@@ -116,6 +116,19 @@ def test_a_task_can_be_cancelled_after_the_daemon_has_asked_for_its_slot(lab, en
     assert_nothing_left(lab, server)
 
 
+def test_a_cancelled_task_is_signalled_once_and_so_can_clean_up(lab):
+    server = lab.key_host()
+    script = "trap 'echo hup >>signals' HUP; touch started; while :; do sleep 0.1; done"
+    stubborn = f"import os, signal\nsignal.signal(signal.SIGHUP, lambda *_: None)\nos.system({script!r})\n"
+    (lab.folder / "library").mkdir()
+    (lab.folder / "library/stubborn.py").write_text("from ansible.module_utils.basic import AnsibleModule\n" + stubborn)
+    run = start_fast(lab, server, [{"stubborn": {}}])
+    wait_until((server.home / "started").exists)
+    os.killpg(run.pid, signal.SIGKILL)
+    wait_until(lambda: not [pid for pid in marked(lab.mark) if "trap " in command_line(pid)], "the task to be killed")
+    assert (server.home / "signals").read_text() == "hup\n"
+
+
 def test_a_task_ends_when_the_hub_is_killed(lab):
     server = lab.key_host()
     run = start_fast(lab, server, [{"shell": "touch started; sleep 600"}])

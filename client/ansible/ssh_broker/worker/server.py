@@ -48,9 +48,10 @@ class Child:
             os.killpg(self.pid, number)
 
     def cancel(self) -> None:
-        """As when its terminal closes."""
-        self.signal(signal.SIGHUP)
-        self.kill_at = self.kill_at or time.monotonic() + KILL_AFTER_SECONDS
+        """As when its terminal closes. Only once, or the second signal would interrupt its clean-up."""
+        if self.kill_at is None:
+            self.signal(signal.SIGHUP)
+            self.kill_at = time.monotonic() + KILL_AFTER_SECONDS
 
     def status(self) -> Optional[int]:
         """What a shell would give. What the task left running is not waited for, as on a terminal."""
