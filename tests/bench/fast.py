@@ -3,13 +3,11 @@ import os
 from typing import Any, Iterator
 
 from lab import Lab, Sshd
-from lab.ansible import inventory_entry, run_play
+from lab.ansible import MITOGEN, MITOGEN_PLUGINS, inventory_entry, run_play
 from lab.lab import Word
 
 from .race import Row, median_ms, race
 
-MITOGEN_PLUGINS = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy"
-MITOGEN = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN_PLUGINS, "ANSIBLE_STRATEGY": "mitogen_linear"}
 Tasks = list[dict[str, Any]]
 
 

@@ -8,11 +8,11 @@ import time
 from typing import Any, Callable, Iterator, Optional
 
 from lab import Lab, Sshd
-from lab.ansible import inventory_entry, run_play
+from lab.ansible import MITOGEN, inventory_entry, run_play
 from lab.lab import Word
 from lab.processes import command_line, marked, masters_under, proportional_kib, resident_kib
 
-from .fast import MITOGEN, twelve_tasks
+from .fast import twelve_tasks
 from .race import Contestant, Row, contestants, race, seconds
 
 MIB = 1 << 20

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import output
 from lab import PASSWORD
-from lab.ansible import PROGRAMS, fake_sudo, inventory_entry, run_play
+from lab.ansible import MITOGEN, PROGRAMS, fake_sudo, inventory_entry, run_play
 from lab.odd_server import CODE_ROUND, OddServer
 
 pytestmark = pytest.mark.ansible
@@ -81,6 +81,24 @@ def test_synchronize_from_the_controller(lab):
     task = {"synchronize": {"src": f"{lab.folder}/tree", "dest": str(server.home), "use_ssh_args": True}}
     output(run_play(lab, {"host": inventory_entry(server)}, [task]))
     assert (server.home / "tree/file").read_text() == "data" and server.connections() == 1
+
+
+@pytest.mark.debian
+@pytest.mark.parametrize("flags", [[], ["--fast"]])
+def test_mitogen_runs_over_one_login(lab, flags):
+    server = lab.host()
+    shell = f"--rsh='ssh -F {lab.config} -p {server.port}'"  # use_ssh_args fails under Mitogen
+    tasks = [
+        *copy_and_fetch(lab, server),
+        {"command": "true", "delegate_to": "localhost"},
+        {"shell": "grep mitogen /proc/$PPID/cmdline"},
+        {"synchronize": {"src": "fïle one", "dest": f"{server.home}/synchronized", "rsync_opts": [shell]}},
+    ]
+    hosts = {"host": inventory_entry(server, ansible_password=PASSWORD)}
+    result = run_play(lab, hosts, tasks, prefix=["broker", "with", *flags], env=MITOGEN)
+    assert "ssh-broker" not in output(result) + result.stderr
+    assert (lab.folder / "back é").read_text() == (server.home / "synchronized").read_text() == "é\n"
+    assert server.connections() == 1
 
 
 def test_wait_for_connection_across_a_restart(lab):

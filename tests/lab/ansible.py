@@ -12,6 +12,8 @@ from .tools import ANSIBLE, PATH, PYTHON
 
 # Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
 PROGRAMS = [ANSIBLE, *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
+MITOGEN_PLUGINS = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy"
+MITOGEN = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN_PLUGINS, "ANSIBLE_STRATEGY": "mitogen_linear"}
 
 
 @functools.cache

@@ -48,7 +48,7 @@ def attach_with_workers() -> bool:
 
 def name_host(connection: Any, name: str) -> None:
     """With the address, since whatever the task starts inherits the variable, and may call another host."""
-    if connection.transport == "ssh":
+    if internals.runs_ssh(connection):
         os.environ["BROKER_ANSIBLE_HOST"] = f"{address_of(connection)} {name}"
     else:
         os.environ.pop("BROKER_ANSIBLE_HOST", None)
@@ -57,7 +57,7 @@ def name_host(connection: Any, name: str) -> None:
 def run_module(step: internals.Step, module: Optional[str], arguments: Dict[str, Any]) -> Dict[str, Any]:
     if module == SYNCHRONIZE:
         return synchronize.run(step, arguments)
-    if step.connection.transport != "ssh":
+    if not internals.runs_ssh(step.connection):
         return step.execute(arguments)
     if (module or step.task.action) in FACT_MODULES:
         with purpose("without-shims"):

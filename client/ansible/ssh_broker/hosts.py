@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Dict, Iterator, List
 
-from .internals import context_of, ssh_options
+from .internals import context_of, runs_ssh, ssh_options
 
 PREFIX = Path(__file__).resolve().parents[4]
 
@@ -42,8 +42,8 @@ def without(words: List[str], unwanted: List[str]) -> List[str]:
 
 
 def describe(connection: Any, name: str) -> Dict[str, Any]:
-    if connection.transport != "ssh":
-        raise Unavailable(f"Ansible reaches {name} by {connection.transport}, not ssh")
+    if not runs_ssh(connection):
+        raise Unavailable(f"Ansible reaches {name} by {connection.transport}, not by its own ssh plugin")
     if program_of(connection) not in ("broker", "ssh"):
         raise Unavailable(f"Ansible reaches {name} through {connection.get_option('ssh_executable')}")
     address = address_of(connection)

@@ -140,10 +140,15 @@ def shell_of(connection: Any) -> Any:
     return connection._shell
 
 
+def runs_ssh(connection: Any) -> bool:
+    """Whether it is Ansible's own plugin, or built on it. Mitogen's has the same name, and none of its options."""
+    return connection.transport == "ssh" and hasattr(connection, "_build_command")
+
+
 def keep_password_pipe_open(connection: Any) -> None:
     """Ansible writes the password after it has started sshpass, and fails the task if that is just then exiting. Over
     a held connection a command can be that quick, so the pipe gets a second reader."""
-    if connection.transport != "ssh" or not hasattr(connection, "_build_command"):
+    if not runs_ssh(connection):
         return
 
     def build_command(*words: Any, **named: Any) -> Any:

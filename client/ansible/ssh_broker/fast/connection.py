@@ -192,7 +192,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
 def adopt(connection: Any, hub: HubLink) -> None:
     """For each task, and each item of a loop, once its options are set."""
     if not isinstance(connection, Connection):
-        is_ours = connection.transport == "ssh" and program_of(connection) == "broker"
+        is_ours = internals.runs_ssh(connection) and program_of(connection) == "broker"
         if not is_ours or internals.shell_of(connection).SHELL_FAMILY != "sh" or constants.DEFAULT_KEEP_REMOTE_FILES:
             return
         stock = type(connection)
