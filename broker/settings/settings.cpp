@@ -5,6 +5,9 @@
 
 #include <functional>
 #include <ranges>
+
+// As a header-only library, toml++ asserts on a line such as `[=]` just before it would report the error.
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 namespace broker {

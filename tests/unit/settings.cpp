@@ -51,6 +51,7 @@ TEST_CASE("an error in the settings names its line and what was expected") {
     CHECK_FAILS(settings_from("\nidle_timout = 5"),
                 "broker.toml line 2: unknown key idle_timout outside a section; did you mean idle_timeout?");
     CHECK_FAILS(settings_from("\n\nidle_timeout = 1h"), "broker.toml line 3: ");
+    CHECK_FAILS(settings_from("[=]"), "broker.toml line 1: ");
     CHECK_FAILS(settings_from("idle_timeout = 'soon'"), "must be a duration");
     CHECK_FAILS(settings_from("idle_timeout = 1\nIdle_Timeout = 2"), "spelt in two ways");
     CHECK_FAILS(settings_from("host = 'db'"), "must be a section: [[host]]");
