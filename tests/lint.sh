@@ -6,7 +6,7 @@ cd "$(dirname -- "$0")/.."
 packaging/setup.sh lint
 
 git ls-files -z '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
-git ls-files -z '*.sh' '*.bash' .ci/run | xargs -0 shellcheck
+git ls-files -z '*.sh' '*.bash' .ci/run packaging/debian/prerm | xargs -0 shellcheck
 /usr/bin/python3 -m flake8 tests client
 git ls-files -z '*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/e2e' ':!client' | MYPYPATH=tests xargs -0 /usr/bin/python3 -m mypy \
     --strict --explicit-package-bases --ignore-missing-imports --cache-dir build/mypy
