@@ -3,6 +3,7 @@ from pathlib import Path
 
 from helpers import output
 
+SSH = "ssh" if Path("/etc/services").exists() else "22"
 FLAGS = """BatchMode CheckHostIP ClearAllForwardings EnableEscapeCommandline EnableSSHKeysign ExitOnForwardFailure
     ForwardX11 ForwardX11Trusted GatewayPorts GSSAPIAuthentication GSSAPIDelegateCredentials HashKnownHosts
     HostbasedAuthentication IdentitiesOnly KbdInteractiveAuthentication ChallengeResponseAuthentication KeepAlive
@@ -40,7 +41,7 @@ VALUES = {
     "KexAlgorithms": ["mlkem768x25519-sha256,mlkem768nistp256-sha256,curve25519-sha256"],
     "KnownHostsCommand": ["/bin/list %H", "none"],
     "LocalCommand": ["echo %d", "none"],
-    "LocalForward": ["8080 localhost:80", "[::1]:1 a:2", "/l/s [::1]:2", "2 ${LAB_DIR}:ssh", "/l/%h /r/%p"],
+    "LocalForward": ["8080 localhost:80", "[::1]:1 a:2", "/l/s [::1]:2", "2 ${LAB_DIR}:" + SSH, "/l/%h /r/%p"],
     "LogLevel": ["quiet", "ERROR", "Verbose", "info"],
     "MACs": ["hmac-sha2-512", "umac-128-etm@openssh.com,hmac-sha1"],
     "NumberOfPasswordPrompts": ["1"],

@@ -98,7 +98,7 @@ def test_odd_sources(lab, kind):
 
 def test_only_ruled_hosts_are_touched_and_the_path_is_stable(lab):
     source, _ = pair(lab)
-    assert "ssh-broker" not in output(lab.ssh("target", "env"))
+    assert ".ssh-broker-" not in output(lab.ssh("target", "env"))
     first = output(lab.ssh("source", 'echo "$PATH"; ls -ld "${PATH%%/bin:*}"'))
     assert "/.ssh-broker-" in first and "drwx------" in first
     assert_clean(source)

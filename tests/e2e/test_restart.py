@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_one_line, assert_survives, finish, output, start_agent, start_held
 from lab import PASSWORD, Lab, wait_until
 from lab.lab import BIN
-from lab.processes import is_running, send_signal
+from lab.processes import descendants, is_running, send_signal
 
 
 @pytest.fixture
@@ -234,12 +234,12 @@ def test_queued_callers_keep_the_password_that_they_will_need(lab):
     server = lab.host(MaxSessions=1)
     lab.login("host")
     running, queued = start_held(lab, "host"), lab.start_ssh("host", "echo in")
-    old_connection = server.connection_pids()
+    [old_connection] = server.connection_pids()
     wait_until(lambda: lab.status()["queued"], "the queue")
     restart(lab)
     time.sleep(7)
     assert running.poll() is None
-    send_signal(old_connection)
+    send_signal([old_connection, *descendants(old_connection)])
     assert finish([queued]) == [(0, "in\n", "")]
 
 

@@ -9,7 +9,7 @@ from lab import Lab
 from lab.tools import PATH
 
 OPTIONS = [
-    "-avvqbunlKmOJyyWHogDtUUpEAXXcCIRxxSz",
+    pytest.param("-avvqbunlKmOJyyWHogDtUUpEAXXcCIRxxSz", marks=pytest.mark.debian),  # for an rsync with ACLs
     "-dLk --no-relative --specials --no-implied-dirs",
     "-r --devices --no-specials --list-only",
     "-ab --backup-dir=~/bak --suffix=~",
@@ -19,7 +19,7 @@ OPTIONS = [
     "-a --link-dest=~/one --link-dest=../two/",
     "-a --copy-dest=~root/x",
     "-a --compare-dest=./é",
-    "-a --iconv=utf8,latin1 --usermap=*:root --groupmap=1-9:0,*:root --numeric-ids",
+    "-a --iconv=UTF-8,ISO-8859-1 --usermap=*:root --groupmap=1-9:0,*:root --numeric-ids",
     "-az --compress-level=3 --compress-choice=zlib --skip-compress=gz/z[0-9] --checksum-choice=md5",
     "-aii -B 700 --timeout=9 --bwlimit=9m --modify-window=-1 --checksum-seed=4 --max-alloc=2g --stop-after=9",
     "-a --delete-before --max-delete=0 --min-size=1k --max-size=1.5m --force --ignore-errors --delete-excluded",

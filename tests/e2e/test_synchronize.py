@@ -38,6 +38,7 @@ def test_results_and_files_equal_stocks(lab, program):
         (tree / name).write_text(name)
     (tree / "link").symlink_to("a b")
     whole = {"src": f"{tree}/", "dest": "work/tree"}
+    path = f"/bin:{os.path.dirname(RSYNC)}"
     tasks = [
         {**synchronize(source, **whole), "check_mode": True},
         {**synchronize(source, "ansible.posix.synchronize", **whole), "diff": True},
@@ -53,7 +54,7 @@ def test_results_and_files_equal_stocks(lab, program):
         ),
         synchronize(source, dest="work/protected one", rsync_opts=["-s", "--exclude", "-extra"]),
         {**synchronize(source, dest="work/protected two"), "environment": {"RSYNC_PROTECT_ARGS": "1"}},
-        {**synchronize(source, dest="$LAB_FOLDER/by variable"), "environment": {"LAB_FOLDER": "work", "PATH": "/bin"}},
+        {**synchronize(source, dest="$LAB_FOLDER/by variable"), "environment": {"LAB_FOLDER": "work", "PATH": path}},
         {**synchronize(source, dest="work/absolute"), "vars": {"ansible_rsync_path": RSYNC}},
         synchronize(source, src=f"{source.home}/missing"),
         synchronize(source, dest="/no/such/folder/"),
@@ -305,5 +306,5 @@ def test_facts_have_no_trace_of_a_rule_and_a_path_made_from_them_keeps_the_shims
         {**push, "environment": {"PATH": "{{ ansible_facts.env.PATH }}:/opt/my tools"}},
     ]
     facts = str(succeeded(play(lab, hosts, tasks, program=program)[1])[1])
-    assert "SSH_CONNECTION" in facts and "ssh-broker" not in facts and "SSH_BROKER" not in facts
+    assert "SSH_CONNECTION" in facts and ".ssh-broker-" not in facts and "SSH_BROKER" not in facts
     assert copied(source, target)

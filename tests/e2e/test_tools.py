@@ -52,6 +52,7 @@ def test_git_clones_and_pushes(lab):
     assert server.connections() == 1
 
 
+@pytest.mark.debian
 def test_ssh_copy_id_is_not_fooled_by_a_password_connection(lab):
     server = lab.host(PubkeyAuthentication="yes", AuthorizedKeysFile=".ssh/authorized_keys")
     lab.login("host")

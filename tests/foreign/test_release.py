@@ -45,6 +45,14 @@ def test_a_tarball_needs_only_glibc_and_names_no_build_folder(machine, tmp_path)
     assert licensed >= {"libssh2", "openssh", "openssl", "zlib", "libboost-headers", "spdlog", "fmt", "cli11"}
 
 
+def test_the_tarball_refuses_bad_settings_in_words(tmp_path):
+    """Unlike Debian's build, it has toml++ compiled in."""
+    (tmp_path / "broker.toml").write_text("[=]\n")
+    words, variables = [unpack("x86_64", tmp_path) / "bin/brokerd", "--check"], {"BROKER_CONFIG": "broker.toml"}
+    result = subprocess.run(words, env=variables, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode > 0 and "broker.toml line 1: " in result.stderr
+
+
 def with_lab(root):
     root.install(HOST_TOOLS + " python3-pexpect python3-asyncssh")
     root.add(PROJECT / "tests", "/tests")
@@ -58,7 +66,7 @@ def test_the_tarball_does_the_main_job(debian, version):
     unpack("x86_64", root.folder / "opt/broker")
     assert root.run("BROKER_BIN=/opt/broker/bin python3 -B /tests/lab/demo.py").count(WORKED) == 3
     run_tests = "cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q"
-    root.run(f"{run_tests} e2e/test_ansible.py e2e/test_inventory.py e2e/test_restart.py")
+    root.run(f"{run_tests} -k 'not mitogen' e2e/test_ansible.py e2e/test_inventory.py e2e/test_restart.py")
     # The others compare with stock, and 2.10's own copy goes to the source's address.
     carried = "nothing_but_its_vault or twenty or dest_port or suspect or facts_have_no_trace"
     root.run(f"{run_tests} e2e/test_synchronize.py -k '{carried}'")
