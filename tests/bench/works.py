@@ -168,15 +168,17 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
     server = lab.key_host("many", MaxStartups=100)
     lab.known_hosts.write_text(lab.known_hosts.read_text() + server.known_hosts_line("r*"))
 
-    def route(number: int, path: str = "many") -> list[str]:
-        return [f"-oHostKeyAlias=r{number}", "-S", f"{lab.folder}/{path}-{number}", "many", "true"]
+    def route(one: Contestant, number: int) -> list[str]:
+        # A call that names one of OpenSSH's masters would be handed over to OpenSSH.
+        socket = f"{lab.folder}/{'many' if one is stock else 'ours'}-{number}"
+        return [f"-oHostKeyAlias=r{number}", "-S", socket, "many", "true"]
 
-    def connect(one: Contestant, numbers: range, path: str = "many") -> None:
+    def connect(one: Contestant, numbers: range) -> None:
         for start in numbers[::10]:
-            one.at_once(10, lambda offset: route(start + offset, path))
+            one.at_once(10, lambda offset: route(one, start + offset))
 
     def latency(one: Contestant) -> float:
-        return 1000 * statistics.median(seconds(lambda: one.run("ssh", *route(0))) for _ in range(100))
+        return 1000 * statistics.median(seconds(lambda: one.run("ssh", *route(one, 0))) for _ in range(100))
 
     connect(stock, range(50))
     masters = masters_under(lab.folder)
@@ -196,7 +198,7 @@ def scale(lab: Lab, _: Sshd) -> Iterator[Row]:
 
     # With only ssh_executable set, each host also has a helper at Ansible's ControlPath.
     helped = Contestant(lab, ours.prefix, "-oControlMaster=auto", "-oControlPersist=600")
-    connect(helped, range(500), "helper")
+    connect(helped, range(500))
     helpers = [pid for pid in marked(lab.mark) if " control-path " in command_line(pid)]
     assert len(helpers) == 500
     total_kib = resident_kib(status["pid"]) + sum(map(proportional_kib, helpers))
