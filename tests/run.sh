@@ -2,7 +2,7 @@
 # Installs what is missing, builds, and runs every test through CTest.
 #
 #   tests/run.sh            the ordinary build, in build/
-#   tests/run.sh address    the same tests under ASan and UBSan, on the paths that macOS takes, in build/address/
+#   tests/run.sh address    nearly all of them under ASan and UBSan, on the paths that macOS takes, in build/address/
 #   tests/run.sh thread     the concurrent ones under TSan, in build/thread/
 set -eu
 

@@ -41,11 +41,12 @@ def verdict(lab, *options):
 @pytest.mark.parametrize("kind, authority", [("ed25519", "rsa"), ("ecdsa", "ed25519"), ("rsa", "ecdsa")])
 @pytest.mark.parametrize("method", ["sntrup761x25519-sha512@openssh.com", "ecdh-sha2-nistp256"])
 def test_a_good_certificate_is_pooled_and_survives_rekeys(lab, kind, authority, method):
-    server = certified_host(lab, kind, authority, RekeyLimit="100K")
+    server = certified_host(lab, kind, authority, RekeyLimit="500K", LogLevel="DEBUG1")
     before = lab.known_hosts.read_text()
     for _ in range(2):
         result = lab.ssh(f"-oKexAlgorithms={method}", STRICT, "host", "head -c 3000000 /dev/zero")
         assert len(output(result)) == 3_000_000
+    assert server.count("SSH2_MSG_NEWKEYS received") > 2
     assert server.logins() == 1 and lab.known_hosts.read_text() == before
 
 

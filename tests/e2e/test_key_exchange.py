@@ -27,9 +27,14 @@ def test_it_is_post_quantum_by_default(lab, program):
     assert f"kex {prefix}" in output(lab.broker("status"))
 
 
-@each_hybrid
+# sntrup761 costs sshd so much time that each method gets one cipher, and a cheap method gets the others.
+REKEYS = [(program, method, "aes256-gcm@openssh.com") for program, method in HYBRIDS]
+CHEAP = (NEW_SSHD, MLKEM) if NEW_SSHD else ("", "curve25519-sha256")
+REKEYS += [(*CHEAP, cipher) for cipher in ("chacha20-poly1305@openssh.com", "aes256-ctr")]
+
+
+@pytest.mark.parametrize("program, method, cipher", REKEYS)
 @pytest.mark.parametrize("who", ["server", "client", "both"])
-@pytest.mark.parametrize("cipher", ["aes256-gcm@openssh.com", "chacha20-poly1305@openssh.com", "aes256-ctr"])
 def test_data_survives_rekeys_both_ways(lab, program, method, who, cipher):
     lab.settings.write_text('[[host]]\nmatch = "*"\ncompression = true\n')
     server = lab.key_host(program=program, LogLevel="DEBUG1", RekeyLimit="default" if who == "client" else "200K")

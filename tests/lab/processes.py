@@ -12,11 +12,13 @@ T = TypeVar("T")
 
 def wait_until(condition: Callable[[], T], what: str = "a condition", timeout: float = 30) -> T:
     """Returns the condition's first true value. The timeout only bounds a failure."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.02
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}")
-        time.sleep(0.02)
+        time.sleep(pause)
+        # Many conditions start a program, which would take a core from the tests that run beside this one.
+        pause = min(1.5 * pause, 0.2)
     return value
 
 
