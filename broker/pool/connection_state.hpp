@@ -55,6 +55,8 @@ struct ConnectionState {
     ConnectionHealth health;
     std::map<Id, LeaseState> leases;
     std::size_t refusals_in_a_row = 0;
+    /// Ids only rise, so a lease with a lower one was given before the last of those refusals came.
+    Id first_lease_since_refusal = 0;
     /// Its login has expired, so not even its own master may start anything on it.
     bool expired = false;
 

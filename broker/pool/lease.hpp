@@ -22,6 +22,7 @@ public:
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
+    [[nodiscard]] Id id() const { return id_; }
     [[nodiscard]] PooledConnection& pooled() const { return *pooled_; }
     [[nodiscard]] Connection& connection() const { return pooled_->connection(); }
     [[nodiscard]] Activity& activity() const { return user_->activity; }

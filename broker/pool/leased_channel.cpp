@@ -115,9 +115,10 @@ Task<> measure_session_limit(Route& route, PooledConnection& pooled) {
 }
 
 /// False if the server will never allow a session.
-bool may_retry_refused(Route& route, PooledConnection& pooled) {
+bool may_retry_refused(Route& route, const Lease& lease) {
+    PooledConnection& pooled = lease.pooled();
     const bool spares_were_in_the_way = pooled.spares.yield(Clock::now());
-    return spares_were_in_the_way || route.scheduler().session_refused(pooled.id, Clock::now());
+    return spares_were_in_the_way || route.scheduler().session_refused(pooled.id, lease.id(), Clock::now());
 }
 
 } // namespace
@@ -153,7 +154,7 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
         } else if (session.channel->state() == Channel::State::open) {
             route.scheduler().session_opened(lease->pooled().id);
             co_return session;
-        } else if (!may_retry_refused(route, lease->pooled())) {
+        } else if (!may_retry_refused(route, *lease)) {
             proto::fail(route.address.text(), " refuses to open a session: ", session.channel->error());
         }
     }

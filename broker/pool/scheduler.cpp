@@ -379,13 +379,14 @@ void Scheduler::session_opened(Id connection) {
     connections_.at(connection).refusals_in_a_row = 0;
 }
 
-bool Scheduler::session_refused(Id id, Time now) {
+bool Scheduler::session_refused(Id id, Id lease, Time now) {
     ConnectionState& connection = connections_.at(id);
     const SessionCounts& counts = connection.health.counts;
     // Callers that were sent together are refused together, which says nothing more than one refusal does.
-    const bool expected =
-        counts.open > 0 && connection.sessions() > std::min(session_limit(connection, now), counts.peak);
-    connection.refusals_in_a_row += expected ? 0 : 1;
+    if (lease >= connection.first_lease_since_refusal) {
+        ++connection.refusals_in_a_row;
+        connection.first_lease_since_refusal = next_id_;
+    }
     if (counts.open > 0 || connection.refusals_in_a_row < SessionLimits::decisive_refusals) {
         limits_.note_refusal(counts, connection.refusals_in_a_row, now);
         return true;

@@ -131,7 +131,7 @@ public:
     void observe(Id connection, const ConnectionHealth& health);
     void session_opened(Id connection);
     /// False if the server will never allow one.
-    bool session_refused(Id connection, Time now);
+    bool session_refused(Id connection, Id lease, Time now);
     /// The server was asked for the usual number of sessions at once, and has answered.
     void limit_measured(Id connection, Time now);
 

@@ -53,8 +53,14 @@ struct Scheduled {
 
     /// The server has refused a session, with this many open.
     bool refuse(Id connection, SessionCounts counts) {
+        return refuse(connection, scheduler.add_lease(connection, Use::command), counts);
+    }
+
+    bool refuse(Id connection, Id lease, SessionCounts counts) {
         scheduler.observe(connection, {.counts = counts});
-        return scheduler.session_refused(connection, now);
+        const bool may_retry = scheduler.session_refused(connection, lease, now);
+        scheduler.end_lease(connection, lease);
+        return may_retry;
     }
 
     [[nodiscard]] std::size_t limit(Id connection) const {
@@ -147,6 +153,20 @@ TEST_CASE_FIXTURE(Scheduled,
     }
     CHECK((refuse(connection, {.open = 7, .peak = 10}) && limit(connection) == 7));
     CHECK_FALSE(refuse(connection, {}));
+}
+
+TEST_CASE_FIXTURE(Scheduled, "callers that were sent together and refused together do not lower the limit") {
+    // As when sshd reads some closes and as many opens at once: it frees the closed sessions only afterwards.
+    for (const std::size_t together : {5, 10}) {
+        scheduler = {};
+        const Id connection = connect();
+        std::vector<Id> leases(together);
+        std::ranges::generate(leases, [&] { return lease().lease; });
+        for (const Id refused : leases) {
+            CHECK(refuse(connection, refused, {.open = 10 - together, .peak = 10}));
+        }
+        CHECK(limit(connection) == 10);
+    }
 }
 
 TEST_CASE_FIXTURE(Scheduled, "a server that hangs up after one session gets a connection for each") {
