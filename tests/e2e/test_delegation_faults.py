@@ -109,7 +109,8 @@ def test_a_copy_survives_the_shell_that_serves_its_shims(lab, number):
 
 @both_ways
 def test_a_copy_survives_channel_timeout(lab, way):
-    source, target = trapped_pair(lab, ChannelTimeout="session:*=2s")
+    # sshd counts whole seconds, so this can strike after two. rsync shows its progress a little over a second apart.
+    source, target = trapped_pair(lab, ChannelTimeout="session:*=3s")
     (source.home / "artifact").write_bytes(os.urandom(2_500_000))
     # Under a rule the command has a session of its own, which must speak as it must with OpenSSH.
     running = start_copy(lab, target, way, "copy", "--bwlimit=500" + (" --progress" if way == "rule" else ""))
