@@ -383,7 +383,10 @@ bool Scheduler::session_refused(Id id, Id lease, Time now) {
     ConnectionState& connection = connections_.at(id);
     const SessionCounts& counts = connection.health.counts;
     // Callers that were sent together are refused together, which says nothing more than one refusal does.
-    if (lease >= connection.first_lease_since_refusal) {
+    const bool is_new_attempt = lease >= connection.first_lease_since_refusal;
+    const bool expected =
+        counts.open > 0 && connection.sessions() > std::min(session_limit(connection, now), counts.peak);
+    if (is_new_attempt && !expected) {
         ++connection.refusals_in_a_row;
         connection.first_lease_since_refusal = next_id_;
     }
