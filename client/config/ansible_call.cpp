@@ -6,8 +6,11 @@ namespace client {
 
 Purpose ansible_purpose() {
     const std::string word = proto::environment("BROKER_ANSIBLE_PURPOSE");
-    if (word == "without-shims") {
-        return Purpose::without_shims;
+    if (word == "facts") {
+        return Purpose::facts;
+    }
+    if (word == "direct-copy") {
+        return Purpose::direct_copy;
     }
     if (word == "worker") {
         return Purpose::worker;

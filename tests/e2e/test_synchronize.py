@@ -114,6 +114,21 @@ def test_twenty_targets_at_twenty_forks_cost_one_login_each(lab):
     assert_clean(source)
 
 
+@pytest.mark.parametrize("program, flags", [*((program, []) for program in PROGRAMS), (PROGRAMS[0], ["--fast"])])
+def test_copies_and_their_clean_up_queue_at_a_full_source(lab, program, flags):
+    """A waiting copy takes each slot that comes free, so Ansible's `rm` of its temporary folder finds none."""
+    source = lab.host("source", MaxSessions=3)
+    targets = [lab.key_host(f"t{number}") for number in range(6)]
+    (source.home / "artifact").write_bytes(os.urandom(100_000))
+    hosts = {target.name: inventory_entry(target) for target in targets}
+    hosts["source"] = inventory_entry(source, ansible_password=PASSWORD)
+    slow_copy = synchronize(source, private_key=str(lab.key()), rsync_path="sleep 1; rsync")
+    how = {"program": program, "prefix": ["broker", "with", *flags], "env": {"ANSIBLE_PIPELINING": "0"}}
+    output(run_play(lab, hosts, [slow_copy], "--forks", 6, on="t*", **how))
+    assert all(copied(source, target) for target in targets)
+    assert source.logins() == 1
+
+
 @each_ansible
 def test_a_copy_between_hosts_with_keys_stays_direct_unless_it_cannot_log_in(lab, program):
     source, target, hosts = fleet(lab, target=lab.key_host("target", PasswordAuthentication="yes"))

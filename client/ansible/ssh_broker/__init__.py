@@ -60,7 +60,7 @@ def run_module(step: internals.Step, module: Optional[str], arguments: Dict[str,
     if not internals.runs_ssh(step.connection):
         return step.execute(arguments)
     if (module or step.task.action) in FACT_MODULES:
-        with purpose("without-shims"):
+        with purpose("facts"):
             return step.execute(arguments)
     # A task's own PATH would hide the shims of a [[delegate]] rule.
     return step.execute(arguments, path_prefix="${SSH_BROKER_SHIMS:+$SSH_BROKER_SHIMS:}" if step.sets_path() else "")

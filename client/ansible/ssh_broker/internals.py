@@ -210,6 +210,10 @@ class Step:
         finally:
             del self.action._compute_environment_string
 
+    def wrap_clean_up(self, decorator: Callable[[Any], Any]) -> None:
+        """It replaces any earlier wrapper."""
+        self.action.cleanup = decorator(functools.partial(type(self.action).cleanup, self.action))
+
     def has_chosen_pipelining(self) -> bool:
         """Whether the user has set it, to whatever value. Ansible adds its own default to the task's variables."""
         names = running["connection_variables"] if self.task.delegate_to else running["given_variables"]

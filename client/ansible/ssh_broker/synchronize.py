@@ -3,7 +3,7 @@ import os
 import re
 import shlex
 import shutil
-from typing import Any, Dict, List
+from typing import Any, ContextManager, Dict, List
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
@@ -56,7 +56,7 @@ class Synchronize:
         if way not in ("auto", "carry", "direct"):
             raise Refused(f"broker_delegate is {way!r}; it takes carry, direct or auto")
         if way == "direct":
-            with purpose("without-shims"):
+            with self.calls_for("direct-copy"):
                 return self.direct()
         try:
             return self.carried() if way == "carry" or self.has_password else self.direct_or_carried()
@@ -70,7 +70,7 @@ class Synchronize:
         try:
             return self.carried(only_by_rule=True)
         except NoRule:
-            with purpose("without-shims"):
+            with self.calls_for("direct-copy"):
                 result = self.direct()
         message = str(result.get("msg"))
         if result.get("failed") and NOT_BEGUN.search(message) and "IDENTIFICATION HAS CHANGED" not in message:
@@ -79,6 +79,11 @@ class Synchronize:
             except Unavailable as reason:
                 self.warn(reason)
         return result
+
+    def calls_for(self, word: str) -> ContextManager[None]:
+        """The last call of a task removes its temporary folder, after the action has returned."""
+        self.step.wrap_clean_up(purpose(word))
+        return purpose(word)
 
     def warn(self, reason: Unavailable) -> None:
         exposure = f", and the password of {self.target_name} goes to {self.source_name}" if self.has_password else ""
@@ -117,7 +122,7 @@ class Synchronize:
             request = {**self.request(), **self.source(), "only_by_rule": only_by_rule}
         except Exception as error:
             raise (NoRule if only_by_rule else Unavailable)(str(error)) from error
-        with Grant(request) as grant, purpose("carried-copy"):
+        with Grant(request) as grant, self.calls_for("carried-copy"):
             try:
                 arguments = {**self.arguments, PASSWORD: grant.key}
                 result = self.execute(arguments, self.showing_paths(), launcher=grant.placeholder)
