@@ -19,6 +19,11 @@ def output(result):
     return result.stdout
 
 
+def exchanges(server):
+    """How many key exchanges an sshd has logged."""
+    return server.count("SSH2_MSG_NEWKEYS received")
+
+
 def finish(processes):
     """Each one's status, stdout and stderr."""
     outputs = [process.communicate(timeout=120) for process in processes]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from delegation import push, rule
-from helpers import assert_one_line, finish, output
+from helpers import assert_one_line, exchanges, finish, output
 from lab import wait_until
 from lab.sshd import make_key
 
@@ -46,7 +46,7 @@ def test_a_good_certificate_is_pooled_and_survives_rekeys(lab, kind, authority, 
     for _ in range(2):
         result = lab.ssh(f"-oKexAlgorithms={method}", STRICT, "host", "head -c 3000000 /dev/zero")
         assert len(output(result)) == 3_000_000
-    assert server.count("SSH2_MSG_NEWKEYS received") > 2
+    assert exchanges(server) > 2
     assert server.logins() == 1 and lab.known_hosts.read_text() == before
 
 

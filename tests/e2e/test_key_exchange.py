@@ -6,17 +6,13 @@ import struct
 import threading
 
 import pytest
-from helpers import assert_one_line, assert_survives, output, start_held
+from helpers import assert_one_line, assert_survives, exchanges, output, start_held
 from lab import wait_until
 from lab.sshd import NEW_SSHD, version_of
 
 MLKEM, SNTRUP, OLD_SNTRUP = "mlkem768x25519-sha256", "sntrup761x25519-sha512", "sntrup761x25519-sha512@openssh.com"
 HYBRIDS = [("", OLD_SNTRUP), *([(NEW_SSHD, MLKEM), (NEW_SSHD, SNTRUP)] if NEW_SSHD else [])]
 each_hybrid = pytest.mark.parametrize("program, method", HYBRIDS)
-
-
-def exchanges(server):
-    return server.count("SSH2_MSG_NEWKEYS received")
 
 
 @pytest.mark.parametrize("program", ["", *filter(None, [NEW_SSHD])])

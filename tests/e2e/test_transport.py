@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from helpers import exchanges
 from lab import Lab
 from lab.lab import BIN
 from lab.tools import SSH
@@ -140,7 +141,7 @@ def test_rekeys_under_concurrent_channels_lose_nothing(lab, name, options):
                 lambda seed: exchange(lab, *options, name, data=random.Random(seed).randbytes(600_000)), range(6)
             )
         )
-    assert server.count("SSH2_MSG_NEWKEYS received") > 10
+    assert exchanges(server) > 10
     assert server.logins() == 1
 
 
