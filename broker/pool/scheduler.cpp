@@ -384,9 +384,10 @@ bool Scheduler::session_refused(Id id, Id lease, Time now) {
     const SessionCounts& counts = connection.health.counts;
     // Callers that were sent together are refused together, which says nothing more than one refusal does.
     const bool is_new_attempt = lease >= connection.first_lease_since_refusal;
-    const bool expected =
+    // Asking for more than the server was ever seen to allow is no sign that it now allows fewer.
+    const bool asked_for_too_many =
         counts.open > 0 && connection.sessions() > std::min(session_limit(connection, now), counts.peak);
-    if (is_new_attempt && !expected) {
+    if (is_new_attempt && !asked_for_too_many) {
         ++connection.refusals_in_a_row;
         connection.first_lease_since_refusal = next_id_;
     }
