@@ -9,10 +9,14 @@ using FailWhy = action::Fail::Why;
 using CloseWhy = action::Close::Why;
 
 constexpr Duration pause_after_failed_growth = 30s;
-/// A queue that has served nobody for this long is no longer moving.
-constexpr Duration queue_stall = 1min;
 /// Leases become stuck, and limits are forgotten, with no event.
 constexpr Duration review_while_queued = 1s;
+
+/// A queue that has served nobody for this long is no longer moving. Carried copies take turns by design, but
+/// a plain command would have started at once over OpenSSH.
+Duration queue_stall(Use use) {
+    return use == Use::command ? 10s : 60s;
+}
 
 } // namespace
 
@@ -222,7 +226,7 @@ void Scheduler::reclaim_due(Time now) {
 }
 
 RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around, Time now) const {
-    const bool queue_moves = now < std::max(last_served_, waiter.since) + queue_stall;
+    const bool queue_moves = now < std::max(last_served_, waiter.since) + queue_stall(waiter.caller.use);
     RouteState view{.max_connections = around.settings.max_connections,
                     .logging_in = login_.has_value(),
                     .may_grow = now >= no_growth_until_,

@@ -6,16 +6,14 @@ namespace client {
 
 Purpose ansible_purpose() {
     const std::string word = proto::environment("BROKER_ANSIBLE_PURPOSE");
-    if (word == "facts") {
-        return Purpose::facts;
+    if (word == "without-shims") {
+        return Purpose::without_shims;
     }
-    if (word == "direct-copy") {
-        return Purpose::direct_copy;
-    }
-    if (word == "worker") {
-        return Purpose::worker;
-    }
-    return word == "carried-copy" ? Purpose::carried_copy : Purpose::ordinary;
+    return word == "worker" ? Purpose::worker : Purpose::ordinary;
+}
+
+bool ansible_prefers_to_queue() {
+    return proto::environment("BROKER_ANSIBLE_QUEUE") == "yes";
 }
 
 std::string inventory_name_of(const std::string& typed) {

@@ -7,23 +7,15 @@ namespace client {
 
 enum class Purpose : std::uint8_t {
     ordinary,
-    facts,
-    direct_copy, ///< a delegated synchronize by the source's own ssh
-    carried_copy,
-    worker, ///< of `--fast`
+    without_shims, ///< gathering facts, or a copy that must go directly
+    worker,        ///< of `--fast`
 };
 
 Purpose ansible_purpose();
 
-/// Facts would record the shims' PATH, and a direct copy must not go through them.
-inline bool goes_without_shims(Purpose purpose) {
-    return purpose == Purpose::facts || purpose == Purpose::direct_copy;
-}
-
-/// Every target's task comes to the one source at once, which should still see one login.
-inline bool prefers_to_queue(Purpose purpose) {
-    return purpose == Purpose::direct_copy || purpose == Purpose::carried_copy;
-}
+/// Whether the call is a delegated synchronize's. Every target's task comes to the source at once, and it
+/// should still see one login.
+bool ansible_prefers_to_queue();
 
 /// The inventory's name for the host that was typed so. Empty if it is not the task's host.
 std::string inventory_name_of(const std::string& typed);

@@ -320,7 +320,7 @@ proto::Target Destination::target() const {
     }
     target.wants_proxy_errors = options_.text("ControlPath") == "none";
     target.inventory_name = inventory_name_of(name_);
-    target.prefers_to_queue = prefers_to_queue(ansible_purpose());
+    target.prefers_to_queue = ansible_prefers_to_queue();
     return target;
 }
 

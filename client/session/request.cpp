@@ -87,7 +87,7 @@ proto::Run make_request(const CommandLine& line, const Destination& destination,
                        .forwards = forwards_of(destination),
                        .control_path = destination.control_path(),
                        .attended = is_attended(),
-                       .without_shims = goes_without_shims(ansible_purpose()),
+                       .without_shims = ansible_purpose() == Purpose::without_shims,
                        .held_as = ansible_purpose() == Purpose::worker ? "worker" : ""};
     request.kind = kind_for(line, options, request.command);
     if (wants_terminal(options, request.kind, reporter)) {

@@ -114,19 +114,29 @@ def test_twenty_targets_at_twenty_forks_cost_one_login_each(lab):
     assert_clean(source)
 
 
-@pytest.mark.parametrize("program, flags", [*((program, []) for program in PROGRAMS), (PROGRAMS[0], ["--fast"])])
-def test_copies_and_their_clean_up_queue_at_a_full_source(lab, program, flags):
-    """A waiting copy takes each slot that comes free, so Ansible's `rm` of its temporary folder finds none."""
+def logins_at_a_full_source(lab, keywords, *flags, program=PROGRAMS[0]):
+    """Sends six slow copies at once from a source that allows three sessions."""
     source = lab.host("source", MaxSessions=3)
     targets = [lab.key_host(f"t{number}") for number in range(6)]
     (source.home / "artifact").write_bytes(os.urandom(100_000))
     hosts = {target.name: inventory_entry(target) for target in targets}
     hosts["source"] = inventory_entry(source, ansible_password=PASSWORD)
-    slow_copy = synchronize(source, private_key=str(lab.key()), rsync_path="sleep 1; rsync")
+    task = {**synchronize(source, private_key=str(lab.key()), rsync_path="sleep 1; rsync"), **keywords}
     how = {"program": program, "prefix": ["broker", "with", *flags], "env": {"ANSIBLE_PIPELINING": "0"}}
-    output(run_play(lab, hosts, [slow_copy], "--forks", 6, on="t*", **how))
+    output(run_play(lab, hosts, [task], "--forks", 6, on="t*", **how))
     assert all(copied(source, target) for target in targets)
-    assert source.logins() == 1
+    return source.logins()
+
+
+@pytest.mark.parametrize("program, flags", [*((program, []) for program in PROGRAMS), (PROGRAMS[0], ["--fast"])])
+def test_copies_and_their_clean_up_queue_at_a_full_source(lab, program, flags):
+    """A waiting copy takes each slot that comes free, so Ansible's `rm` of its temporary folder finds none."""
+    assert logins_at_a_full_source(lab, {}, *flags, program=program) == 1
+
+
+@pytest.mark.parametrize("way", ["carry", "direct"])
+def test_a_task_with_a_timeout_does_not_spend_it_in_the_queue(lab, way):
+    assert logins_at_a_full_source(lab, {"timeout": 200, "vars": {"broker_delegate": way}}) > 1
 
 
 @each_ansible

@@ -80,8 +80,14 @@ TEST_CASE_FIXTURE(Scheduled,
     const Id connection = connect();
     lease();
     refuse(connection, {.open = 1, .peak = 1});
-    arrive({.prefers_to_queue = true});
-    now += 59s;
+    SUBCASE("for ten seconds") {
+        arrive({.prefers_to_queue = true});
+        now += 9s;
+    }
+    SUBCASE("or for a minute, with a copy to carry") {
+        arrive({.use = Use::delegating, .prefers_to_queue = true});
+        now += 59s;
+    }
     CHECK(step<action::Grow>().empty());
     now += 1s;
     CHECK(step<action::Grow>().size() == 1);

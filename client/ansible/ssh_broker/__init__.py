@@ -9,7 +9,7 @@ from typing import Any, Dict, Optional
 from ansible.utils.display import Display
 
 from . import internals, synchronize
-from .hosts import address_of, purpose
+from .hosts import address_of, without_shims
 
 SYNCHRONIZE = "ansible.posix.synchronize"
 FACT_MODULES = {"setup", "ansible.builtin.setup", "ansible.legacy.setup"}
@@ -60,7 +60,7 @@ def run_module(step: internals.Step, module: Optional[str], arguments: Dict[str,
     if not internals.runs_ssh(step.connection):
         return step.execute(arguments)
     if (module or step.task.action) in FACT_MODULES:
-        with purpose("facts"):
+        with without_shims():
             return step.execute(arguments)
     # A task's own PATH would hide the shims of a [[delegate]] rule.
     return step.execute(arguments, path_prefix="${SSH_BROKER_SHIMS:+$SSH_BROKER_SHIMS:}" if step.sets_path() else "")

@@ -1,5 +1,6 @@
 """How Ansible reaches a host, in the form that the `broker` program reads."""
 import contextlib
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -56,10 +57,14 @@ def describe(connection: Any, name: str) -> Dict[str, Any]:
 
 
 @contextlib.contextmanager
-def purpose(word: str) -> Iterator[None]:
-    """Tells broker-ssh what the calls inside are for; see client/config/ansible_call.hpp."""
-    os.environ["BROKER_ANSIBLE_PURPOSE"] = word
+def marking_calls(variable: str, word: str) -> Iterator[None]:
+    """Tells broker-ssh something about the calls inside; see client/config/ansible_call.hpp."""
+    os.environ[variable] = word
     try:
         yield
     finally:
-        del os.environ["BROKER_ANSIBLE_PURPOSE"]
+        del os.environ[variable]
+
+
+without_shims = functools.partial(marking_calls, "BROKER_ANSIBLE_PURPOSE", "without-shims")
+queueing = functools.partial(marking_calls, "BROKER_ANSIBLE_QUEUE", "yes")

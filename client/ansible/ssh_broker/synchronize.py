@@ -1,4 +1,5 @@
 """Decides which way a synchronize goes. docs/delegation.md has the same rules as a table."""
+import contextlib
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ from ansible.utils.display import Display
 
 from .copy_terms import as_list, calls_another_host, hides_paths, is_ssh, own_remote_shell, remote_program, terms
 from .grant import Grant, NoRule, Refused
-from .hosts import PREFIX, Unavailable, describe, program_of, purpose
+from .hosts import PREFIX, Unavailable, describe, program_of, queueing, without_shims
 from .internals import Step
 
 Result = Dict[str, Any]
@@ -56,7 +57,7 @@ class Synchronize:
         if way not in ("auto", "carry", "direct"):
             raise Refused(f"broker_delegate is {way!r}; it takes carry, direct or auto")
         if way == "direct":
-            with self.calls_for("direct-copy"):
+            with without_shims():
                 return self.direct()
         try:
             return self.carried() if way == "carry" or self.has_password else self.direct_or_carried()
@@ -70,7 +71,7 @@ class Synchronize:
         try:
             return self.carried(only_by_rule=True)
         except NoRule:
-            with self.calls_for("direct-copy"):
+            with without_shims():
                 result = self.direct()
         message = str(result.get("msg"))
         if result.get("failed") and NOT_BEGUN.search(message) and "IDENTIFICATION HAS CHANGED" not in message:
@@ -79,11 +80,6 @@ class Synchronize:
             except Unavailable as reason:
                 self.warn(reason)
         return result
-
-    def calls_for(self, word: str) -> ContextManager[None]:
-        """The last call of a task removes its temporary folder, after the action has returned."""
-        self.step.wrap_clean_up(purpose(word))
-        return purpose(word)
 
     def warn(self, reason: Unavailable) -> None:
         exposure = f", and the password of {self.target_name} goes to {self.source_name}" if self.has_password else ""
@@ -95,7 +91,19 @@ class Synchronize:
             stderr=True,
         )
 
+    def sharing_one_login(self) -> ContextManager[None]:
+        """Calls to a full source wait for a session, unless the wait would count against the task's timeout."""
+        if self.step.task.timeout:
+            return contextlib.nullcontext()
+        # Ansible removes its temporary folder only after the action has returned.
+        self.step.wrap_clean_up(queueing())
+        return queueing()
+
     def direct(self) -> Result:
+        with self.sharing_one_login():
+            return self.execute_with_own_ssh()
+
+    def execute_with_own_ssh(self) -> Result:
         """As stock, but where there is no password to give, ssh may not ask for one."""
         if self.has_password:
             return self.step.execute(dict(self.arguments))
@@ -122,7 +130,7 @@ class Synchronize:
             request = {**self.request(), **self.source(), "only_by_rule": only_by_rule}
         except Exception as error:
             raise (NoRule if only_by_rule else Unavailable)(str(error)) from error
-        with Grant(request) as grant, self.calls_for("carried-copy"):
+        with Grant(request) as grant, self.sharing_one_login():
             try:
                 arguments = {**self.arguments, PASSWORD: grant.key}
                 result = self.execute(arguments, self.showing_paths(), launcher=grant.placeholder)

@@ -76,9 +76,8 @@ def ssh_words(connection: Any) -> List[str]:
     return [program, *options, "--", address]
 
 
-def describe_call(words: List[str], **variables: str) -> Dict[str, Any]:
-    """For the hub to make as this task would have, with its purpose."""
-    environment = {**os.environ, "BROKER_FALLBACK": "never", **variables}
+def describe_call(words: List[str], purpose: str = "") -> Dict[str, Any]:
+    environment = {**os.environ, "BROKER_FALLBACK": "never", "BROKER_ANSIBLE_PURPOSE": purpose}
     return {"words": words, "environment": environment, "folder": os.getcwd()}
 
 
@@ -90,7 +89,7 @@ def describe_launch(connection: Any, ssh: List[str], command: str, is_unprivileg
     password = str(become.get_option("become_pass") or "") if prompt else ""
     lasting = command.replace(success, "").replace(prompt, "")
     return {
-        **describe_call([*ssh, command], BROKER_ANSIBLE_PURPOSE="worker"),
+        **describe_call([*ssh, command], "worker"),
         "key": hashlib.sha256(json.dumps([lasting, password]).encode()).hexdigest(),
         "success": success,
         "prompt": prompt,
