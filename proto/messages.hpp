@@ -97,6 +97,8 @@ struct RemoteCopy {
 
 struct Run {
     static constexpr FrameType type = FrameType::run;
+    /// Is in every command that Ansible runs under `become`.
+    static constexpr std::string_view become_marker = "echo BECOME-SUCCESS-";
     enum class Kind : std::uint8_t { command, shell, subsystem, tunnel, nothing };
     Target target;
     Kind kind = Kind::command;

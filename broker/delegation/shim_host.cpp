@@ -18,7 +18,7 @@ constexpr std::size_t max_open_calls = 256;
 
 /// sudo resets the environment, so it is set again inside. Ansible has that part in single quotes, for sh.
 std::string repeat_inside_become(std::string command, const std::string& assignments) {
-    constexpr std::string_view marker = "echo BECOME-SUCCESS-";
+    constexpr std::string_view marker = proto::Run::become_marker;
     constexpr std::string_view separator = " ; ";
     if (const auto start = command.find(marker); start != std::string::npos) {
         const auto end = command.find_first_not_of("abcdefghijklmnopqrstuvwxyz", start + marker.size());

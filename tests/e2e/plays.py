@@ -7,6 +7,9 @@ from lab.ansible import inventory_entry, run_play, spying_python
 
 TARGET_PASSWORD = "only the target knows 42"
 SOURCE_PASSWORD = "the source has its own 7"
+# Ansible then waits eight seconds for sudo. Of the tasks that run the command, the first takes longer than that.
+SHORT_TIMEOUT = {"ANSIBLE_TIMEOUT": "6", "ANSIBLE_PIPELINING": "True"}
+FIRST_OUTLASTS_TIMEOUT = "mkdir ~/first 2>/dev/null && sleep 11"
 
 
 def fleet(lab, source=None, target=None):

@@ -6,10 +6,13 @@ import pytest
 from delegation import SYNC_SSH, assert_clean, copied, rule, synchronize, tools
 from helpers import output
 from lab import PASSWORD, USER
-from lab.ansible import PROGRAMS, encrypt, inventory_entry, run_play
+from lab.ansible import PROGRAMS, encrypt, fake_sudo, inventory_entry, run_play
 from lab.sshd import make_key
 from lab.tools import RSYNC
-from plays import SOURCE_PASSWORD, TARGET_PASSWORD, comparable, files_in, fleet, play, source_saw_password, succeeded
+from plays import (
+    FIRST_OUTLASTS_TIMEOUT, SHORT_TIMEOUT, SOURCE_PASSWORD, TARGET_PASSWORD, comparable, files_in, fleet, play,
+    source_saw_password, succeeded,
+)
 
 pytestmark = pytest.mark.ansible
 each_ansible = pytest.mark.parametrize("program", PROGRAMS)
@@ -137,6 +140,16 @@ def test_copies_and_their_clean_up_queue_at_a_full_source(lab, program, flags):
 @pytest.mark.parametrize("way", ["carry", "direct"])
 def test_a_task_with_a_timeout_does_not_spend_it_in_the_queue(lab, way):
     assert logins_at_a_full_source(lab, {"timeout": 200, "vars": {"broker_delegate": way}}) > 1
+
+
+@each_ansible
+def test_become_outwaits_ansibles_timeout_at_a_full_source(lab, program):
+    source, target, hosts = fleet(lab, lab.host("source", MaxSessions=3, variables=fake_sudo(lab, "sudo secret")))
+    hosts["source"].update(ansible_password=PASSWORD, ansible_become_password="sudo secret")
+    hosts["target2"] = hosts["target"]
+    task = {**synchronize(source, rsync_path=f"{FIRST_OUTLASTS_TIMEOUT}; rsync"), "become": True}
+    output(run_play(lab, hosts, [task], on="target*", program=program, env=SHORT_TIMEOUT))
+    assert copied(source, target) and source.logins() == 1
 
 
 @each_ansible
