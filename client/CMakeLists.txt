@@ -10,7 +10,7 @@ add_library(client_core STATIC
     link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
     link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/master.cpp mux/protocol.cpp mux/session.cpp
-    session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
+    session/queue_lines.cpp session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
     system/io.cpp system/process.cpp system/user.cpp
     transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/file_stream.cpp

@@ -118,10 +118,12 @@ struct Run {
     /// Makes it a held session, which status shows under this word. It waits for work, and the daemon ends
     /// its input when it wants the slot or the connection back.
     std::string held_as;
+    bool reports_queue = false; ///< with Notice::Level::queued
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
-                        self.is_master, self.without_agent, self.needs_address, self.held_as);
+                        self.is_master, self.without_agent, self.needs_address, self.held_as,
+                        self.reports_queue);
     }
 };
 
@@ -265,7 +267,8 @@ enum class Step : std::uint8_t { none, connecting, running_proxy, handshake, hos
 
 struct Notice {
     static constexpr FrameType type = FrameType::notice;
-    enum class Level : std::uint8_t { error, info, banner, debug };
+    /// `queued` has no text. It comes every second while the caller waits for a free slot.
+    enum class Level : std::uint8_t { error, info, banner, debug, queued };
     Level level = Level::info;
     std::string text;
     Step step = Step::none;

@@ -70,7 +70,10 @@ Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<CommandGrant::St
 
 Task<GrantedSession> Delegator::open_session(std::shared_ptr<Caller> caller, Route& source,
                                              const proto::Run& request) {
-    const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
+    const AcquireRequest acquisition{.target = request.target,
+                                     .prompter = caller,
+                                     .pid = caller->pid(),
+                                     .reports_queue = request.reports_queue};
     const auto task = task_for(request);
     std::optional<std::string> obstacle = known_obstacle(source);
     // A shortage of slots can pass, once the route has learnt its limits and admits fewer such commands.

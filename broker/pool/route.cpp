@@ -14,6 +14,7 @@ using proto::Cause;
 
 /// Timers stand still while a laptop sleeps, so the clock is looked at this often.
 constexpr Duration longest_wait = 60s;
+constexpr Duration queue_report_interval = 1s;
 
 std::string needs_of(const proto::Target& target) {
     std::string needs = proto::encode(target.host);
@@ -81,7 +82,10 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     step();
     changed_.notify();
     while (!waiter.lease && !waiter.must_log_in && !waiter.failure && !needing_more(request.target, facts)) {
-        co_await waiter.served.wait();
+        co_await waiter.served.wait(request.reports_queue ? Clock::now() + queue_report_interval : never);
+        if (request.reports_queue && scheduler_->waits_for_slot(id)) {
+            request.prompter->tell(proto::Notice::Level::queued, "");
+        }
     }
     if (waiter.failure) {
         throw proto::Failure(*waiter.failure);

@@ -13,6 +13,7 @@ struct AcquireRequest {
     std::shared_ptr<Prompter> prompter = std::make_shared<NoPrompter>();
     Use use = Use::command;
     std::uint32_t pid = 0;
+    bool reports_queue = false; ///< see proto::Run
     bool returning = false;     ///< see WaitingCaller
     bool avoids_silent = false; ///< likewise
     std::optional<TrustedKey> trusted_key;

@@ -476,13 +476,22 @@ void Scheduler::forget_secrets() {
 std::vector<Scheduler::Queued> Scheduler::queued() const {
     std::map<WaitQueue<Waiter>::Rank, Queued> in_order;
     for (const auto& group : std::views::values(queue_.groups())) {
-        const bool waits_for_login = login_ && !group.begin()->second.has_candidate;
         for (const auto& [rank, waiter] : group) {
-            in_order[rank] = {waiter.id, waiter.since, waits_for_login};
+            in_order[rank] = {waiter.id, waiter.since, waits_for_login(group)};
         }
     }
     const auto all = std::views::values(in_order);
     return {all.begin(), all.end()};
+}
+
+bool Scheduler::waits_for_slot(Id caller) const {
+    const auto& [name, rank] = tickets_.at(caller);
+    const auto group = queue_.groups().find(name);
+    return group != queue_.groups().end() && group->second.contains(rank) && !waits_for_login(group->second);
+}
+
+bool Scheduler::waits_for_login(const WaitQueue<Waiter>::Group& group) const {
+    return login_ && !group.begin()->second.has_candidate;
 }
 
 std::size_t Scheduler::session_limit(const ConnectionState& connection, Time now) const {

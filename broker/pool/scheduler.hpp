@@ -161,6 +161,8 @@ public:
     [[nodiscard]] const LoginTerm& term() const { return term_; }
     [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
     [[nodiscard]] std::vector<Queued> queued() const;
+    /// False for one that waits for a login, or is out of the queue.
+    [[nodiscard]] bool waits_for_slot(Id caller) const;
     [[nodiscard]] std::size_t session_limit(const ConnectionState& connection, Time now) const;
     /// The limit, or else that it is no lower than usual.
     [[nodiscard]] bool knows_session_limit(const ConnectionState& connection, Time now) const;
@@ -183,6 +185,7 @@ private:
     Time serve_queue(const Surroundings& around, Time now);
     bool serve(Waiter& waiter, const Surroundings& around, Time now);
     [[nodiscard]] RouteState view_for(const Waiter& waiter, const Surroundings& around, Time now) const;
+    [[nodiscard]] bool waits_for_login(const WaitQueue<Waiter>::Group& group) const;
     [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
     Time close_due(const HostSettings& settings, Time now);
     void close(Id connection, action::Close::Why why);

@@ -176,7 +176,10 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
 Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
                         const proto::Run& request) {
     check_request(request);
-    const AcquireRequest acquisition{.target = request.target, .prompter = caller, .pid = caller->pid()};
+    const AcquireRequest acquisition{.target = request.target,
+                                     .prompter = caller,
+                                     .pid = caller->pid(),
+                                     .reports_queue = request.reports_queue};
     if (request.kind == Kind::nothing) {
         co_await idle(caller, route, acquisition, request);
         co_return proto::Exited();

@@ -9,6 +9,7 @@
 #include "client/mux/claim.hpp"
 #include "client/mux/master.hpp"
 #include "client/session/escape.hpp"
+#include "client/session/queue_lines.hpp"
 #include "client/session/relay.hpp"
 #include "client/session/request.hpp"
 #include "client/system/io.hpp"
@@ -108,24 +109,11 @@ void go_to_background(proto::Run::Kind kind) {
     }
 }
 
-/// Ansible fails a `become` task whose ssh is silent for its timeout (ten seconds, or the ConnectTimeout that
-/// it passes), and would blame sudo for a wait in our queue. The worker of `--fast` has a deadline of its
-/// own.
-proto::Started await_start(Conversation& conversation, const proto::Run& request) {
-    if (!proto::contains(request.command, proto::Run::become_marker) || !request.held_as.empty()) {
-        return conversation.await<proto::Started>();
-    }
-    const std::chrono::milliseconds timeout =
-        std::min(request.target.host.connect_timeout, std::chrono::seconds(10));
-    const std::string line =
-        proto::cat("broker: waiting for a session on ", request.target.name_for_people());
-    return Conversation::expect<proto::Started>(conversation.await_answer_saying(line, timeout / 2));
-}
-
 int run(const CommandLine& line, const Destination& destination, const Reporter& reporter, bool is_mosh) {
     const Options& options = destination.options();
     proto::Run request = make_request(line, destination, reporter);
     request.needs_address = is_mosh;
+    request.reports_queue = must_report_queue(request);
     choose_role(line.given.options, options, request, reporter);
     const RelayOptions relay_options{request.terminal.has_value(),
                                      EscapeFilter::parse(options.text("EscapeChar"))};

@@ -1,7 +1,6 @@
 #include "client/link/conversation.hpp"
 
 #include "client/link/prompt.hpp"
-#include "client/system/io.hpp"
 
 namespace client {
 
@@ -12,18 +11,6 @@ proto::Frame Conversation::await_answer() {
         if (const proto::Frame frame = link_.await_frame(); !handle(frame)) {
             return frame;
         }
-    }
-}
-
-proto::Frame Conversation::await_answer_saying(std::string_view line, std::chrono::milliseconds interval) {
-    while (true) {
-        const auto deadline = DaemonLink::Clock::now() + interval;
-        while (const auto frame = link_.await_frame_until(deadline)) {
-            if (!handle(*frame)) {
-                return *frame;
-            }
-        }
-        print_error(proto::printable(line), '\n');
     }
 }
 

@@ -31,9 +31,6 @@ public:
         return expect<Message>(await_answer());
     }
 
-    /// The same as await_answer(), but prints `line` on stderr after each `interval`, whatever the LogLevel.
-    proto::Frame await_answer_saying(std::string_view line, std::chrono::milliseconds interval);
-
     /// False for a frame that is none of its business.
     bool handle(const proto::Frame& frame);
 

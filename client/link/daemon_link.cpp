@@ -162,18 +162,14 @@ std::optional<proto::Frame> DaemonLink::next_frame() {
     }
 }
 
-std::optional<proto::Frame> DaemonLink::await_frame_or_end(Clock::time_point deadline) {
+std::optional<proto::Frame> DaemonLink::await_frame_or_end() {
     while (true) {
         flush();
         if (const auto frame = next_frame(); frame || ended_) {
             return frame;
         }
-        const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-        if (left.count() <= 0) {
-            return std::nullopt;
-        }
         pollfd wanted = interest();
-        ::poll(&wanted, 1, static_cast<int>(std::min<std::int64_t>(left.count(), INT32_MAX)));
+        ::poll(&wanted, 1, -1);
         on_ready(wanted.revents);
     }
 }
@@ -184,14 +180,6 @@ proto::Frame DaemonLink::await_frame() {
         fail_lost();
     }
     return *frame;
-}
-
-std::optional<proto::Frame> DaemonLink::await_frame_until(Clock::time_point deadline) {
-    const auto frame = await_frame_or_end(deadline);
-    if (!frame && ended_) {
-        fail_lost();
-    }
-    return frame;
 }
 
 void DaemonLink::check_knows_guards() const {

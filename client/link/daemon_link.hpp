@@ -10,8 +10,6 @@ namespace client {
 /// A connection to the daemon, which carries one request.
 class DaemonLink {
 public:
-    using Clock = std::chrono::steady_clock;
-
     /// Even a busy daemon says welcome within this.
     static constexpr std::chrono::seconds min_timeout{5};
 
@@ -42,8 +40,6 @@ public:
     /// Waits for the next frame, which stays valid until the one after is asked for. Fails if the daemon has
     /// gone.
     proto::Frame await_frame();
-    /// The same, but nothing once the deadline has passed.
-    std::optional<proto::Frame> await_frame_until(Clock::time_point deadline);
 
     /// For a poll loop: what to wait for, what to do with the result, and the frames that it brought.
     [[nodiscard]] pollfd interest() const;
@@ -69,7 +65,7 @@ private:
     /// Gives the daemon's version, or nothing if it hung up.
     std::optional<std::uint32_t> greet(const std::string& path, const proto::Hello& hello,
                                        const std::string& request, std::chrono::seconds timeout);
-    std::optional<proto::Frame> await_frame_or_end(Clock::time_point deadline = Clock::time_point::max());
+    std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;
     proto::ByteQueue input_;

@@ -7,7 +7,6 @@ from helpers import output
 from lab import PASSWORD
 from lab.ansible import MITOGEN, PROGRAMS, fake_sudo, inventory_entry, run_play
 from lab.odd_server import CODE_ROUND, OddServer
-from plays import FIRST_OUTLASTS_TIMEOUT, SHORT_TIMEOUT
 
 pytestmark = pytest.mark.ansible
 
@@ -129,14 +128,3 @@ def test_fifty_forks_on_one_code(lab):
     output(run_play(lab, hosts, tasks, "--forks", 50, on="n*"))
     assert len(set(re.findall(r"n\d+", (server.home / "seen").read_text()))) == 50
     assert (server.logins(), server.rejected) == (1, 0)
-
-
-def test_become_outwaits_ansibles_timeout_in_the_queue_with_no_plugin_and_no_log(lab):
-    server = lab.key_host(MaxSessions=1, variables=fake_sudo(lab))
-    lab.settings.write_text('[[host]]\nmatch = "*"\nmax_connections = 1\n')
-    entry = inventory_entry(
-        server, ansible_ssh_executable=str(lab.bin / "broker-ssh"), ansible_ssh_extra_args="-o LogLevel=QUIET"
-    )
-    task = {"shell": f"{FIRST_OUTLASTS_TIMEOUT}; echo $UNDER_SUDO >>~/ran", "become": True}
-    output(run_play(lab, {"one": entry, "two": entry}, [task], prefix=[], env=SHORT_TIMEOUT))
-    assert (server.home / "ran").read_text() == "yes\nyes\n" and server.logins() == 1

@@ -66,7 +66,8 @@ def test_the_tarball_does_the_main_job(debian, version):
     unpack("x86_64", root.folder / "opt/broker")
     assert root.run("BROKER_BIN=/opt/broker/bin python3 -B /tests/lab/demo.py").count(WORKED) == 3
     run_tests = "cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q"
-    root.run(f"{run_tests} -k 'not mitogen' e2e/test_ansible.py e2e/test_inventory.py e2e/test_restart.py")
+    files = "e2e/test_ansible.py e2e/test_inventory.py e2e/test_queue_lines.py e2e/test_restart.py"
+    root.run(f"{run_tests} -k 'not mitogen' {files}")
     # The others compare with stock, and 2.10's own copy goes to the source's address.
     carried = "nothing_but_its_vault or twenty or dest_port or suspect or facts_have_no_trace"
     root.run(f"{run_tests} e2e/test_synchronize.py -k '{carried}'")

@@ -8,7 +8,7 @@ from typing import Any, Dict, Optional
 
 from ansible.utils.display import Display
 
-from . import internals, synchronize
+from . import internals, queue_lines, synchronize
 from .hosts import address_of, without_shims
 
 SYNCHRONIZE = "ansible.posix.synchronize"
@@ -18,7 +18,7 @@ FACT_MODULES = {"setup", "ansible.builtin.setup", "ansible.legacy.setup"}
 def attach(vars_folder: str) -> None:
     internals.restore_vars_plugins(vars_folder)
     if os.environ.get("BROKER_FAST") != "yes" or not attach_with_workers():
-        internals.hook(name_host, run_module)
+        internals.hook(prepare_connection, run_module)
 
 
 def attach_with_workers() -> bool:
@@ -32,7 +32,7 @@ def attach_with_workers() -> bool:
         return False
 
     def on_connection(stock: Any, name: str) -> None:
-        name_host(stock, name)
+        prepare_connection(stock, name)
         connection.adopt(stock, hub)
 
     def on_module(step: internals.Step, module: Optional[str], arguments: Dict[str, Any]) -> Dict[str, Any]:
@@ -46,9 +46,10 @@ def attach_with_workers() -> bool:
     return True
 
 
-def name_host(connection: Any, name: str) -> None:
-    """With the address, since whatever the task starts inherits the variable, and may call another host."""
+def prepare_connection(connection: Any, name: str) -> None:
     if internals.runs_ssh(connection):
+        queue_lines.drop_from_results(connection)
+        # With the address, since whatever the task starts inherits the variable, and may call another host.
         os.environ["BROKER_ANSIBLE_HOST"] = f"{address_of(connection)} {name}"
     else:
         os.environ.pop("BROKER_ANSIBLE_HOST", None)
