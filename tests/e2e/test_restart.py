@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_one_line, assert_survives, finish, output, start_agent, start_held
 from lab import PASSWORD, Lab, wait_until
 from lab.lab import BIN
-from lab.processes import descendants, is_running, send_signal
+from lab.processes import is_running, kill_tree
 
 
 @pytest.fixture
@@ -239,7 +239,7 @@ def test_queued_callers_keep_the_password_that_they_will_need(lab):
     restart(lab)
     time.sleep(7)
     assert running.poll() is None
-    send_signal([old_connection, *descendants(old_connection)])
+    kill_tree(old_connection)
     assert finish([queued]) == [(0, "in\n", "")]
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, Optional, Protocol, Union
 
-from .processes import descendants, is_running, marked, masters_under, send_signal, wait_until
+from .processes import is_running, kill_tree, marked, masters_under, send_signal, wait_until
 from .relay import Relay
 from .sshd import PASSWORD, USER, Sshd, make_key
 from .tools import PATH, SSH
@@ -66,7 +66,7 @@ class Lab:
         finally:
             for process in self.started:
                 if process.poll() is None:
-                    send_signal([process.pid, *descendants(process.pid)])
+                    kill_tree(process.pid)
                 process.wait()
             for part in self.parts:
                 part.stop()

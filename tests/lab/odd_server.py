@@ -7,7 +7,7 @@ import warnings
 from typing import Any, Sequence
 
 from .lab import Lab
-from .processes import descendants, free_port, send_signal
+from .processes import free_port, kill_tree
 from .sshd import PASSWORD, make_key
 from .tools import PATH
 
@@ -78,7 +78,7 @@ class OddServer:
         self.server.close()
         for child in self.children:
             if child.returncode is None:
-                send_signal([child.pid, *descendants(child.pid)])
+                kill_tree(child.pid)
         if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(tasks, timeout=5)
 

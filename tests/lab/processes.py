@@ -28,11 +28,16 @@ def free_port(address: str = "127.0.0.1") -> int:
         return int(probe.getsockname()[1])
 
 
-def is_running(pid: int) -> bool:
+def state_of(pid: int) -> str:
+    """As ps shows it. One that has gone counts as a zombie."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
-        return False
+        return "Z"
+
+
+def is_running(pid: int) -> bool:
+    return state_of(pid) != "Z"
 
 
 def children(pid: int) -> list[int]:
@@ -69,6 +74,17 @@ def send_signal(pids: list[int], number: int = signal.SIGKILL) -> None:
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def kill_tree(pid: int) -> None:
+    """Each process is stopped before its children are listed, or one that it is just forking would survive."""
+    send_signal([pid], signal.SIGSTOP)
+    deadline = time.monotonic() + 5
+    while state_of(pid) not in "TZ" and time.monotonic() < deadline:
+        time.sleep(0.001)
+    for child in children(pid):
+        kill_tree(child)
+    send_signal([pid])
 
 
 def _kib(path: str, field: str) -> int:

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Optional
 
-from .processes import children, descendants, free_port, send_signal, wait_until
+from .processes import children, free_port, kill_tree, wait_until
 from .tools import NSS_WRAPPER, PATH, SFTP_SERVER, tool
 
 USER = pwd.getpwuid(os.getuid()).pw_name
@@ -118,7 +118,7 @@ class Sshd:
     def stop(self) -> None:
         """Like a power cut: the listener and every connection go at once."""
         if self.process:
-            send_signal([self.process.pid, *descendants(self.process.pid)])
+            kill_tree(self.process.pid)
             self.process.wait()
             self.process = None
 
