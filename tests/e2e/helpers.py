@@ -42,6 +42,10 @@ def assert_survives(process):
     assert process.returncode == 7
 
 
+def wait_until_queued_for(lab, seconds):
+    wait_until(lambda: [caller for caller in lab.status()["queued"] if caller["age_s"] >= seconds], "the queue")
+
+
 def on_terminal(lab, *words, **options):
     program = lab.bin / words[0] if words[0].startswith("broker") else words[0]
     return pexpect.spawn(

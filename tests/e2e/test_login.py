@@ -3,7 +3,9 @@ import os
 import subprocess
 
 import pytest
-from helpers import assert_one_line, ended, finish, on_terminal, output, start_agent, wait_for_no_connection
+from helpers import (
+    assert_one_line, ended, finish, on_terminal, output, start_agent, wait_for_no_connection, wait_until_queued_for,
+)
 from lab import PASSWORD, USER, wait_until
 from lab.odd_server import CODE, CODE_ROUND, PASSWORD_ROUND, OddServer
 
@@ -215,7 +217,7 @@ def test_the_next_caller_is_asked_if_the_first_dies(lab):
     first = lab.start_ssh("host", "true", env=lab.askpass(body="exec sleep 600"))
     wait_until(lambda: lab.status()["prompts"])
     second = lab.start_ssh("-o", "ConnectTimeout=1", "host", "echo ok", env=lab.askpass())
-    wait_until(lambda: [caller for caller in lab.status()["queued"] if caller["age_s"] >= 2])
+    wait_until_queued_for(lab, 2)
     output(lab.ssh("other", "true"))
     first.kill()
     assert finish([second]) == [(0, "ok\n", "")]

@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from helpers import assert_survives, finish, output, start_held
+from helpers import assert_survives, finish, output, start_held, wait_until_queued_for
 from lab import PASSWORD, wait_until
 from lab.ansible import PROGRAMS, fake_sudo, inventory_entry, run_play
 from plays import FIRST_OUTLASTS_TIMEOUT, SHORT_TIMEOUT
@@ -16,10 +16,6 @@ WAITING = "broker: waiting for a session on host"
 def host_with_one_slot(lab):
     lab.settings.write_text('[[host]]\nmatch = "*"\nmax_connections = 1\n')
     return lab.key_host(MaxSessions=1, variables=fake_sudo(lab))
-
-
-def wait_until_queued_for(lab, seconds):
-    wait_until(lambda: [caller for caller in lab.status()["queued"] if caller["age_s"] >= seconds], "the queue")
 
 
 def test_only_a_become_command_reports_its_wait_and_its_start(lab):
