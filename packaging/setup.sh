@@ -12,7 +12,7 @@ root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 . "$root/packaging/system.sh"
 
 [ "$system" = "debian 12" ] && boost=libboost1.81-dev || boost=libboost-dev
-build="g++ cmake ninja-build patch dpkg-dev debian-archive-keyring $boost libspdlog-dev
+build="g++ cmake ninja-build patch curl ca-certificates dpkg-dev debian-archive-keyring $boost libspdlog-dev
        libtomlplusplus-dev nlohmann-json3-dev libcli11-dev libssl-dev zlib1g-dev libkrb5-dev"
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
@@ -50,9 +50,9 @@ is_installed() {
     dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed
 }
 
-# libssh2/fetch.sh learns the mirror from apt's lists, which container images leave out.
+# On Debian, libssh2/fetch.sh learns the mirror from apt's lists, which container images leave out.
 fetch_needs_lists() {
-    [ -z "${BROKER_LIBSSH2_SOURCE:-}${BROKER_DEBIAN_MIRROR:-}" ] &&
+    [ "${system%% *}" = debian ] && [ -z "${BROKER_LIBSSH2_SOURCE:-}${BROKER_DEBIAN_MIRROR:-}" ] &&
         [ ! -d "$root/build/libssh2/debian-source/openssh" ] && [ ! -d "$root/third-party" ] &&
         [ -z "$(apt-get indextargets 'Label: Debian')" ]
 }
@@ -78,7 +78,7 @@ release_sshd_brake() {
 
 # For a machine whose packages we cannot install. Old versions and missing libraries are for cmake to find.
 check_by_hand() {
-    programs="c++ cmake ninja patch"
+    programs="c++ cmake ninja patch curl"
     [ "$level" = build ] || programs="$programs python3 ssh sshd sshpass rsync openssl ansible-playbook"
     [ "$level" != tests ] || programs="$programs pytest git"
     missing=
