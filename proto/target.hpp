@@ -30,10 +30,16 @@ struct Identity {
     Strings certificate_files;
     std::string agent_socket;
     bool identities_only = false;
+    /// For keys or an agent at temporary paths: what stays the same when they come back at other paths.
+    std::string lasting_name;
 
     bool operator==(const Identity&) const = default;
+    [[nodiscard]] bool is_same_as(const Identity& other) const {
+        return *this == other || (!lasting_name.empty() && lasting_name == other.lasting_name);
+    }
     static auto fields(auto& self) {
-        return std::tie(self.key_files, self.certificate_files, self.agent_socket, self.identities_only);
+        return std::tie(self.key_files, self.certificate_files, self.agent_socket, self.identities_only,
+                        self.lasting_name);
     }
 };
 

@@ -13,7 +13,7 @@ bool has_identity(const proto::Host& caller, const proto::Host& opener, const Cr
     const bool allows_key =
         proto::has(caller.authentication.methods, "publickey") &&
         all_in(opener.authentication.key_algorithms, caller.authentication.key_algorithms);
-    const bool same_identity = caller.identity == opener.identity && (allows_key || !used.used_key);
+    const bool same_identity = caller.identity.is_same_as(opener.identity) && (allows_key || !used.used_key);
     if (!caller.authentication.own_key_only) {
         // A password or a code proves the account itself, whatever keys a caller has.
         return same_identity || used.used_secret || (!used.used_key && !used.principal.empty());

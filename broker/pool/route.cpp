@@ -182,6 +182,7 @@ Task<Id> Route::log_in_as(const AcquireRequest& request, std::string listed_keys
         LoginResult result = co_await log_in_unless_cancelled(login);
         result.connection->on_change(changed_.waker());
         log::info("logged in to ", request.target.describe(), " by ", result.credentials.methods);
+        retire_orphans();
         const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
         const Id id = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
         if (result.host_key_trusted && !result.credentials.needs_person) {
@@ -203,6 +204,16 @@ Task<Id> Route::log_in_as(const AcquireRequest& request, std::string listed_keys
     } catch (...) {
         scheduler().login_failed(Cause::other, Clock::now());
         throw;
+    }
+}
+
+/// A connection serves only callers that forward the same agent, so one whose agent has gone is of no use.
+void Route::retire_orphans() {
+    for (const auto& pooled : connections()) {
+        const std::string& agent = pooled->origin.host.forwarded_agent;
+        if (!agent.empty() && pooled->rebuildable() && ::access(agent.c_str(), F_OK) != 0) {
+            scheduler().retire(pooled->id);
+        }
     }
 }
 
@@ -292,6 +303,9 @@ void Route::perform(const action::Grow& grow) {
     const auto adopt = [](proto::Host& host, const proto::Host& own) {
         host.authentication.kerberos = own.authentication.kerberos;
         host.trust.command = own.trust.command;
+        if (own.identity.is_same_as(host.identity)) {
+            host.identity = own.identity; // the opener's paths may be gone
+        }
     };
     adopt(like.target.host, waiter.request.target.host);
     for (std::size_t index = 0; index < like.target.jumps.size(); ++index) {

@@ -112,6 +112,7 @@ private:
     std::shared_ptr<Lease> lend(Id connection, Id lease, const AcquireRequest& request, Fit fit);
     Task<Id> log_in_as(const AcquireRequest& request, std::string listed_keys);
     Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
+    void retire_orphans();
     static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
     static Task<> reconnect(std::shared_ptr<Route> self, proto::Strings masters);
     void keep_maintained();

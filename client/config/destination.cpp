@@ -257,6 +257,7 @@ proto::Host Destination::describe_host() const {
     if (const std::uint32_t timeout = options_.number("ConnectTimeout"); timeout > 0) {
         host.connect_timeout = std::chrono::seconds(timeout);
     }
+    host.identity.lasting_name = name_across_ansible_runs(host.identity);
     host.authentication.own_key_only = own_key_only_;
     host.login_options = login_options_;
     host.rekey_limit = rekey_limit_of(options_);

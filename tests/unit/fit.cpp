@@ -38,6 +38,15 @@ TEST_CASE_FIXTURE(Sharing, "a login by key serves only the same identity, and on
     CHECK(shares());
 }
 
+TEST_CASE_FIXTURE(Sharing, "keys at temporary paths are known by their lasting name") {
+    proto::Host earlier = opener;
+    earlier.identity = {.key_files = {"/run-1/key"}, .agent_socket = "/run-1/agent", .lasting_name = "key"};
+    caller.identity = {.key_files = {"/run-2/key"}, .agent_socket = "/run-2/agent", .lasting_name = "key"};
+    CHECK(is_compatible(caller, earlier, used, agreed));
+    caller.identity.lasting_name = "another";
+    CHECK_FALSE(is_compatible(caller, earlier, used, agreed));
+}
+
 TEST_CASE_FIXTURE(Sharing, "IdentitiesOnly on the command line needs a login that its own key helped") {
     caller.authentication.own_key_only = true;
     caller.identity.key_files = {"/keys/two", "/keys/one"};
