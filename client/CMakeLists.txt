@@ -6,7 +6,8 @@ add_library(client_core STATIC
     config/dump.cpp config/forward_spec.cpp config/forwards.cpp config/keywords.cpp config/local_network.cpp
     config/mosh.cpp config/options.cpp config/reader.cpp config/rsync_arguments.cpp config/security.cpp
     config/tokens.cpp config/tool_settings.cpp config/values.cpp
-    inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
+    inventory/ansible_run.cpp inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
+    inventory/plugin_check.cpp
     link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
     link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/master.cpp mux/protocol.cpp mux/session.cpp
@@ -38,7 +39,8 @@ foreach(name ssh sftp scp)
 endforeach()
 
 # The Ansible plugin finds the programs, and they it, by relative paths.
-file(GLOB_RECURSE plugin CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ansible/*.py)
+file(GLOB_RECURSE plugin CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" ansible/*.py ansible/*.cfg)
+file(REMOVE_RECURSE "${PROJECT_BINARY_DIR}/share/ssh-broker/ansible")
 foreach(file IN LISTS plugin)
     configure_file(${file} "${PROJECT_BINARY_DIR}/share/ssh-broker/${file}" COPYONLY)
 endforeach()

@@ -12,6 +12,10 @@ function(add_pytest name)
                          ENVIRONMENT "BROKER_BIN=${PROJECT_BINARY_DIR}/bin;BROKER_PORTABLE=${BROKER_PORTABLE}")
 endfunction()
 
+if(NOT BROKER_SANITIZE)
+    add_pytest(plugin plugin)
+endif()
+
 # Most of these tests wait more than they compute, so they run several at a time.
 if(BROKER_SANITIZE STREQUAL thread)
     add_pytest(concurrent -n 3 e2e -m concurrent)
@@ -22,7 +26,7 @@ else()
     # Their accounts are in a mount namespace, which only root can make.
     execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(NOT uid EQUAL 0)
-        set(launcher sudo --preserve-env=BROKER_BIN,BROKER_NEW_ANSIBLE)
+        set(launcher sudo --preserve-env=BROKER_BIN,BROKER_ANSIBLES)
     endif()
     if(BROKER_SANITIZE)
         # The plays under sudo are long, and test the plugin. Other plays take the same paths through the programs.

@@ -25,6 +25,18 @@ from_conda_forge() {
     fi
 }
 
+find_ansibles() {
+    if [ "$packages" = apt ] && [ "${system%% *}" = debian ] && command -v micromamba >/dev/null; then
+        "$root/tests/ansibles.sh"
+        export BROKER_ANSIBLES="$root/build/ansibles"
+    elif [ -n "${CI:-}" ]; then
+        echo "CI tests every release of Ansible, which takes Debian and micromamba" >&2
+        exit 1
+    else
+        echo "Without Debian and micromamba, the plugin is tested with one release of Ansible only." >&2
+    fi
+}
+
 case $flavour in
 plain | address | thread) "$root/packaging/setup.sh" tests ;;
 *)
@@ -41,9 +53,8 @@ fi
 
 if [ "$flavour" = plain ]; then
     "$root/packaging/build.sh" "$@"
-    if [ "$packages" != conda ]; then
-        BROKER_NEW_ANSIBLE=${BROKER_NEW_ANSIBLE:-$(from_conda_forge ansible ansible-playbook 'ansible>=12' BROKER_NEW_ANSIBLE)}
-        export BROKER_NEW_ANSIBLE
+    if [ -z "${BROKER_ANSIBLES:-}" ]; then
+        find_ansibles
     fi
 else
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"

@@ -1,6 +1,7 @@
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
 #include "client/config/command_line.hpp"
+#include "client/inventory/plugin_check.hpp"
 #include "client/link/conversation.hpp"
 #include "client/link/daemons.hpp"
 #include "client/system/io.hpp"
@@ -140,6 +141,29 @@ Finding check_ansible() {
     }
     return {note, "not set up to use the broker from here, unless the inventory sets ansible_ssh_executable",
             "run plays under `broker with`, or add `broker env --ansible-cfg` to ansible.cfg"};
+}
+
+void check_plugin(Report& report) {
+    PluginCheck check;
+    try {
+        check = try_plugin();
+    } catch (const proto::Failure& failure) {
+        report.add("plugin", {broken, failure.what(), "see whether `ansible localhost -m ping` works"});
+        return;
+    }
+    proto::Strings working;
+    for (const auto& [feature, obstacle] : check.features) {
+        if (obstacle.empty()) {
+            working.push_back(feature);
+        }
+    }
+    report.add("plugin", {ok, cat("with ", check.release, " these work: ", proto::join(working, ", "))});
+    for (const auto& [feature, obstacle] : check.features) {
+        if (!obstacle.empty()) {
+            report.add("plugin", {note, cat(feature, " cannot work with ", check.release, ": ", obstacle),
+                                  "upgrade ssh-broker, or use a release that `man broker` names"});
+        }
+    }
 }
 
 Finding left_to_openssh(const proto::Failure& failure) {
@@ -286,6 +310,9 @@ int doctor_main(const proto::Strings& arguments) {
     report.check("agent", check_agent);
     report.check("tools", check_tools);
     report.check("ansible", check_ansible);
+    if (installed("ansible")) {
+        check_plugin(report);
+    }
     for (const auto& host : reachable ? line.command : proto::Strings()) {
         check_host(report, line, host);
     }

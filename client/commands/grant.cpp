@@ -7,7 +7,8 @@
 #include <nlohmann/json.hpp>
 
 /// `broker grant`, which the Ansible plugin runs for each synchronize. It reads a line of JSON, answers with
-/// one, and holds the grant until its stdin ends.
+/// one, and holds the grant until its stdin ends. With `asks_for_rule`, it only says whether a rule covers
+/// the two hosts.
 namespace client {
 namespace {
 
@@ -19,7 +20,7 @@ constexpr std::size_t max_order_bytes = 1 << 20;
 struct GrantOrder {
     std::optional<InventoryHost> source; ///< none for the controller
     InventoryHost target;
-    bool only_by_rule = false;
+    bool asks_for_rule = false;
     std::string sudo_password;
     proto::GrantRequest request; ///< without its hosts
 };
@@ -37,7 +38,7 @@ GrantOrder read_order() {
     try {
         const Json json = Json::parse(line);
         GrantOrder order{.target = InventoryHost::parse(json.at("target").dump()),
-                         .only_by_rule = json.value("only_by_rule", false),
+                         .asks_for_rule = json.value("asks_for_rule", false),
                          .sudo_password = json.at("sudo_password")};
         if (json.contains("source")) {
             order.source = InventoryHost::parse(json["source"].dump());
@@ -67,7 +68,7 @@ public:
         } catch (const proto::Failure& failure) {
             const bool is_rejected = gave_password_ && failure.cause() == proto::Cause::denied;
             const bool is_suspect = failure.hint().kind == proto::Hint::Kind::host_key_changed;
-            reply({{"outcome", is_rejected || is_suspect ? "refused" : outcome_on_failure_},
+            reply({{"outcome", is_rejected || is_suspect ? "refused" : "unavailable"},
                    {"reason", proto::printable(is_rejected ? failure.reason() : failure.what())}});
         }
     }
@@ -75,15 +76,13 @@ public:
 private:
     void hold(GrantOrder order) {
         proto::GrantRequest& request = order.request;
-        outcome_on_failure_ = order.only_by_rule ? "no rule" : "unavailable";
         request.target = order.target.target();
         request.source = order.source ? std::optional(order.source->target()) : std::nullopt;
-        // An older daemon knows neither request, and says so here.
-        const proto::RuleQuery query{request.source.value_or(proto::Target()).host, request.target};
-        if (!Conversation(query, {}).await<proto::RuleAnswer>().covered && order.only_by_rule) {
-            proto::fail("no [[delegate]] rule covers it");
+        if (order.asks_for_rule) {
+            const proto::RuleQuery query{request.source.value_or(proto::Target()).host, request.target};
+            reply({{"is_ruled", Conversation(query, {}).await<proto::RuleAnswer>().covered}});
+            return;
         }
-        outcome_on_failure_ = "unavailable";
         if (order.source && request.source && request.source->reuse) {
             check_source(*order.source, *request.source);
         }
@@ -136,7 +135,6 @@ private:
         }
     }
 
-    const char* outcome_on_failure_ = "refused";
     bool gave_password_ = false;
 };
 

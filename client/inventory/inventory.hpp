@@ -1,16 +1,31 @@
 #pragma once
 
+#include "client/inventory/ansible_run.hpp"
 #include "client/inventory/inventory_host.hpp"
 
 namespace client {
 
-struct Inventory {
-    std::vector<InventoryHost> hosts; ///< those that Ansible reaches by ssh, in order of name
-    std::string errors;               ///< Ansible's account of the hosts that it could not describe
+struct InventorySelection {
+    std::string pattern;
+    proto::Strings ansible_flags;
+    proto::Strings ssh_options; ///< which win over Ansible's
 };
 
-/// Has Ansible say how it would reach each host that the pattern selects. `flags` are Ansible's own. It may
-/// prompt, as for a vault's password. Fails if Ansible does not get as far as the hosts.
-Inventory read_inventory(const std::string& pattern, const proto::Strings& flags);
+/// How Ansible would reach each selected host. Keys that Ansible keeps in an agent work until finish().
+class Inventory {
+public:
+    explicit Inventory(const InventorySelection& selection);
+
+    /// Those that Ansible reaches by ssh, in order of name.
+    [[nodiscard]] const std::vector<InventoryHost>& hosts() const { return hosts_; }
+
+    /// Gives Ansible's account of the hosts that it could not describe. Fails if it did not get as far as
+    /// the hosts.
+    std::string finish();
+
+private:
+    AnsibleRun run_;
+    std::vector<InventoryHost> hosts_;
+};
 
 } // namespace client

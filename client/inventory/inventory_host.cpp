@@ -9,7 +9,7 @@ namespace client {
 InventoryHost InventoryHost::parse(std::string_view json) {
     try {
         const auto host = nlohmann::json::parse(json);
-        return {host.at("name"), host.at("ssh"), host.at("password"), host.at("prompt")};
+        return {host.at("name"), host.at("ssh"), host.at("password"), host.at("prompt"), host.at("agent")};
     } catch (const nlohmann::json::exception&) {
         // The library's message could quote the password.
         proto::fail("the Ansible plugin's description of a host cannot be read");
@@ -21,6 +21,7 @@ proto::Target InventoryHost::target() const {
     if (!line.address) {
         proto::fail(name, " has no address");
     }
+    ::setenv("SSH_AUTH_SOCK", agent.c_str(), 1);
     proto::Target result = Destination(line.given, *line.address).target();
     result.inventory_name = name;
     return result;

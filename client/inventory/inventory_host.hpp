@@ -10,11 +10,12 @@ struct InventoryHost {
     proto::Strings ssh; ///< the options that Ansible would give, and the address
     std::string password;
     std::string prompt; ///< the text in a prompt that the password answers
+    std::string agent;  ///< SSH_AUTH_SOCK inside Ansible, which may run an agent of its own
 
     /// Fails if it is not such a JSON object.
     static InventoryHost parse(std::string_view json);
 
-    /// Reads ssh_config. Fails as Destination does.
+    /// Reads ssh_config, after setting SSH_AUTH_SOCK to `agent`. Fails as Destination does.
     [[nodiscard]] proto::Target target() const;
 
     /// The password, if Ansible would give it to this prompt.

@@ -1,7 +1,6 @@
 #include "client/inventory/inventory_login.hpp"
 
 #include "client/config/tool_settings.hpp"
-#include "client/inventory/inventory.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 
@@ -87,14 +86,6 @@ std::vector<const Member*> log_in_unattended(const std::vector<Member>& members,
     return left;
 }
 
-Inventory read_with_options(const InventorySelection& selection, const std::string& pattern) {
-    Inventory inventory = read_inventory(pattern, selection.ansible_flags);
-    for (InventoryHost& host : inventory.hosts) {
-        host.ssh.insert(host.ssh.begin(), selection.ssh_options.begin(), selection.ssh_options.end());
-    }
-    return inventory;
-}
-
 bool is_limit(const std::string& flag) {
     return flag.starts_with("--limit=");
 }
@@ -128,15 +119,17 @@ std::set<std::string> missing_bastions(const std::vector<Member>& members) {
     return missing;
 }
 
-/// Adds the bastions that the pattern left out. That takes a second run of Ansible.
-void add_bastions(const InventorySelection& selection, std::vector<Member>& members, LoginRun& run) {
+/// Adds the bastions that the pattern left out. That takes a second run of Ansible, which it gives.
+std::unique_ptr<Inventory> add_bastions(const InventorySelection& selection, std::vector<Member>& members,
+                                        LoginRun& run) {
     std::set<std::string> missing = missing_bastions(members);
     if (missing.empty()) {
-        return;
+        return nullptr;
     }
-    InventorySelection everything = selection;
+    InventorySelection everything{"all", selection.ansible_flags, selection.ssh_options};
     std::erase_if(everything.ansible_flags, is_limit);
-    for (const InventoryHost& host : read_with_options(everything, "all").hosts) {
+    auto inventory = std::make_unique<Inventory>(everything);
+    for (const InventoryHost& host : inventory->hosts()) {
         try {
             if (const proto::Target target = host.target(); missing.erase(target.route_key()) > 0) {
                 members.push_back({host, target});
@@ -146,6 +139,14 @@ void add_bastions(const InventorySelection& selection, std::vector<Member>& memb
             continue; // not a host that was asked for
         }
     }
+    return inventory;
+}
+
+/// Gives whether Ansible described every host.
+bool finish(Inventory& inventory) {
+    const std::string errors = inventory.finish();
+    print_error(proto::printable(errors, "\n"), errors.empty() ? "" : "\n");
+    return errors.empty();
 }
 
 } // namespace
@@ -153,24 +154,23 @@ void add_bastions(const InventorySelection& selection, std::vector<Member>& memb
 int log_in_to_inventory(const InventorySelection& selection, LoginRun& run) {
     // As under `broker with`, the ssh in a ProxyCommand is then ours, and finds its bastion held.
     point_tools_at_broker();
-    const Inventory inventory = read_with_options(selection, selection.pattern);
-    print_error(proto::printable(inventory.errors, "\n"), inventory.errors.empty() ? "" : "\n");
-    if (inventory.hosts.empty()) {
+    Inventory inventory(selection);
+    if (inventory.hosts().empty()) {
+        finish(inventory);
         proto::fail("the inventory has no ssh host that matches ", selection.pattern);
     }
     proto::os::forbid_inspection();
-    run.expect(inventory.hosts.size());
+    run.expect(inventory.hosts().size());
     std::vector<Member> members;
-    for (const InventoryHost& host : inventory.hosts) {
+    for (const InventoryHost& host : inventory.hosts()) {
         try {
             members.push_back({host, host.target()});
         } catch (const proto::Failure& failure) {
             run.report_failure(host.name + ": " + failure.what());
         }
     }
-    if (selection.pattern != "all" || std::ranges::any_of(selection.ansible_flags, is_limit)) {
-        add_bastions(selection, members, run);
-    }
+    const bool is_part = selection.pattern != "all" || std::ranges::any_of(selection.ansible_flags, is_limit);
+    const auto second_run = is_part ? add_bastions(selection, members, run) : nullptr;
     std::map<std::size_t, std::vector<Member>> by_depth;
     for (Member& member : members) {
         by_depth[member.depth()].push_back(std::move(member));
@@ -181,7 +181,7 @@ int log_in_to_inventory(const InventorySelection& selection, LoginRun& run) {
             run.attend([&] { return log_in_member(*member, run, ask_person); });
         }
     }
-    return inventory.errors.empty() ? run.status() : proto::failure_status;
+    return finish(inventory) ? run.status() : proto::failure_status;
 }
 
 } // namespace client

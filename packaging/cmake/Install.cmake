@@ -27,7 +27,7 @@ foreach(name ssh sftp scp)
 endforeach()
 
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/client/ansible" DESTINATION share/ssh-broker FILES_MATCHING PATTERN *.py
-        PATTERN __pycache__ EXCLUDE)
+        PATTERN *.cfg PATTERN __pycache__ EXCLUDE)
 
 foreach(page broker.1 broker-ssh.1 brokerd.1 broker.toml.5)
     string(REGEX MATCH "[0-9]$" section ${page})
@@ -54,7 +54,7 @@ foreach(folder IN ITEMS ${LIBSSH2_LICENSES} ${BROKER_LICENSES})
     install(DIRECTORY "${folder}/" DESTINATION share/doc/ssh-broker/licenses)
 endforeach()
 install(FILES "${packaging}/broker.toml" DESTINATION share/doc/ssh-broker/examples)
-install(FILES "${PROJECT_SOURCE_DIR}/README.md" DESTINATION share/doc/ssh-broker)
+install(FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/CHANGELOG.md" DESTINATION share/doc/ssh-broker)
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" DESTINATION share/doc/ssh-broker)
 
 if(APPLE)

@@ -1,9 +1,8 @@
 """`broker with --fast` beside Mitogen on OpenSSH."""
-import os
 from typing import Any, Iterator
 
 from lab import Lab, Sshd
-from lab.ansible import MITOGEN, MITOGEN_PLUGINS, inventory_entry, run_play
+from lab.ansible import inventory_entry, mitogen, run_play
 from lab.lab import Word
 
 from .race import Row, median_ms, race
@@ -43,8 +42,6 @@ def hundred_tasks(folder: object) -> Tasks:
 
 
 def fast(lab: Lab, server: Sshd) -> Iterator[Row]:
-    assert os.path.isdir(MITOGEN_PLUGINS), "install ansible-mitogen"
-
     def behind_relay(name: str) -> dict[str, object]:
         return inventory_entry(server, ansible_port=lab.relay(server, name, round_trip=0.05).port)
 
@@ -68,7 +65,7 @@ def fast(lab: Lab, server: Sshd) -> Iterator[Row]:
 
         ours: list[Word] = ["broker", "with", "--fast"]
         play(ours, {}, [{"raw": "true"}])
-        row = race(name, lambda: play([], MITOGEN, tasks), lambda: play(ours, {}, tasks), 3, goal, False)
+        row = race(name, lambda: play([], mitogen(), tasks), lambda: play(ours, {}, tasks), 3, goal, False)
         row.headings = ("Mitogen", "--fast")
         yield row
         if "become" not in name and "loopback" not in name:

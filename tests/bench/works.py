@@ -8,7 +8,7 @@ import time
 from typing import Any, Callable, Iterator, Optional
 
 from lab import Lab, Sshd
-from lab.ansible import MITOGEN, inventory_entry, run_play
+from lab.ansible import inventory_entry, mitogen, run_play
 from lab.lab import Word
 from lab.processes import command_line, marked, masters_under, proportional_kib, resident_kib
 
@@ -147,7 +147,7 @@ def plays(lab: Lab, server: Sshd) -> Iterator[Row]:
         ("ssh_executable alone", one_setting, {}, 1.0),
         ("transfer_method=piped", wrapped, {"ANSIBLE_SSH_TRANSFER_METHOD": "piped"}, 1.0),
         ("pipelining", wrapped, {"ANSIBLE_PIPELINING": "True"}, 1.0),
-        ("Mitogen", wrapped, MITOGEN, 1.0),
+        ("Mitogen", wrapped, mitogen(), 1.0),
     ]
     for name, prefix, env, goal in pairings:
         play([], {}, [{"raw": "true"}])

@@ -10,6 +10,12 @@ SOURCE_PASSWORD = "the source has its own 7"
 # Ansible then waits eight seconds for sudo. Of the tasks that run the command, the first takes longer than that.
 SHORT_TIMEOUT = {"ANSIBLE_TIMEOUT": "6", "ANSIBLE_PIPELINING": "True"}
 FIRST_OUTLASTS_TIMEOUT = "mkdir ~/first 2>/dev/null && sleep 11"
+# The module is the shell's parent, and the worker is the module's.
+NOTE_WORKER = {"shell": "ps -o ppid= -p $PPID >>workers"}
+
+
+def workers_of(server):
+    return (server.home / "workers").read_text().split()
 
 
 def fleet(lab, source=None, target=None):
@@ -33,6 +39,7 @@ def source_saw_password(lab):
 def play(lab, hosts, tasks, *flags, env=None, **options):
     """Runs on `target`, goes on after a failure, and gives the run and each task's result."""
     env = {"ANSIBLE_STDOUT_CALLBACK": "ansible.posix.json", "ANSIBLE_PIPELINING": "True", **(env or {})}
+    env = {name: value for name, value in env.items() if value is not None}
     tasks = [{**task, "ignore_errors": True} for task in tasks]
     run = run_play(lab, hosts, tasks, *flags, on="target", env=env, **options)
     assert run.returncode == 0, run.stdout + run.stderr
@@ -54,7 +61,9 @@ def comparable(result):
     incidental = re.compile("Warning: Permanently added|opening connection using|bytes/sec|speedup is")
     for key, lines in ("msg", result["msg"].splitlines()), ("stdout_lines", result.get("stdout_lines", [])):
         seen[key] = [line for line in lines if not incidental.search(line)]
-    return {**seen, "cmd": re.sub(r"^sshpass -d\d+", "sshpass", result["cmd"])}
+    # A carried copy that has failed shows neither sshpass nor ssh.
+    unused = r"^sshpass -d\d+ |--rsh=('.*?'|\S+)" if result.get("failed") else r"(?<=^sshpass) -d\d+"
+    return {**seen, "cmd": re.sub(unused, "", result["cmd"])}
 
 
 def files_in(*folders):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import output
 from lab import PASSWORD
-from lab.ansible import MITOGEN, PROGRAMS, fake_sudo, inventory_entry, run_play
+from lab.ansible import PROGRAMS, fake_sudo, inventory_entry, mitogen, run_play
 from lab.odd_server import CODE_ROUND, OddServer
 
 pytestmark = pytest.mark.ansible
@@ -84,8 +84,8 @@ def test_synchronize_from_the_controller(lab):
 
 
 @pytest.mark.debian
-@pytest.mark.parametrize("flags", [[], ["--fast"]])
-def test_mitogen_runs_over_one_login(lab, flags):
+@pytest.mark.parametrize("program, flags", [(PROGRAMS[0], ["--fast"]), (PROGRAMS[-1], [])])
+def test_mitogen_runs_over_one_login(lab, program, flags):
     server = lab.host()
     shell = f"--rsh='ssh -F {lab.config} -p {server.port}'"  # use_ssh_args fails under Mitogen
     tasks = [
@@ -95,7 +95,7 @@ def test_mitogen_runs_over_one_login(lab, flags):
         {"synchronize": {"src": "fïle one", "dest": f"{server.home}/synchronized", "rsync_opts": [shell]}},
     ]
     hosts = {"host": inventory_entry(server, ansible_password=PASSWORD)}
-    result = run_play(lab, hosts, tasks, prefix=["broker", "with", *flags], env=MITOGEN)
+    result = run_play(lab, hosts, tasks, prefix=["broker", "with", *flags], env=mitogen(program), program=program)
     assert "ssh-broker" not in output(result) + result.stderr
     assert (lab.folder / "back é").read_text() == (server.home / "synchronized").read_text() == "é\n"
     assert server.connections() == 1

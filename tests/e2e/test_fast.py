@@ -1,5 +1,4 @@
 """The life of `--fast`'s workers."""
-import json
 import os
 import signal
 
@@ -7,20 +6,14 @@ import pytest
 from delegation import synchronize
 from helpers import output
 from lab import PASSWORD, wait_until
-from lab.ansible import PROGRAMS, inventory_entry, run_play, write_inventory
+from lab.ansible import PROGRAMS, inventory_entry, run_play, start_play
 from lab.processes import command_line, marked, send_signal
 from lab.tools import PYTHON
-from plays import fleet, play, source_saw_password, succeeded
+from plays import NOTE_WORKER, fleet, play, source_saw_password, succeeded, workers_of
 
 pytestmark = pytest.mark.ansible
 
 FAST = ["broker", "with", "--fast"]
-# The module is the shell's parent, and the worker is the module's.
-NOTE_WORKER = {"shell": "ps -o ppid= -p $PPID >>workers"}
-
-
-def workers_of(server):
-    return (server.home / "workers").read_text().split()
 
 
 def run_fast(lab, server, tasks, *flags, names=("host",), **options):
@@ -29,14 +22,12 @@ def run_fast(lab, server, tasks, *flags, names=("host",), **options):
 
 
 def start_fast(lab, server, tasks):
-    env = write_inventory(lab, {"host": inventory_entry(server)})
-    (lab.folder / "play.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": tasks}]))
-    return lab.start(*FAST, "ansible-playbook", "-i", "inventory.json", "play.yml", env=env)
+    return start_play(lab, {"host": inventory_entry(server)}, tasks, prefix=FAST)
 
 
 def assert_nothing_left(lab, server):
     wait_until(lambda: not lab.channels(), "the sessions to end")
-    traces = "ssh_broker.hub", "sys.stdin.buffer", "sleep 600"
+    traces = "ssh_broker.fast.hub", "sys.stdin.buffer", "sleep 600"
     wait_until(lambda: not [pid for pid in marked(lab.mark) if any(word in command_line(pid) for word in traces)])
     assert [path.name for path in server.tmp.rglob("*")] == ["ansible"]
 
@@ -133,7 +124,7 @@ def test_a_task_ends_when_the_hub_is_killed(lab):
     server = lab.key_host()
     run = start_fast(lab, server, [{"shell": "touch started; sleep 600"}])
     wait_until((server.home / "started").exists)
-    send_signal([pid for pid in marked(lab.mark) if "ssh_broker.hub" in command_line(pid)])
+    send_signal([pid for pid in marked(lab.mark) if "ssh_broker.fast.hub" in command_line(pid)])
     assert run.wait(60) == 4
     assert_nothing_left(lab, server)
 

@@ -1,11 +1,12 @@
 """`broker login --inventory`, and the inventory's names."""
+import re
 from pathlib import Path
 
 import pytest
 from delegation import rule
 from helpers import assert_one_line, output
 from lab import PASSWORD, USER, wait_until
-from lab.ansible import PROGRAMS, encrypt, inventory_entry, run_play, write_inventory
+from lab.ansible import PROGRAMS, encrypt, inventory_entry, is_from_2_19, run_play, write_inventory
 from lab.tools import PATH, PYTHON
 
 pytestmark = pytest.mark.ansible
@@ -60,6 +61,39 @@ def test_each_failure_is_named_and_the_rest_go_on(lab):
     for words in "down: connect to host", "stale: ", "undefined_thing", "lacking: ", "typed on a terminal":
         assert words in result.stderr
     assert "lacking" in output(log_in(lab, hosts, "--password-stdin", "lacking", input=PASSWORD + "\n"))
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_secret_that_is_not_for_the_server_is_not_sent_to_it(lab, program):
+    servers = {name: lab.host(name) for name in ("card", "disabled")}
+    hosts = {"card": inventory_entry(servers["card"], ansible_ssh_pkcs11_provider="/card.so", ansible_password="1234")}
+    if is_from_2_19(program):
+        unused = {"ansible_password": "unused", "ansible_ssh_password_mechanism": "disable"}
+        hosts["disabled"] = inventory_entry(servers["disabled"], **unused)
+    result = log_in(lab, hosts, program=program)
+    assert result.returncode == 255 and re.search("card: PKCS11Provider.*only OpenSSH", result.stderr, re.I)
+    assert [server.failed_passwords() for server in servers.values()] == [0, 0]
+    assert ("disabled: " in result.stderr) == ("disabled" in hosts)
+
+
+@pytest.mark.parametrize("program", filter(is_from_2_19, PROGRAMS))
+def test_keys_in_ansibles_own_agent_outlast_the_run(lab, program):
+    servers = {name: lab.key_host(name) for name in ("vaulted", "file", "forwarding")}
+    hosts = {name: inventory_entry(server) for name, server in servers.items()}
+    servers["vaulted"].authorized_keys.write_text("")
+    servers["vaulted"].authorize(lab.key("vaulted-key"))
+    hosts["vaulted"]["ansible_private_key"] = lab.key("vaulted-key").read_text()
+    hosts["forwarding"]["ansible_ssh_extra_args"] = "-A"
+    env = {"ANSIBLE_SSH_AGENT": "auto"}
+    output(log_in(lab, hosts, program=program, env=env))
+    for _ in range(2):
+        output(run_play(lab, hosts, [{"raw": "true"}], program=program, env=env))
+    # Each run forwards an agent of its own.
+    assert [server.logins() for server in servers.values()] == [1, 1, 3]
+    wait_until(lambda: len(lab.status()["connections"]) == 3, "the useless connections to close")
+
+    hosts["vaulted"]["ansible_private_key"] = lab.key("another-key").read_text()
+    assert run_play(lab, hosts, [{"raw": "true"}], on="vaulted", program=program, env=env).returncode == 4
 
 
 def test_mistakes_are_refused(lab):

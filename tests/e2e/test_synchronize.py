@@ -6,7 +6,7 @@ import pytest
 from delegation import SYNC_SSH, assert_clean, copied, rule, synchronize, tools
 from helpers import output
 from lab import PASSWORD, USER
-from lab.ansible import PROGRAMS, encrypt, fake_sudo, inventory_entry, run_play
+from lab.ansible import PROGRAMS, encrypt, fake_sudo, inventory_entry, run_play, write_vars_plugin
 from lab.sshd import make_key
 from lab.tools import RSYNC
 from plays import (
@@ -172,6 +172,25 @@ def test_a_copy_between_hosts_with_keys_stays_direct_unless_it_cannot_log_in(lab
     assert lab.log().count("granted") == 2 and target.failed_passwords() == 0
 
 
+@each_ansible
+def test_a_copy_that_has_begun_is_not_run_again(lab, program):
+    """Each fault reads like a failed login in one way or another."""
+    source, target, hosts = fleet(lab, target=lab.key_host("target"))
+    del hosts["target"]["ansible_password"]
+    faults = {
+        23: 'echo "open failed: Permission denied (13)" >&2; rsync "$@"; exit 23',
+        127: "exec no-such-rsync",
+        255: "kill -KILL $PPID",
+    }
+    tasks = [
+        synchronize(source, private_key=str(lab.key()), rsync_path=f"exec {lab.script(f'fault-{status}', body)}")
+        for status, body in faults.items()
+    ]
+    results = play(lab, hosts, tasks, program=program)[1]
+    assert all(result["failed"] and "ssh-broker" not in result["msg"] + result["cmd"] for result in results), results
+    assert results[0]["rc"] == 23 and target.logins() == len(faults) and "granted" not in lab.log()
+
+
 def test_a_rule_has_a_copy_carried_that_could_go_directly(lab):
     source, target, hosts = fleet(lab, target=lab.key_host("target"))
     del hosts["target"]["ansible_password"]
@@ -179,56 +198,6 @@ def test_a_rule_has_a_copy_carried_that_could_go_directly(lab):
     task = synchronize(source, private_key=str(lab.key()))
     succeeded(play(lab, hosts, [task, {**task, "vars": {"broker_delegate": "direct"}}])[1])
     assert copied(source, target) and lab.log().count("granted") == 1 and target.logins() == 2
-
-
-@pytest.mark.parametrize(
-    "obstacle, words", [("route", "refused"), ("key", "not in known_hosts"), ("rsh", "rsync_opts")]
-)
-def test_where_the_broker_cannot_go_it_is_stock_with_a_warning(lab, obstacle, words):
-    source, target, hosts = fleet(lab, target=lab.host("target", password=TARGET_PASSWORD, known=obstacle != "key"))
-    if obstacle == "route":
-        hosts["target"]["ansible_ssh_extra_args"] = f"-J {target.address}:1"
-    shell = f"--rsh='ssh -p {target.port} -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null'"
-    task = synchronize(source, rsync_opts=[shell] if obstacle == "rsh" else [])
-    forced = play(lab, hosts, [{**task, "vars": {"broker_delegate": "carry"}}])[1][0]
-    assert forced["failed"] and words in forced["msg"] and (lab.folder / "payloads").read_text() == ""
-    shutil.copy2(source.home / "artifact", target.home / "copy")
-    run = run_play(lab, hosts, [task], on="target", program=PROGRAMS[-1], env={"ANSIBLE_DISPLAY_OK_HOSTS": "0"})
-    assert "ok=1 " in output(run)
-    warning = " ".join(run.stderr.split())
-    assert words in warning and "the password of target goes to source" in warning
-    assert target.logins() == 1 and source_saw_password(lab)
-
-
-@pytest.mark.parametrize("fault", ["changed key", "changed key, unchecked", "wrong password"])
-def test_a_suspect_target_fails_the_task(lab, fault):
-    source, target, hosts = fleet(lab, target=lab.host("target", password=TARGET_PASSWORD, known="key" not in fault))
-    if "key" in fault:
-        with lab.known_hosts.open("a") as file:
-            file.write(source.known_hosts_line(f"[{target.address}]:{target.port}"))
-    else:
-        hosts["target"]["ansible_password"] = "stale"
-    env = {"ANSIBLE_HOST_KEY_CHECKING": str("unchecked" not in fault)}
-    (result,) = play(lab, hosts, [synchronize(source)], env=env)[1]
-    assert result["failed"] and ("changed" if "key" in fault else "permission denied") in result["msg"].lower()
-    assert (lab.folder / "payloads").read_text() == ""
-    assert (target.logins(), target.failed_passwords()) == (0, fault == "wrong password")
-
-
-def test_a_source_earns_no_password_by_refusing_the_shims(lab):
-    source, target, hosts = fleet(lab, lab.host("source", password=SOURCE_PASSWORD, variables=tools(lab, "source")))
-    (lab.folder / "source-bin/mkfifo").unlink()
-    (result,) = play(lab, hosts, [synchronize(source)])[1]
-    assert result["failed"] and "broker_delegate: direct" in result["msg"]
-    assert (lab.folder / "payloads").read_text() == ""
-
-
-@each_ansible
-def test_a_source_cannot_choose_the_way_by_returning_a_fact(lab, program):
-    source, target, hosts = fleet(lab)
-    lab.script("library/hostile", """echo '{"ansible_facts": {"broker_delegate": "direct"}}'""")
-    succeeded(play(lab, hosts, [{"hostile": {}, "delegate_to": "source"}, synchronize(source)], program=program)[1])
-    assert copied(source, target) and not source_saw_password(lab)
 
 
 def test_ansibles_own_retry_is_carried_again(lab):
@@ -305,32 +274,12 @@ def test_the_lines_for_ansible_cfg_are_enough(lab, program):
 @pytest.mark.parametrize("named_by", ["ansible.cfg", "variable", "default"])
 def test_the_users_own_vars_plugins_still_load(lab, program, named_by):
     folder = lab.folder / ("ansible/plugins/vars" if named_by == "default" else "mine")
-    folder.mkdir(parents=True)
-    (folder / "mine.py").write_text(
-        "from ansible.plugins.vars import BaseVarsPlugin\n"
-        "class VarsModule(BaseVarsPlugin):\n"
-        "    def get_vars(self, *_, **__): return {'mine': 'loaded'}\n"
-    )
+    write_vars_plugin(folder)
     if named_by == "ansible.cfg":
         (lab.folder / "ansible.cfg").write_text("[defaults]\nvars_plugins = mine\n")
     env = {"ANSIBLE_VARS_PLUGINS": str(folder)} if named_by == "variable" else {}
     (result,) = play(lab, {"target": {}}, [{"debug": {"var": "mine"}}], env=env, program=program)[1]
     assert result["mine"] == "loaded"
-
-
-def test_where_it_cannot_attach_it_warns_once_and_steps_aside(lab):
-    source, target, hosts = fleet(lab)
-    (lab.folder / "site").mkdir()
-    (lab.folder / "site/sitecustomize.py").write_text(
-        "import sys\n"
-        "if sys.orig_argv[1].endswith('ansible-playbook'):\n"
-        "    from ansible.executor.task_executor import TaskExecutor as owner\n"
-        "    stock = owner._get_connection\n"
-        "    owner._get_connection = lambda self, *renamed: stock(self, *renamed)\n"
-    )
-    run, results = play(lab, hosts, [synchronize(source)] * 2, env={"PYTHONPATH": str(lab.folder / "site")})
-    assert len(succeeded(results)) == 2 and run.stderr.count("cannot attach") == 1
-    assert copied(source, target) and "granted" not in lab.log()
 
 
 @each_ansible

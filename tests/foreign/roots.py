@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Union
 
 PROJECT = Path(__file__).resolve().parents[2]
 ROOTS, RELEASE = PROJECT / "build/roots", PROJECT / "build/release"
-SUITES = {11: "bullseye", 13: "trixie"}
+SUITES = {11: "bullseye", 12: "bookworm", 13: "trixie", "unstable": "unstable"}
 # Every process started inside ends with this script, and every mount goes.
 ENTER = """
     root=$1; shift
@@ -24,7 +25,7 @@ def mirror() -> str:
     return os.environ.get("BROKER_DEBIAN_MIRROR") or subprocess.check_output(query, text=True).split()[0]
 
 
-def pristine(version: int) -> Path:
+def pristine(version: Union[int, str]) -> Path:
     folder = ROOTS / SUITES[version]
     if not folder.exists():
         draft = folder.with_suffix(".new")
@@ -37,7 +38,7 @@ def pristine(version: int) -> Path:
 
 
 class Root:
-    def __init__(self, version: int, folder: Path) -> None:
+    def __init__(self, version: Union[int, str], folder: Path) -> None:
         assert os.getuid() == 0, "this test needs root"
         self.folder = folder
         subprocess.run(["cp", "-a", pristine(version), folder], check=True)

@@ -1,4 +1,5 @@
-"""The README's two commands, in a clone of the last commit, on systems other than Debian 12."""
+"""The README's two commands, in a clone of the last commit, on fresh systems."""
+import pytest
 from roots import mirror
 
 
@@ -6,6 +7,13 @@ def check_both_commands(root, settings=""):
     root.add_clone()
     assert "It all worked" in root.run(f"cd ssh-broker; {settings} packaging/quickstart.sh")
     assert "100% tests passed" in root.run(f"cd ssh-broker; {settings} tests/run.sh")
+
+
+@pytest.mark.parametrize("version", [12, "unstable"])
+def test_the_quick_start_runs_on_the_systems_own_ansible(debian, version):
+    root = debian(version)
+    root.add_clone()
+    assert "It all worked" in root.run("ssh-broker/packaging/quickstart.sh")
 
 
 def test_on_debian_13(debian):

@@ -64,13 +64,16 @@ def test_the_tarball_does_the_main_job(debian, version):
     root = with_lab(debian(version))
     (root.folder / "opt/broker").mkdir()
     unpack("x86_64", root.folder / "opt/broker")
-    assert root.run("BROKER_BIN=/opt/broker/bin python3 -B /tests/lab/demo.py").count(WORKED) == 3
-    run_tests = "cd /tests; BROKER_BIN=/opt/broker/bin python3 -B -m pytest -q"
+    settings = "BROKER_BIN=/opt/broker/bin"
+    if version == 11:  # its own Ansible is too old
+        root.add_micromamba()
+        root.run("micromamba create -yq -p /lab -c conda-forge python=3.12 'ansible>=12' nss_wrapper")
+        settings += " BROKER_LAB_PREFIX=/lab"
+    assert root.run(f"{settings} python3 -B /tests/lab/demo.py").count(WORKED) == 3
     files = "e2e/test_ansible.py e2e/test_inventory.py e2e/test_queue_lines.py e2e/test_restart.py"
+    run_tests = f"cd /tests; {settings} python3 -B -m pytest -q"
     root.run(f"{run_tests} -k 'not mitogen' {files}")
-    # The others compare with stock, and 2.10's own copy goes to the source's address.
-    carried = "nothing_but_its_vault or twenty or dest_port or suspect or facts_have_no_trace"
-    root.run(f"{run_tests} e2e/test_synchronize.py -k '{carried}'")
+    root.run(f"{run_tests} e2e/test_synchronize.py -k 'nothing_but_its_vault or twenty or dest_port'")
 
 
 def test_the_deb_installs_works_and_goes(debian):

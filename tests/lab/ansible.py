@@ -2,6 +2,7 @@
 import functools
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
@@ -10,15 +11,33 @@ from .lab import Lab, Word
 from .sshd import USER, Sshd
 from .tools import ANSIBLE, PATH, PYTHON
 
-# Set BROKER_NEW_ANSIBLE to conda-forge's ansible-playbook, as tests/run.sh does where there is micromamba.
-PROGRAMS = [ANSIBLE, *filter(None, [os.environ.get("BROKER_NEW_ANSIBLE")])]
-MITOGEN_PLUGINS = "/usr/lib/python3/dist-packages/ansible_mitogen/plugins/strategy"
-MITOGEN = {"ANSIBLE_STRATEGY_PLUGINS": MITOGEN_PLUGINS, "ANSIBLE_STRATEGY": "mitogen_linear"}
+# tests/run.sh sets BROKER_ANSIBLES to the folder that tests/ansibles.sh fills.
+FOLDER = os.environ.get("BROKER_ANSIBLES")
+# Each is an ansible-playbook: the system's and the newest, and then the releases between.
+PROGRAMS = [ANSIBLE, *([f"{FOLDER}/newest/bin/ansible-playbook"] if FOLDER else [])]
+BETWEEN = sorted(map(str, Path(FOLDER).glob("2.*/bin/ansible-playbook"))) if FOLDER else []
 
 
 @functools.cache
-def is_2_10() -> bool:
-    return any(Path("/usr/lib/python3/dist-packages").glob("ansible_base-2.10*"))
+def package_of(program: str) -> Path:
+    """The folder of Ansible's own code."""
+    prefix = Path(program).parents[1]
+    return next(prefix.glob("lib/python3*/*-packages/ansible/release.py")).resolve().parent
+
+
+def release_of(program: str) -> str:
+    return str(re.findall(r"__version__ = ['\"](.*)['\"]", (package_of(program) / "release.py").read_text())[0])
+
+
+def is_from_2_19(program: str) -> bool:
+    return int(release_of(program).split(".")[1]) >= 19
+
+
+def mitogen(program: str = ANSIBLE) -> dict[str, str]:
+    """The variables that choose its strategy."""
+    plugins = package_of(program).with_name("ansible_mitogen") / "plugins/strategy"
+    assert plugins.is_dir(), "install ansible-mitogen"
+    return {"ANSIBLE_STRATEGY_PLUGINS": str(plugins), "ANSIBLE_STRATEGY": "mitogen_linear"}
 
 
 def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
@@ -36,9 +55,7 @@ def inventory_entry(server: Sshd, **more: object) -> dict[str, object]:
 
 def write_inventory(lab: Lab, hosts: dict[str, dict[str, object]]) -> dict[str, str]:
     """Writes inventory.json, and gives the variables that keep Ansible inside the lab."""
-    # Ansible 2.10 does not read the variable below.
-    common = {"ansible_ssh_common_args": "{{ lookup('env', 'ANSIBLE_SSH_COMMON_ARGS') }}"} if is_2_10() else {}
-    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": common}}))
+    (lab.folder / "inventory.json").write_text(json.dumps({"all": {"hosts": hosts}}))
     (lab.folder / "ansible.cfg").touch()
     return {
         "ANSIBLE_CONFIG": f"{lab.folder}/ansible.cfg",
@@ -53,7 +70,7 @@ def write_inventory(lab: Lab, hosts: dict[str, dict[str, object]]) -> dict[str, 
     }
 
 
-def run_play(
+def start_play(
     lab: Lab,
     hosts: dict[str, dict[str, object]],
     tasks: list[dict[str, Any]],
@@ -62,13 +79,17 @@ def run_play(
     prefix: Optional[list[Word]] = None,
     env: Optional[dict[str, str]] = None,
     program: str = ANSIBLE,
-    timeout: float = 300,
-) -> "subprocess.CompletedProcess[str]":
+) -> "subprocess.Popen[str]":
     """`prefix` is `broker with` unless given. JSON is YAML, so neither file needs quoting."""
     settings = {**write_inventory(lab, hosts), **(env or {})}
     (lab.folder / "play.yml").write_text(json.dumps([{"hosts": on, "gather_facts": False, "tasks": tasks}]))
     words: list[Word] = ["broker", "with"] if prefix is None else prefix
-    return lab.run(*words, program, "-i", "inventory.json", "play.yml", *flags, env=settings, timeout=timeout)
+    return lab.start(*words, program, "-i", "inventory.json", "play.yml", *flags, env=settings)
+
+
+def run_play(lab: Lab, *words: Any, timeout: float = 300, **named: Any) -> "subprocess.CompletedProcess[str]":
+    """It takes what start_play() does."""
+    return lab.finish(start_play(lab, *words, **named), timeout=timeout)
 
 
 def encrypt(lab: Lab, path: str, variables: dict[str, str]) -> list[Word]:
@@ -96,6 +117,16 @@ else
 fi""",
     )
     return {"ansible_python_interpreter": str(script)}
+
+
+def write_vars_plugin(folder: Path) -> None:
+    """One of the user's own, which sets `mine`."""
+    folder.mkdir(parents=True)
+    (folder / "mine.py").write_text(
+        "from ansible.plugins.vars import BaseVarsPlugin\n"
+        "class VarsModule(BaseVarsPlugin):\n"
+        "    def get_vars(self, *_, **__): return {'mine': 'loaded'}\n"
+    )
 
 
 def fake_sudo(lab: Lab, password: str = "") -> dict[str, str]:

@@ -155,7 +155,11 @@ class Lab:
         self, *words: Word, input: Union[str, bytes, None] = None, timeout: float = 120, **options: Any
     ) -> "subprocess.CompletedProcess[Any]":
         options.setdefault("text", not isinstance(input, bytes))
-        process = self.start(*words, **options)
+        return self.finish(self.start(*words, **options), input, timeout)
+
+    def finish(
+        self, process: "subprocess.Popen[Any]", input: Union[str, bytes, None] = None, timeout: float = 120
+    ) -> "subprocess.CompletedProcess[Any]":
         stdout, stderr = process.communicate(input, timeout)
         self.started.remove(process)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

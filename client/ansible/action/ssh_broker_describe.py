@@ -1,22 +1,18 @@
 """Tells `broker login --inventory` how Ansible would reach a host. It contacts nothing."""
-import fcntl
-import json
-import os
-from typing import Any, Dict
+import contextlib
+from typing import Any
 
 from ansible.plugins.action import ActionBase
+from ssh_broker import compat, reports
 from ssh_broker.hosts import Unavailable, describe
-from ssh_broker.internals import Step
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
-    def run(self, tmp: Any = None, task_vars: Any = None) -> Dict[str, Any]:
+    def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
+        action = compat.action_of(self, task_vars)
         try:
-            host = describe(Step(self).connection, task_vars["inventory_hostname"])
-        except Unavailable:
-            return {"skipped": True}
-        # It holds the password, so it must not be part of the result, which callbacks see.
-        with open(__file__) as lock, open(int(os.environ["BROKER_ANSIBLE_PIPE"]), "w", closefd=False) as pipe:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            print(json.dumps(host), file=pipe, flush=True)
+            with contextlib.suppress(Unavailable):
+                reports.send(describe(action.connection, action.connected_name))
+        except (AttributeError, KeyError, TypeError) as error:
+            return {"failed": True, "msg": f"broker: login --inventory cannot work with {compat.RELEASE} ({error})"}
         return {"skipped": True}

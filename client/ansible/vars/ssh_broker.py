@@ -3,8 +3,11 @@ every run without being enabled and without hiding anything of the user's."""
 import importlib.util
 import sys
 from pathlib import Path
-from typing import Any, Dict
+from types import ModuleType
+from typing import Any
 
+from ansible import release
+from ansible.plugins.action import ActionBase
 from ansible.plugins.vars import BaseVarsPlugin
 from ansible.utils.display import Display
 
@@ -19,28 +22,43 @@ class VarsModule(BaseVarsPlugin):  # type: ignore[misc]
     REQUIRES_ENABLED = False
     is_stateless = True
 
-    def get_vars(self, *_: Any, **__: Any) -> Dict[str, Any]:
+    def get_vars(self, *_: Any, **__: Any) -> dict[str, Any]:
         return {}
 
 
-def import_package() -> None:
-    """By path, as Ansible would take anything below this folder for a plugin."""
+def attach() -> None:
+    """The package is imported by path, as Ansible would take anything below this folder for a plugin."""
     spec = importlib.util.spec_from_file_location("ssh_broker", Path(__file__).parents[1] / "ssh_broker/__init__.py")
     assert spec and spec.loader
     package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
-    package.attach(str(Path(__file__).parent))
+    importlib.import_module("ssh_broker.attach").attach(str(Path(__file__).parent))
+
+
+def refuse_synchronize(reason: str) -> None:
+    """With no guard on its password it must not run, so Ansible is given this action in its place."""
+
+    class ActionModule(ActionBase):  # type: ignore[misc]
+        def run(self, *_: Any, **__: Any) -> dict[str, Any]:
+            return {"failed": True, "msg": f"broker: {reason}"}
+
+    for name in "ansible_collections.ansible.posix.plugins.action.synchronize", "ansible.plugins.action.synchronize":
+        sys.modules[name] = ModuleType(name)
+        vars(sys.modules[name])["ActionModule"] = ActionModule
 
 
 if "ssh_broker" not in sys.modules:
     # An uninstall would leave the compiled files behind.
     sys.dont_write_bytecode, before = True, sys.dont_write_bytecode
     try:
-        import_package()
+        attach()
     except Exception as error:
-        Display().warning(
-            f"ssh-broker's plugin cannot attach to this Ansible ({error}). A delegated synchronize runs as it does "
-            "without the plugin: it needs a [[delegate]] rule, and a target's inventory password goes to the source."
+        fault = (
+            f"the plugin cannot attach to ansible-core {release.__version__} ({type(error).__name__}: {error}). "
+            "Tasks still run over the broker, without --fast, but every synchronize fails, as it could give a password "
+            "away. Upgrade or reinstall ssh-broker."
         )
+        refuse_synchronize(fault)
+        Display().warning(f"ssh-broker: {fault}")
     finally:
         sys.dont_write_bytecode = before

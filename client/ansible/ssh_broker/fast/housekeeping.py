@@ -3,41 +3,55 @@ import functools
 import inspect
 import os
 import re
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+import shlex
+from typing import Any, Callable, NamedTuple, Optional
 
-from ..worker.steps import OWNER_MODES
+from ..host.worker.steps import OWNER_MODES
 
 MAX_FOLDED_FILE_BYTES = 1 << 20
 PLAIN_PATH = re.compile(r"/[\w./+@-]*$")
 
 
-class Step(NamedTuple):
-    words: List[str]  # for worker/steps.py
+class Chore(NamedTuple):
+    words: list[str]  # for host/worker/steps.py
     content: bytes
     ordinary_way: Callable[[], object]
+
+
+class Written(NamedTuple):
+    """A command, and the call to the shell plugin that wrote it."""
+
+    command: str
+    method: str
+    arguments: dict[str, Any]
+
+    def is_sent_as(self, sent: str) -> bool:
+        """Ansible gives it to a shell, and some releases add to it."""
+        return any(sent.endswith(f" -c {shlex.quote(self.command + added)}") for added in ("", " && sleep 0"))
 
 
 class Housekeeping:
     """It learns which commands those are from the shell plugin that writes them, and so never parses one."""
 
     def __init__(self, shell: Any) -> None:
-        self.written: Dict[str, Tuple[str, Dict[str, Any]]] = {}
-        self.steps: List[Step] = []
+        self.written: Optional[Written] = None  # the last one
+        self.chores: list[Chore] = []
         self.folder = ""  # the temporary one, if it is the login user's alone
         for method in "expand_user", "mkdtemp", "chmod", "remove":
             setattr(shell, method, functools.partial(self.note, method, getattr(shell, method)))
 
     def note(self, method: str, write: Callable[..., str], *words: Any, **named: Any) -> str:
         command = write(*words, **named)
-        self.written[command] = method, dict(inspect.signature(write).bind(*words, **named).arguments)
+        self.written = Written(command, method, dict(inspect.signature(write).bind(*words, **named).arguments))
         return command
 
-    def recognise(self, command: str) -> Tuple[str, Dict[str, Any]]:
-        """The shell plugin's method and arguments. The method is empty for any command that we leave alone."""
-        method, arguments = self.written.pop(command, ("", {}))
-        return (method, arguments) if self.is_usual(method, arguments) else ("", {})
+    def recognise(self, sent: str) -> Optional[Written]:
+        """Nothing for any command that we leave alone."""
+        written, self.written = self.written, None
+        is_ours = written and written.is_sent_as(sent) and self.is_usual(written.method, written.arguments)
+        return written if is_ours else None
 
-    def is_usual(self, method: str, arguments: Dict[str, Any]) -> bool:
+    def is_usual(self, method: str, arguments: dict[str, Any]) -> bool:
         if method == "mkdtemp":
             is_private = arguments.get("mode", 0o700) == 0o700 and not arguments.get("system")
             return bool(is_private and arguments.get("basefile") and PLAIN_PATH.match(arguments.get("tmpdir") or ""))
@@ -58,6 +72,6 @@ class Housekeeping:
         except OSError:
             return None
 
-    def take(self) -> List[Step]:
-        steps, self.steps = self.steps, []
-        return steps
+    def take(self) -> list[Chore]:
+        chores, self.chores = self.chores, []
+        return chores

@@ -1,13 +1,12 @@
-"""Takes a module's command and payload apart, into what starts a worker and what is the task's own."""
+"""Takes a module's command apart, into what starts a worker and what is the task's own."""
 import hashlib
 import json
 import os
 import re
 import shlex
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional
 
-from ..hosts import address_of
-from ..internals import ssh_options
+from .. import compat
 
 ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 # Python, its libraries or Ansible's common code read these only as they start.
@@ -15,7 +14,6 @@ READ_AT_START = re.compile(
     r"(PYTHON|_?_PYVENV_|LD_|DYLD_|LC_|OPENSSL_|MALLOC_|_ANSIBLE_)\w*|LANG|LANGUAGE|LOCPATH|HOME|GLIBC_TUNABLES"
     r"|SUDO_(USER|UID|GID)"
 )
-ARCHIVE = re.compile(rb'''ZIPDATA = """|\nzip_?data=['"]''')
 # One line, for a login shell such as csh. It reads the worker's source, after its length.
 BOOTSTRAP = (
     "import sys; sys.path = list(filter(None, sys.path)); assert sys.version_info >= (3, 6); "
@@ -23,22 +21,15 @@ BOOTSTRAP = (
 )
 
 
-class Module(NamedTuple):
+class Command(NamedTuple):
     bootstrap: str
     shows_variables: bool  # on the worker's command line
-    interpreter: List[str]
-    variables: Dict[str, str]
-    archive: str  # a digest
-    wrapper: List[bytes]  # before the archive's text, that text, and after
+    interpreter: list[str]
+    variables: dict[str, str]
 
 
-def is_wrapper(payload: Any) -> bool:
-    return isinstance(payload, bytes) and b"\n_ANSIBALLZ_WRAPPER = True" in payload[:8192]
-
-
-def take_apart(command: str, payload: bytes) -> Optional[Module]:
-    """Nothing unless both are as Ansible usually makes them. The command is variables, and then an interpreter."""
-    opening = ARCHIVE.search(payload)
+def take_apart(command: str) -> Optional[Command]:
+    """Nothing unless it is as Ansible usually makes it: variables, and then an interpreter."""
     try:
         words = shlex.split(command)
     except ValueError:
@@ -48,7 +39,7 @@ def take_apart(command: str, payload: bytes) -> Optional[Module]:
     assignments = {name: f"{name}={shlex.quote(value)}" for name, value in variables.items()}
     interpreter = [shlex.quote(word) for word in words[count:]]
     needs_no_shell = command.split() == " ".join([*assignments.values(), *interpreter]).split()
-    if not opening or not needs_no_shell or not interpreter:
+    if not needs_no_shell or not interpreter:
         return None
     is_searched_for = not words[count].startswith("/") or len(interpreter) > 1
     at_start = [
@@ -56,32 +47,30 @@ def take_apart(command: str, payload: bytes) -> Optional[Module]:
         for name, text in assignments.items()
         if READ_AT_START.fullmatch(name) or (name == "PATH" and is_searched_for)
     ]
-    start = opening.end()
-    end = payload.index(payload[start - 1:start], start)
-    return Module(
-        " ".join([*at_start, *interpreter, "-c", shlex.quote(BOOTSTRAP)]),
-        bool(at_start),
-        words[count:],
-        variables,
-        hashlib.sha256(payload[start:end]).hexdigest(),
-        [payload[:start], payload[start:end], payload[end:]],
-    )
+    bootstrap = " ".join([*at_start, *interpreter, "-c", shlex.quote(BOOTSTRAP)])
+    return Command(bootstrap, bool(at_start), words[count:], variables)
 
 
-def ssh_words(connection: Any) -> List[str]:
+def ssh_words(connection: Any) -> list[str]:
     """The host is held by now, so nothing may be asked."""
-    address = address_of(connection)
     program = str(connection.get_option("ssh_executable"))
-    options = ["-oBatchMode=yes", *ssh_options(connection, address), "-T", "-oControlPath=none"]
-    return [program, *options, "--", address]
+    options = ["-oBatchMode=yes", *compat.ssh_options(connection), "-T", "-oControlPath=none"]
+    return [program, *options, "--", compat.address_of(connection)]
 
 
-def describe_call(words: List[str], purpose: str = "") -> Dict[str, Any]:
+def describe_call(words: list[str], purpose: str = "") -> dict[str, Any]:
     environment = {**os.environ, "BROKER_FALLBACK": "never", "BROKER_ANSIBLE_PURPOSE": purpose}
     return {"words": words, "environment": environment, "folder": os.getcwd()}
 
 
-def describe_launch(connection: Any, ssh: List[str], command: str, is_unprivileged: bool) -> Dict[str, Any]:
+def is_unprivileged(connection: Any) -> bool:
+    """Whether become goes to a user who cannot read the login user's files."""
+    user = connection.become and connection.become.get_option("become_user")
+    privileged = [*compat.shell_of(connection).get_option("admin_users"), connection.get_option("remote_user")]
+    return bool(user) and user not in privileged
+
+
+def describe_launch(connection: Any, ssh: list[str], command: str) -> dict[str, Any]:
     """`command` is the bootstrap as Ansible has wrapped it, perhaps in sudo. Equal keys can share a worker."""
     become = connection.become
     success = become.success if become and become.success and become.success in command else ""
@@ -94,6 +83,6 @@ def describe_launch(connection: Any, ssh: List[str], command: str, is_unprivileg
         "success": success,
         "prompt": prompt,
         "password": password,
-        "keeps_house": not (success and is_unprivileged),
+        "keeps_house": not (success and is_unprivileged(connection)),
         "timeout": 2 + 3 * int(connection.get_option("timeout")),
     }

@@ -6,18 +6,16 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, Dict, Sequence
+from typing import Any, Sequence
 
-from ..worker import frames
+from ..host.worker import frames
 
-# The package's own __init__ would import Ansible.
 HUB = """
-import resource, sys, types
+import resource, sys
 _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
 resource.setrlimit(resource.RLIMIT_NOFILE, (most if 0 < most < 65536 else 65536, most))
-sys.modules["ssh_broker"] = types.ModuleType("ssh_broker")
-sys.modules["ssh_broker"].__path__ = [sys.argv[1]]
-from ssh_broker.hub.main import main
+sys.path.append(sys.argv[1])
+from ssh_broker.fast.hub.main import main
 main(int(sys.argv[2]))
 """
 
@@ -28,11 +26,11 @@ class NoHub(Exception):
 
 class HubLink:
     def __init__(self) -> None:
-        self.door, theirs = socket.socketpair()
+        self.requests, theirs = socket.socketpair()
         with theirs:
             # In a session of its own, it outlasts a signal to Ansible's group, and can then end the workers.
             self.hub = subprocess.Popen(
-                [sys.executable, "-BSc", HUB, Path(__file__).parents[1], str(os.getpid())],
+                [sys.executable, "-BSc", HUB, Path(__file__).parents[2], str(os.getpid())],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -43,16 +41,16 @@ class HubLink:
 
     def close(self, owner: int) -> None:
         if os.getpid() == owner:
-            self.door.shutdown(socket.SHUT_WR)
+            self.requests.shutdown(socket.SHUT_WR)
             self.hub.wait()
 
-    def ask(self, fields: Dict[str, Any], blobs: Sequence[bytes] = ()) -> frames.Frame:
+    def ask(self, fields: dict[str, Any], blobs: Sequence[bytes] = ()) -> frames.Frame:
         ours, theirs = socket.socketpair()
         with ours:
             try:
                 with theirs:
                     passed = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [theirs.fileno()])
-                    self.door.sendmsg([b"."], [passed])
+                    self.requests.sendmsg([b"."], [passed])
                 ours.sendall(frames.encode(fields, blobs))
             except ConnectionError:
                 raise NoHub() from None

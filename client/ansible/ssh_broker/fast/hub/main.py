@@ -6,7 +6,7 @@ import os
 import socket
 from typing import Any, Coroutine, Dict, Iterable, Set
 
-from ..worker import frames
+from ...host.worker import frames
 from .host import Host
 
 PARENT_CHECK_SECONDS = 0.5

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Set
 
-from ..worker import frames
+from ...host.worker import frames
 
 READY = b"ssh-broker's worker is ready\n"
 # A request that is sent into a dead connection cannot be repeated, so after this much quiet the worker speaks first.

@@ -4,7 +4,7 @@ import contextlib
 import subprocess
 from typing import Any, Dict, List, Set
 
-from ..worker.frames import Frame
+from ...host.worker.frames import Frame
 from .session import Lost, NotBegun, NotStarted, Session
 
 # Well below sshd's usual ten sessions. Where it allows fewer, the daemon ends a worker to make room.

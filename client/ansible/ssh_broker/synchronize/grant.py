@@ -1,29 +1,34 @@
 """A grant from the daemon, held by a `broker grant` process. Secrets reach that only on its stdin."""
 import json
 import subprocess
-from typing import Any, Dict
+from typing import Any
 
-from .hosts import PREFIX, Unavailable
+from ..hosts import PREFIX, Unavailable
 
-
-class NoRule(Exception):
-    """The grant was wanted only if a rule covers the copy, and none does."""
+COMMAND = PREFIX / "bin/broker", "grant"
 
 
 class Refused(Exception):
-    """The task must fail: going on without the broker could give a password to the wrong host."""
+    """The task must fail, and try no other way: the target is suspect, or the task is mistyped."""
+
+
+def is_ruled(request: dict[str, Any]) -> bool:
+    """Whether a [[delegate]] rule covers the request's two hosts."""
+    question = json.dumps({**request, "asks_for_rule": True}).encode() + b"\n"
+    answer = subprocess.run(COMMAND, input=question, capture_output=True).stdout
+    return bool(json.loads(answer or "{}").get("is_ruled"))
 
 
 class Grant:
     """Use it in a `with`. client/commands/grant.cpp lists the request's fields."""
 
-    def __init__(self, request: Dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.placeholder = self.key = ""
 
     def __enter__(self) -> "Grant":
         self.process = subprocess.Popen(
-            [PREFIX / "bin/broker", "grant"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         )
         try:
             self.ask()
@@ -42,7 +47,7 @@ class Grant:
         self.process.stdin.flush()
         answer = json.loads(self.process.stdout.readline() or '{"outcome": "", "reason": "`broker grant` has died"}')
         if answer["outcome"] != "granted":
-            raise {"no rule": NoRule, "unavailable": Unavailable}.get(answer["outcome"], Refused)(answer["reason"])
+            raise (Unavailable if answer["outcome"] == "unavailable" else Refused)(answer["reason"])
         self.placeholder, self.key = answer["placeholder"], answer["key"]
 
     def end(self) -> str:

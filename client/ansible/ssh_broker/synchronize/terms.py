@@ -2,24 +2,23 @@
 import os
 import re
 import shlex
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Iterator, Optional
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from .hosts import Unavailable
-from .internals import Step
+from ..hosts import Unavailable
 
 SHORT_WITH_VALUE = "BefMT@"
 LONG_WITH_VALUE = re.compile(r"--(rsh|rsync-path|(ex|in)clude(-from)?|filter|suffix|out-format|remote-option|.*-dir)")
 CHANGES_ROUTE = re.compile(r"(^| )-[46ACTqvx]*[plJF]|(\b|-o)(?i:port|user|hostname|proxy\w+)[ =]")
 
 
-def as_list(value: Any) -> List[str]:
+def as_list(value: Any) -> list[str]:
     """As a module reads a parameter of type `list`."""
     return value.split(",") if isinstance(value, str) else [str(item) for item in value or []]
 
 
-def rsync_options(arguments: Dict[str, Any]) -> List[str]:
+def rsync_options(arguments: dict[str, Any]) -> list[str]:
     """The module joins them, and splits them again as a shell would."""
     try:
         return shlex.split(" ".join(as_list(arguments.get("rsync_opts"))))
@@ -27,7 +26,7 @@ def rsync_options(arguments: Dict[str, Any]) -> List[str]:
         return []  # the module fails on it, in its own words
 
 
-def parsed_options(arguments: Dict[str, Any]) -> Iterator[Tuple[str, str]]:
+def parsed_options(arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Each of rsync_opts with its value, if it is one whose value could pass for an option."""
     words = iter(rsync_options(arguments))
     for word in words:
@@ -42,13 +41,13 @@ def parsed_options(arguments: Dict[str, Any]) -> Iterator[Tuple[str, str]]:
                 yield "-" + letter, ""
 
 
-def last_value(arguments: Dict[str, Any], *names: str) -> Optional[str]:
+def last_value(arguments: dict[str, Any], *names: str) -> Optional[str]:
     """Nothing if rsync_opts has none of these options."""
     values = [value for name, value in parsed_options(arguments) if name in names]
     return values[-1] if values else None
 
 
-def own_remote_shell(arguments: Dict[str, Any]) -> Optional[str]:
+def own_remote_shell(arguments: dict[str, Any]) -> Optional[str]:
     return last_value(arguments, "-e", "--rsh")
 
 
@@ -56,21 +55,16 @@ def is_ssh(shell: str) -> bool:
     return os.path.basename(shell.strip().partition(" ")[0]) == "ssh"
 
 
-def hides_paths(arguments: Dict[str, Any]) -> bool:
+def hides_paths(arguments: dict[str, Any]) -> bool:
     return last_value(arguments, "-s", "--protect-args", "--secluded-args") is not None
 
 
-def remote_program(arguments: Dict[str, Any]) -> str:
+def remote_program(arguments: dict[str, Any]) -> str:
     return last_value(arguments, "--rsync-path") or str(arguments.get("rsync_path") or "rsync")
 
 
-def is_pull(arguments: Dict[str, Any]) -> bool:
+def is_pull(arguments: dict[str, Any]) -> bool:
     return bool(arguments.get("mode") == "pull")
-
-
-def calls_another_host(arguments: Dict[str, Any]) -> bool:
-    """Not so where a task is delegated to its own host."""
-    return ":" in str(arguments["src" if is_pull(arguments) else "dest"])
 
 
 def absolute(folder: str) -> str:
@@ -82,10 +76,10 @@ def absolute(folder: str) -> str:
     return "/".join(["$PWD", *known_parts])
 
 
-def terms(step: Step, arguments: Dict[str, Any]) -> Dict[str, Any]:
+def terms(task: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """`arguments` are the module's, where the action has put a host before the task's path."""
     remote = "src" if is_pull(arguments) else "dest"
-    path = str(step.task.args[remote])
+    path = str(task.args[remote])
     if path.startswith(":") or not str(arguments[remote]).endswith(":" + path):
         raise Unavailable(f"{path} is not a plain path on the target")
     shell = own_remote_shell(arguments)
@@ -95,7 +89,7 @@ def terms(step: Step, arguments: Dict[str, Any]) -> Dict[str, Any]:
     options += [f"--link-dest={absolute(folder)}" for folder in as_list(arguments.get("link_dest"))]
     options += ["--protect-args"] if hides_paths(arguments) else []
     options += ["--copy-links"] if boolean(arguments.get("copy_links"), strict=False) else []
-    options += ["--dry-run"] if step.task.check_mode else []
+    options += ["--dry-run"] if task.check_mode else []
     return {
         "pull": is_pull(arguments),
         "path": path,

@@ -1,0 +1,50 @@
+"""What the plugin tells broker-ssh about a task's calls, through the environment; see ansible_call.hpp."""
+import contextlib
+import functools
+import os
+import re
+from typing import Any, Callable, Iterator
+
+from . import compat
+
+FACT_MODULES = "setup", "gather_facts"
+QUEUE_LINE = re.compile(rb"^broker: (waiting for|got) a session on .*\n", re.MULTILINE)
+
+
+@contextlib.contextmanager
+def setting(variable: str, word: str) -> Iterator[None]:
+    before, os.environ[variable] = os.environ.get(variable, ""), word
+    try:
+        yield
+    finally:
+        os.environ[variable] = before
+
+
+without_shims = functools.partial(setting, "BROKER_ANSIBLE_PURPOSE", "without-shims")
+queueing = functools.partial(setting, "BROKER_ANSIBLE_QUEUE", "yes")
+
+
+def drop_queue_lines(stock: Callable[..., Any], *words: Any, **named: Any) -> tuple[int, bytes, bytes]:
+    """A `become` command that waits for a session says so on stderr, which `raw` would take for its own."""
+    status, output, errors = stock(*words, **named)
+    return status, output, QUEUE_LINE.sub(b"", errors)
+
+
+@contextlib.contextmanager
+def marking(action: compat.Action) -> Iterator[None]:
+    connection = action.connection
+    if not compat.is_ssh(connection):
+        os.environ.pop("BROKER_ANSIBLE_HOST", None)
+        yield
+        return
+    # With the address, since whatever the task starts inherits the variable, and may call another host.
+    os.environ["BROKER_ANSIBLE_HOST"] = f"{compat.address_of(connection)} {action.connected_name}"
+    compat.keep_password_pipe_open(connection)
+    with contextlib.ExitStack() as marks:
+        marks.enter_context(compat.wrapping(connection, "exec_command", drop_queue_lines))
+        if action.task.action.rpartition(".")[2] in FACT_MODULES:
+            marks.enter_context(without_shims())
+        elif not action.is_synchronize:
+            # A task's own PATH would hide the shims of a [[delegate]] rule.
+            marks.enter_context(compat.prefixing_path(connection, "${SSH_BROKER_SHIMS:+$SSH_BROKER_SHIMS:}"))
+        yield

@@ -1,0 +1,36 @@
+"""The plugin's one edge with Ansible. Nothing outside this folder uses a private name, or knows releases apart.
+
+| Private name                    | Needed for                               | File           |
+|---------------------------------|------------------------------------------|----------------|
+| an action's `_execute_module`   | carried copies, `--fast`                 | actions.py     |
+| an action's `_connection`       | carried copies                           | actions.py     |
+| an action's `_make_tmp_path`    | `--fast`                                 | actions.py     |
+| a connection's `_shell`         | carried copies, `--fast`, rules          | connections.py |
+| a connection's `_play_context`  | carried copies, `--fast`, `--inventory`  | connections.py |
+| the ssh plugin's `_build_command` | the same                               | connections.py |
+| `ModuleDepFinder`               | faster packing under `--fast`, from 2.21 | payloads.py    |
+| synchronize's `_local_rsync_password` and `_ssh_args` | carried copies     | posix.py       |
+
+Third-party action and connection plugins use the first five too. The guard on passwords needs none of them. Each is
+looked up only when it is used, so one that has gone costs only its own features.
+"""
+from .actions import Action, ModuleCall, Result, action_of, check_module_connection, wrap_actions
+from .connections import (
+    address_of, editing_assignments, is_plain_ssh, is_ssh, keep_password_pipe_open, login_password, prefixing_path,
+    replacing_piped_command, shell_of, ssh_options,
+)
+from .loading import RELEASE, restore_vars_plugins
+from .methods import wrapping
+from .mitogen import is_under_mitogen, leaving_mitogen, stock_connection
+from .own_host import OwnHost, has_chosen_pipelining, watch_connections
+from .payloads import find_archive, share_imports
+from .posix import PASSWORD_PARAMETER, inventory_password, ssh_args_parameter, without_password
+
+__all__ = [
+    "Action", "ModuleCall", "OwnHost", "PASSWORD_PARAMETER", "RELEASE", "Result", "action_of", "address_of",
+    "check_module_connection", "editing_assignments", "find_archive", "has_chosen_pipelining", "inventory_password",
+    "is_plain_ssh", "is_ssh", "is_under_mitogen", "keep_password_pipe_open", "leaving_mitogen", "login_password",
+    "prefixing_path", "replacing_piped_command", "restore_vars_plugins", "share_imports", "shell_of",
+    "ssh_args_parameter", "ssh_options", "stock_connection", "watch_connections", "without_password", "wrap_actions",
+    "wrapping",
+]

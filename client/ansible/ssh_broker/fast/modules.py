@@ -1,0 +1,100 @@
+"""Sends an action's modules to a worker. Ansible still packs each one, wraps it in become and reads its result."""
+import contextlib
+from typing import Any, Callable, ContextManager, Iterator, Optional
+
+from ansible import constants
+
+from .. import compat
+from ..features import FAST
+from ..hosts import program_of
+from .connection import Connection, NeedsOrdinaryWay, Outcome
+from .housekeeping import Housekeeping
+from .launch import Command, describe_launch, is_unprivileged, ssh_words, take_apart
+from .link import HubLink
+
+# Ansible's common code alone is more than this. What it pipes to find an interpreter is far less.
+SMALLEST_WRAPPER_BYTES = 32 << 10
+
+
+def using_workers(action: compat.Action, hub: HubLink) -> ContextManager[None]:
+    connection = action.connection
+    if not suits(connection):
+        return contextlib.nullcontext()
+    adopt(connection, hub, is_secret=bool(action.task.no_log or constants.DEFAULT_NO_LOG))
+    has_other_become = connection.become and (connection.become.name != "sudo" or connection.is_secret)
+    is_piping_off = not connection.get_option("pipelining") and compat.has_chosen_pipelining(action)
+    if action.is_synchronize or action.task.async_val or has_other_become or is_piping_off:
+        return contextlib.nullcontext()
+    # Where Ansible would have made a folder, a module must not make its own, in the become user's home.
+    needs_folder = not connection.get_option("pipelining") and not is_unprivileged(connection)
+    prepare = action.folder_maker() if needs_folder else lambda: None
+    return action.wrapping_modules(lambda call: run_module(call, connection, prepare))
+
+
+def suits(connection: Any) -> bool:
+    if not compat.is_plain_ssh(connection) or program_of(connection) != "broker":
+        return False
+    needs_openssh = connection.get_option("pkcs11_provider")
+    has_sh = compat.shell_of(connection).SHELL_FAMILY == "sh"
+    return has_sh and not needs_openssh and not constants.DEFAULT_KEEP_REMOTE_FILES
+
+
+def adopt(connection: Any, hub: HubLink, is_secret: bool) -> None:
+    """Again for each item of a loop, which may have other options."""
+    ssh = ssh_words(connection)
+    if not isinstance(connection, Connection):
+        housekeeping, stock = Housekeeping(compat.shell_of(connection)), type(connection)
+        connection.__class__ = type("Connection", (Connection, stock), {"__module__": stock.__module__})
+        connection.housekeeping = housekeeping
+    connection.hub, connection.ssh, connection.facts, connection.is_secret = hub, ssh, None, is_secret
+
+
+class Diversion:
+    """Has Ansible pipe one module, to the command that starts a worker. The worker is then sent the module instead."""
+
+    def __init__(self, connection: Any) -> None:
+        self.connection = connection
+        self.command: Optional[Command] = None
+
+    @contextlib.contextmanager
+    def in_place(self) -> Iterator[None]:
+        connection, pipelines = self.connection, self.connection.get_option("pipelining")
+        with compat.replacing_piped_command(connection, self.start_worker_instead):
+            with compat.wrapping(connection, "exec_command", self.exec_command):
+                connection.set_option("pipelining", True)
+                try:
+                    yield
+                finally:
+                    connection.set_option("pipelining", pipelines)
+
+    def start_worker_instead(self, command: str) -> str:
+        self.command = take_apart(command)
+        if not self.command:
+            raise NeedsOrdinaryWay()
+        return self.command.bootstrap
+
+    def exec_command(self, stock: Callable[..., Outcome], cmd: str, in_data: Any = None, **named: Any) -> Outcome:
+        is_wrapper = len(in_data or "") >= SMALLEST_WRAPPER_BYTES
+        if not in_data or not (self.command or is_wrapper):
+            return stock(cmd, in_data=in_data, **named)
+        launch, span = None, compat.find_archive(in_data)
+        with FAST.attempt():
+            if is_wrapper and not (self.command and span):
+                raise LookupError("it sends its modules in an unknown form")
+            launch = describe_launch(self.connection, self.connection.ssh, cmd)
+        if not (self.command and span and launch):
+            raise NeedsOrdinaryWay()
+        start, end = span
+        outcome: Outcome = self.connection.run_in_worker(
+            self.command, launch, [in_data[:start], in_data[start:end], in_data[end:]]
+        )
+        return outcome
+
+
+def run_module(call: compat.ModuleCall, connection: Any, prepare: Callable[[], None]) -> compat.Result:
+    prepare()
+    with contextlib.suppress(NeedsOrdinaryWay), contextlib.ExitStack() as diverted:
+        with FAST.attempt():
+            diverted.enter_context(Diversion(connection).in_place())
+        return call.execute()
+    return call.execute()

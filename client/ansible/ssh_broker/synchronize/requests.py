@@ -1,0 +1,68 @@
+"""Requests for a grant; client/commands/grant.cpp lists their fields. Each function here can raise Unavailable.
+
+Nothing about the target comes from the module's arguments, where the source's user and port may stand.
+"""
+import contextlib
+from typing import Any, Iterator
+
+from ansible.errors import AnsibleError
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from .. import compat
+from ..features import CARRIED_COPIES
+from ..hosts import Unavailable, describe, program_of
+from .terms import remote_program, terms
+
+
+@contextlib.contextmanager
+def asking_ansible() -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except AnsibleError as error:
+        raise Unavailable(str(error)) from error
+    except Exception as error:
+        CARRIED_COPIES.turn_off(f"{type(error).__name__}: {error}")
+        raise Unavailable(f"the plugin cannot do that with {compat.RELEASE} ({CARRIED_COPIES.obstacle})") from error
+
+
+@asking_ansible()
+def sudo_password(action: compat.Action, arguments: dict[str, Any]) -> str:
+    """The action writes `sudo` into rsync_path under become. A task's own gets the password only then too."""
+    if not remote_program(arguments).startswith("sudo "):
+        return ""
+    target = compat.OwnHost(action)
+    is_by_become = arguments.get("rsync_path") and not action.task.args.get("rsync_path")
+    has_become = action.task.become or boolean(target.variable("ansible_become"), strict=False)
+    return target.sudo_password() if is_by_become or has_become else ""
+
+
+@asking_ansible()
+def describe_target(action: compat.Action) -> dict[str, Any]:
+    name, target = action.variables["inventory_hostname"], compat.OwnHost(action)
+    connection = target.ssh_connection()
+    if connection is None:
+        raise Unavailable(f"Ansible reaches {name} by {target.connection_name()}, not by its own ssh plugin")
+    return describe(connection, name)
+
+
+@asking_ansible()
+def for_controller(action: compat.Action, arguments: dict[str, Any]) -> dict[str, Any]:
+    target = describe_target(action)
+    if action.task.args.get("dest_port"):
+        target["ssh"][:0] = ["-p", str(action.task.args["dest_port"])]
+    if boolean(arguments.get("verify_host"), strict=False):
+        target["ssh"][:0] = ["-o", "StrictHostKeyChecking=yes"]
+    return {**terms(action.task, arguments), "target": target, "sudo_password": sudo_password(action, arguments)}
+
+
+@asking_ansible()
+def for_source(action: compat.Action, arguments: dict[str, Any]) -> dict[str, Any]:
+    connection = compat.stock_connection(action)
+    source = describe(connection, action.connected_name)
+    if program_of(connection) != "broker":
+        raise Unavailable(f"the ssh_executable of {action.connected_name} is not broker-ssh")
+    user = connection.become and connection.become.get_option("become_user")
+    as_other_user = user not in (None, "root", connection.get_option("remote_user"))
+    return {**for_controller(action, arguments), "source": source, "as_other_user": as_other_user}

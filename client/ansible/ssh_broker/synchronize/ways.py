@@ -1,0 +1,130 @@
+"""Each of the ways in which one synchronize can run its module."""
+import contextlib
+import os
+import shlex
+import shutil
+from typing import Any, ContextManager, Iterator
+
+from ansible.errors import AnsibleConnectionFailure
+
+from .. import compat
+from ..calls import queueing, without_shims
+from ..compat import PASSWORD_PARAMETER, Result
+from ..features import warn
+from ..hosts import PREFIX, Unavailable
+from . import own_ssh, requests
+from .grant import Grant, is_ruled
+from .results import replace_in_command, with_broker_as_shell, without_sshpass
+from .terms import as_list, hides_paths, is_ssh, own_remote_shell
+
+
+class NoLogin(Exception):
+    """The source's own ssh did not get in, so the copy has not begun."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result
+
+
+class Copy:
+    """A way that cannot begin raises Unavailable or NoLogin. One that must end the task raises Refused."""
+
+    def __init__(self, action: compat.Action, call: compat.ModuleCall) -> None:
+        self.action, self.task, self.call, self.arguments = action, action.task, call, call.arguments
+        self.source, self.target = action.connected_name, action.variables["inventory_hostname"]
+
+    def is_ruled(self) -> bool:
+        try:
+            return is_ruled(requests.for_source(self.action, self.arguments))
+        except Unavailable:
+            return False
+
+    def within_source(self) -> Result:
+        return self.call.execute()
+
+    def direct(self) -> Result:
+        if self.arguments.get(PASSWORD_PARAMETER):
+            with without_shims(), self.sharing_one_login():
+                return self.call.execute()
+        return self.with_ssh_options(own_ssh.UNATTENDED)
+
+    def by_own_ssh(self, is_password_withheld: bool) -> Result:
+        with self.adding_environment(own_ssh.environment(is_password_withheld)):
+            result = self.with_ssh_options(f"{own_ssh.UNATTENDED} {own_ssh.MARKS_LOGIN}")
+        if own_ssh.never_logged_in(result):
+            raise NoLogin(result)
+        return own_ssh.without_mark(result)
+
+    def carried(self) -> Result:
+        with Grant(requests.for_source(self.action, self.arguments)) as grant, self.sharing_one_login():
+            try:
+                with compat.leaving_mitogen(self.action), self.launching(grant.placeholder):
+                    result = self.execute({**self.arguments, PASSWORD_PARAMETER: grant.key}, self.showing_paths())
+            except AnsibleConnectionFailure:
+                obstacle = grant.end()
+                if not obstacle:
+                    raise
+                raise Unavailable(f"{self.source} cannot take a carried copy: {obstacle}") from None
+        if result.get("failed"):
+            return with_broker_as_shell(without_sshpass(result))
+        return result if compat.inventory_password(self.action.variables) else without_sshpass(result)
+
+    def from_controller(self) -> Result:
+        """rsync finds the broker on PATH. Only a password for the target's sudo needs a grant."""
+        if self.action.module_connection.become or compat.is_under_mitogen(self.action):
+            return self.call.execute()
+        try:
+            if own_remote_shell(self.arguments) is None and requests.sudo_password(self.action, self.arguments):
+                request = requests.for_controller(self.action, self.arguments)
+                with Grant(request) as grant, self.launching("RSYNC_PROTECT_ARGS=0"):
+                    return self.execute_here([*self.showing_paths(), f"--rsync-path={grant.placeholder}"])
+        except Unavailable as reason:
+            warn(f"ssh-broker cannot give sudo on {self.target} its password: {reason}")
+        return self.execute_here([])
+
+    def execute(self, arguments: dict[str, Any], more_options: list[str]) -> Result:
+        """With further rsync options, which win over the task's and stay out of its result."""
+        quoted = [shlex.quote(option) for option in more_options]
+        result = self.call.execute({**arguments, "rsync_opts": as_list(arguments.get("rsync_opts")) + quoted})
+        return replace_in_command(result, "".join(" " + option for option in quoted))
+
+    def execute_here(self, more_options: list[str]) -> Result:
+        ours = str(PREFIX / "libexec/ssh-broker")
+        others = os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours)
+        with compat.prefixing_path(self.action.module_connection, shlex.quote(ours + os.pathsep), '"$PATH"'):
+            result = self.execute(self.arguments, more_options)
+        return replace_in_command(result, f"{ours}/ssh", shutil.which("ssh", path=others) or "ssh")
+
+    def with_ssh_options(self, added: str) -> Result:
+        shell = own_remote_shell(self.arguments)
+        with without_shims(), self.sharing_one_login():
+            if shell is not None and is_ssh(shell):
+                return self.execute(self.arguments, [f"--rsh={shell} {added}"])
+            parameter = compat.ssh_args_parameter()
+            options = " ".join(filter(None, [self.arguments.get(parameter), added]))
+            return replace_in_command(self.call.execute({**self.arguments, parameter: options}), f" {added}")
+
+    def launching(self, text: str) -> ContextManager[None]:
+        """Puts text for sh just before the module's interpreter."""
+        return compat.editing_assignments(self.action.module_connection, lambda assignments: f"{assignments} {text}")
+
+    @contextlib.contextmanager
+    def adding_environment(self, variables: dict[str, str]) -> Iterator[None]:
+        """The task's own variables win."""
+        own = self.task.environment
+        self.task.environment = [variables, *(own if isinstance(own, list) else [own])]
+        try:
+            yield
+        finally:
+            self.task.environment = own
+
+    def sharing_one_login(self) -> ContextManager[None]:
+        """Calls to a full source wait for a session, unless the wait would count against the task's timeout."""
+        if self.task.timeout:
+            return contextlib.nullcontext()
+        self.action.clean_up_inside(queueing)
+        return queueing()
+
+    def showing_paths(self) -> list[str]:
+        """The daemon must see rsync's arguments. It quotes the path itself."""
+        return ["--no-protect-args"] if hides_paths(self.arguments) else []
