@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ssh-broker VERSION 0.1.0 LANGUAGES C CXX)
+project(ssh-broker VERSION 0.2.0 LANGUAGES C CXX)
 
 include(packaging/cmake/Options.cmake)
 

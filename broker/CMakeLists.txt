@@ -1,7 +1,10 @@
 # The shell scripts that run on a delegation source, as string constants.
 set(scripts "")
-foreach(name relay remote_copy remote_copy_shim rsync shim_host ssh sshpass task_run task_sshpass)
-    set(path "${CMAKE_CURRENT_SOURCE_DIR}/delegation/scripts/${name}.sh")
+foreach(script rules/scripts/copy_run rules/scripts/copy_sshpass rules/scripts/relay rules/scripts/rsync
+               rules/scripts/shim_shell rules/scripts/ssh rules/scripts/sshpass transport/scripts/remote_copy
+               transport/scripts/remote_copy_shim)
+    cmake_path(GET script FILENAME name)
+    set(path "${CMAKE_CURRENT_SOURCE_DIR}/delegation/${script}.sh")
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(READ "${path}" text)
     string(APPEND scripts "constexpr const char* ${name} = R\"script(${text})script\";\n")
@@ -13,8 +16,8 @@ add_library(broker_core STATIC
     auth/agent_reply.cpp auth/key_file.cpp
     crypto/crypto.cpp crypto/hybrid_key.cpp crypto/pem_key.cpp crypto/secret.cpp
     daemon/listener.cpp daemon/own_program.cpp
-    delegation/rsync_command.cpp delegation/rsync_permit.cpp delegation/shell_words.cpp delegation/shim_request.cpp
-    delegation/shim_set.cpp delegation/ssh_call.cpp delegation/sudo_dialogue.cpp
+    delegation/rsync/rsync_command.cpp delegation/rsync/shell_words.cpp delegation/rsync/ssh_call.cpp
+    delegation/rules/shim_set.cpp delegation/transport/shim_request.cpp
     forward/socks.cpp
     hostkeys/certificate.cpp hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/key_update.cpp
     hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp hostkeys/known_hosts_file.cpp hostkeys/public_key.cpp
@@ -22,8 +25,8 @@ add_library(broker_core STATIC
     libssh2/hybrid_exchange.cpp libssh2/private_key.cpp libssh2/server_opening.cpp libssh2/signature.cpp
     libssh2/transport.cpp
     log/event_log.cpp log/log.cpp
-    pool/activity.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp pool/session_limits.cpp
-    pool/spares.cpp
+    pool/activity.cpp pool/connection_state.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp
+    pool/session_limits.cpp pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
 target_link_libraries(broker_core PUBLIC proto OpenSSL::Crypto Threads::Threads PRIVATE kem ssh2 spdlog toml)
@@ -37,13 +40,15 @@ add_library(broker_async STATIC
     caller/caller.cpp
     connect/host_trust.cpp connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
     daemon/daemon.cpp daemon/dispatcher.cpp daemon/restart_losses.cpp daemon/succession.cpp
-    delegation/command_grant.cpp delegation/delegator.cpp delegation/remote_copy.cpp delegation/remote_shell.cpp
-    delegation/shim_host.cpp delegation/task_grant.cpp delegation/transfer.cpp delegation/transfer_target.cpp
+    delegation/delegator.cpp delegation/grants/copy_grant.cpp delegation/grants/rule_targets.cpp
+    delegation/rules/command_grant.cpp delegation/rules/shim_shell.cpp
+    delegation/transport/remote_copy.cpp delegation/transport/remote_shell.cpp delegation/transport/sudo_dialogue.cpp
+    delegation/transport/transfer.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp
-    pool/route_restart.cpp pool/route_status.cpp
-    session/control.cpp session/relay.cpp session/run.cpp
+    pool/route_login.cpp pool/route_restart.cpp pool/route_status.cpp
+    session/control.cpp session/relay.cpp session/run.cpp session/watch.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core boost)
 target_include_directories(broker_core SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")

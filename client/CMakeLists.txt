@@ -1,17 +1,18 @@
 add_library(client_core STATIC
+    ansible_support/ansible_run.cpp ansible_support/calls.cpp ansible_support/grant.cpp ansible_support/inventory.cpp
+    ansible_support/inventory_host.cpp ansible_support/inventory_login.cpp ansible_support/plugin_check.cpp
+    ansible_support/queue_lines.cpp ansible_support/rsync_opts.cpp ansible_support/setup.cpp
     commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
-    commands/grant.cpp commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
+    commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
     commands/sftp.cpp commands/ssh.cpp commands/status.cpp
-    config/algorithms.cpp config/ansible_call.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp
+    config/algorithms.cpp config/canonical.cpp config/command_line.cpp config/destination.cpp
     config/dump.cpp config/forward_spec.cpp config/forwards.cpp config/keywords.cpp config/local_network.cpp
-    config/mosh.cpp config/options.cpp config/reader.cpp config/rsync_arguments.cpp config/security.cpp
+    config/mosh.cpp config/options.cpp config/reader.cpp config/rsync_syntax.cpp config/security.cpp
     config/tokens.cpp config/tool_settings.cpp config/values.cpp
-    inventory/ansible_run.cpp inventory/inventory.cpp inventory/inventory_host.cpp inventory/inventory_login.cpp
-    inventory/plugin_check.cpp
     link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
     link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/master.cpp mux/protocol.cpp mux/session.cpp
-    session/queue_lines.cpp session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
+    session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
     system/io.cpp system/process.cpp system/user.cpp
     transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/file_stream.cpp

@@ -1,3 +1,4 @@
+#include "client/ansible_support/plugin_commands.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/mux/helper.hpp"
 #include "client/system/io.hpp"
@@ -33,6 +34,7 @@ constexpr auto commands = std::to_array<Command>({
     {"rsync", rsync_main, proto::failure_status,
      "stand in for rsync, and copy between two hosts; also broker-rsync"},
     {"grant", grant_main, 1, ""},
+    {"read-rsync-opts", read_rsync_opts_main, 1, ""},
     {"askpass", askpass_main, 1, ""},
     {"control-path", control_path_main, 1, ""},
 });

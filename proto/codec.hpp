@@ -4,10 +4,15 @@
 
 #include <tuple>
 
-/// Turns any struct with a `fields` function into bytes and back. A struct carries its length, so a reader
-/// skips fields that it does not know and keeps its defaults for those that are missing: add fields at the
-/// end only, and old and new programs still understand each other.
+/// Turns any struct with a `fields` function into bytes and back.
 namespace proto {
+
+/// What a reader makes of a struct that ends before its last field.
+enum class Missing : std::uint8_t {
+    is_malformed,
+    keeps_default, ///< for a stored format, which an earlier release wrote before that field was added
+};
+
 namespace detail {
 
 template <class T, template <class...> class Template>
@@ -21,7 +26,7 @@ constexpr std::size_t max_list_length = 65536;
 template <class T>
 void put(Writer& out, const T& value);
 template <class T>
-void get(Reader& in, T& value);
+void get(Reader& in, T& value, Missing missing);
 
 } // namespace detail
 
@@ -35,11 +40,15 @@ std::string encode(const T& message) {
 }
 
 template <class T>
-T decode(std::string_view bytes) {
+T decode(std::string_view bytes, Missing missing = Missing::is_malformed) {
     T message;
     Reader in(bytes);
-    std::apply([&](auto&... field) { ((in.done() ? void() : detail::get(in, field)), ...); },
-               T::fields(message));
+    const auto read = [&](auto& field) {
+        if (!in.done() || missing == Missing::is_malformed) {
+            detail::get(in, field, missing);
+        }
+    };
+    std::apply([&](auto&... field) { (read(field), ...); }, T::fields(message));
     return message;
 }
 
@@ -73,7 +82,7 @@ void detail::put(Writer& out, const T& value) {
 }
 
 template <class T>
-void detail::get(Reader& in, T& value) {
+void detail::get(Reader& in, T& value, Missing missing) {
     if constexpr (std::is_enum_v<T> || std::is_same_v<T, bool>) {
         value = static_cast<T>(in.u8());
     } else if constexpr (std::is_same_v<T, std::uint64_t>) {
@@ -87,7 +96,7 @@ void detail::get(Reader& in, T& value) {
     } else if constexpr (is_a<T, std::optional>) {
         value.reset();
         if (in.boolean()) {
-            get(in, value.emplace(typename T::value_type{}));
+            get(in, value.emplace(typename T::value_type{}), missing);
         }
     } else if constexpr (is_a<T, std::vector>) {
         const std::size_t length = in.u32();
@@ -95,10 +104,10 @@ void detail::get(Reader& in, T& value) {
             fail(Cause::malformed, "a list of ", length, " items is over the limit of ", max_list_length);
         }
         for (value.clear(); value.size() < length;) {
-            get(in, value.emplace_back());
+            get(in, value.emplace_back(), missing);
         }
     } else {
-        value = decode<T>(in.string());
+        value = decode<T>(in.string(), missing);
     }
 }
 

@@ -4,13 +4,13 @@
 
 namespace proto {
 
-/// Raised only when an older daemon would misread a request. See docs/protocol.md.
-constexpr std::uint32_t protocol_version = 1;
+/// Client and daemon must have the same. A release that changes any message raises it.
+constexpr std::uint32_t protocol_version = 2;
 
 constexpr std::size_t frame_header_bytes = 5;
 constexpr std::size_t max_frame_bytes = 4 << 20;
 
-/// The numbers are the wire protocol. Frames of an unknown type are skipped.
+/// The numbers are the wire protocol.
 enum class FrameType : std::uint8_t {
     // Openings
     hello = 1,
@@ -24,11 +24,9 @@ enum class FrameType : std::uint8_t {
     stop = 15,
     reload = 16,
     fallback = 17,
-    attach = 18,
     relay_prompt = 19,
     rule_query = 20,
     grant = 21,
-    guarded = 22, ///< its payload is another request's whole frame
     restart = 23,
     // From the client, during a request
     input = 30,
@@ -52,21 +50,13 @@ enum class FrameType : std::uint8_t {
     local_operation = 59,
     // The daemon's final frame
     done = 70,
-    failed = 71,
+    refused = 71,
     status = 72,
+    failed = 73,
     // From a daemon to its successor
     saved_route = 80,
     secret = 81,
 };
-
-/// Whether this release's client knows the type.
-constexpr bool is_known(FrameType type) {
-    const auto within = [type](FrameType first, FrameType last) { return type >= first && type <= last; };
-    return within(FrameType::hello, FrameType::welcome) || within(FrameType::run, FrameType::restart) ||
-           within(FrameType::input, FrameType::local_result) ||
-           within(FrameType::notice, FrameType::local_operation) ||
-           within(FrameType::done, FrameType::status);
-}
 
 /// A view into the buffer that it was found in.
 struct Frame {

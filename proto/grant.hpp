@@ -3,7 +3,7 @@
 #include "proto/frame.hpp"
 #include "proto/target.hpp"
 
-/// The messages by which one Ansible task has its rsync carried. docs/protocol.md gives their order.
+/// The messages by which a program has one rsync carried. docs/protocol.md gives their order.
 namespace proto {
 
 /// Asks whether a `[[delegate]]` rule lets the source reach the target.
@@ -29,14 +29,15 @@ struct GrantRequest {
     std::optional<Target> source; ///< none if rsync runs on the controller
     Target target;
     Direction direction = Direction::push;
-    std::string path;               ///< on the target
-    std::string program;            ///< likewise, such as `sudo -u root rsync`
-    Strings options;                ///< the task's own, which vouch for what reaches outside the path
-    bool has_sudo_password = false; ///< the daemon then asks for it
-    bool as_other_user = false;     ///< rsync runs on the source as neither root nor the login user
+    std::string path;    ///< on the target
+    std::string program; ///< likewise, such as `sudo -u root rsync`
+    Strings options;     ///< all of rsync's, which fix those that the source may send
+    /// What the user calls sudo's password there. If it is set, the daemon asks for that password.
+    std::string sudo_password_name;
+    bool as_other_user = false; ///< rsync runs on the source as neither root nor the login user
     static auto fields(auto& self) {
         return std::tie(self.source, self.target, self.direction, self.path, self.program, self.options,
-                        self.has_sudo_password, self.as_other_user);
+                        self.sudo_password_name, self.as_other_user);
     }
 };
 

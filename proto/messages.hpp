@@ -1,29 +1,10 @@
 #pragma once
 
-#include "proto/frame.hpp"
+#include "proto/lasting.hpp"
 #include "proto/target.hpp"
 
 /// The messages between client and daemon. docs/protocol.md gives their order.
 namespace proto {
-
-struct Hello {
-    static constexpr FrameType type = FrameType::hello;
-    std::uint32_t version = protocol_version;
-    std::uint32_t verbosity = 0; ///< how many `-v`
-    static auto fields(auto& self) { return std::tie(self.version, self.verbosity); }
-};
-
-/// Sent before the daemon acts on a request. Until it arrives, the client may safely start over.
-struct Welcome {
-    static constexpr FrameType type = FrameType::welcome;
-    std::uint32_t version = protocol_version; ///< the daemon serves clients up to this one
-    std::string release;
-    std::uint32_t pid = 0;     ///< which the socket cannot tell, if systemd made it
-    bool knows_guards = false; ///< it serves FrameType::guarded
-    static auto fields(auto& self) {
-        return std::tie(self.version, self.release, self.pid, self.knows_guards);
-    }
-};
 
 struct WindowSize {
     static constexpr FrameType type = FrameType::resize;
@@ -71,25 +52,19 @@ struct Forwards {
     std::uint32_t socket_umask = 0177;
     /// Where a remote_dynamic forward may connect. Host `*` and port 0 stand for any.
     std::vector<Socket> permitted;
-
-    [[nodiscard]] bool needs_guard() const {
-        return std::ranges::count(list, Forward::Kind::remote_dynamic, &Forward::kind) > 0;
-    }
     static auto fields(auto& self) {
         return std::tie(self.list, self.must_succeed, self.replace_sockets, self.socket_umask,
                         self.permitted);
     }
 };
 
-/// What `broker rsync` lets the source do: send once, to this path on this host.
+/// What `broker rsync` lets the source do: send once, to this path on this host. The Run's command is the
+/// arguments of the source's rsync, quoted for sh.
 struct RemoteCopy {
-    /// How the Run's command begins. The daemon puts its own remote shell in the place of this one.
-    static constexpr std::string_view command_prefix = "rsync --rsh=ssh";
-
     Target target;
     std::string path;
     std::string rsync_path; ///< the program on the receiving host
-    Strings arguments;      ///< the user's own, which vouch for other paths that the source names
+    Strings arguments;      ///< the user's own, which fix the options that the source may send
     static auto fields(auto& self) {
         return std::tie(self.target, self.path, self.rsync_path, self.arguments);
     }
@@ -97,8 +72,6 @@ struct RemoteCopy {
 
 struct Run {
     static constexpr FrameType type = FrameType::run;
-    /// Is in every command that Ansible runs under `become`.
-    static constexpr std::string_view become_marker = "echo BECOME-SUCCESS-";
     enum class Kind : std::uint8_t { command, shell, subsystem, tunnel, nothing };
     Target target;
     Kind kind = Kind::command;
@@ -119,11 +92,16 @@ struct Run {
     /// its input when it wants the slot or the connection back.
     std::string held_as;
     bool reports_queue = false; ///< with Notice::Level::queued
+    /// Where in the command a part begins that runs in sh with a fresh environment, as under sudo. Text that
+    /// needs no quotes may be put there.
+    std::optional<std::uint32_t> inner_shell_at;
+    /// If set, the command fails with this once its terminal has stood at an ssh prompt for some seconds.
+    std::string stall_error;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
                         self.is_master, self.without_agent, self.needs_address, self.held_as,
-                        self.reports_queue);
+                        self.reports_queue, self.inner_shell_at, self.stall_error);
     }
 };
 
@@ -165,18 +143,6 @@ struct Logout {
     static auto fields(auto& self) { return std::tie(self.hosts); }
 };
 
-struct Stop {
-    static constexpr FrameType type = FrameType::stop;
-    bool force = false;
-    static auto fields(auto& self) { return std::tie(self.force); }
-};
-
-struct Restart {
-    static constexpr FrameType type = FrameType::restart;
-    bool force = false;
-    static auto fields(auto& self) { return std::tie(self.force); }
-};
-
 struct Reload {
     static constexpr FrameType type = FrameType::reload;
 };
@@ -187,14 +153,6 @@ struct Fallback {
     std::string destination;
     std::string reason;
     static auto fields(auto& self) { return std::tie(self.destination, self.reason); }
-};
-
-/// The lifeline of a ControlPath helper from the first release: the daemon closes it when it exits, or on
-/// `-O exit`. Later helpers hold no socket.
-struct Attach {
-    static constexpr FrameType type = FrameType::attach;
-    std::string control_path;
-    static auto fields(auto& self) { return std::tie(self.control_path); }
 };
 
 struct Prompt {
@@ -263,7 +221,15 @@ struct LocalResult {
 };
 
 /// The part of reaching a host that a debug notice announces.
-enum class Step : std::uint8_t { none, connecting, running_proxy, handshake, host_key, methods, reusing };
+enum class LoginStage : std::uint8_t {
+    none,
+    connecting,
+    running_proxy,
+    handshake,
+    host_key,
+    methods,
+    reusing
+};
 
 struct Notice {
     static constexpr FrameType type = FrameType::notice;
@@ -271,8 +237,8 @@ struct Notice {
     enum class Level : std::uint8_t { error, info, banner, debug, queued };
     Level level = Level::info;
     std::string text;
-    Step step = Step::none;
-    static auto fields(auto& self) { return std::tie(self.level, self.text, self.step); }
+    LoginStage stage = LoginStage::none;
+    static auto fields(auto& self) { return std::tie(self.level, self.text, self.stage); }
 };
 
 /// The command is on its way: from here on nothing is retried or left to OpenSSH, and stdin may be read.
@@ -297,8 +263,7 @@ struct Consumed {
     static auto fields(auto& self) { return std::tie(self.bytes); }
 };
 
-// The `done` frame carries one of the next seven, by the request. They share one layout, a number and a text,
-// so some have a field that only keeps its place.
+// The `done` frame carries one of these, by the request.
 
 struct Exited {
     static constexpr FrameType type = FrameType::done;
@@ -308,20 +273,16 @@ struct Exited {
 
 struct LoggedIn {
     static constexpr FrameType type = FrameType::done;
-    std::uint32_t reserved = 0;
     std::string methods;
     bool was_held = false;
     std::optional<std::chrono::seconds> expires;
-    static auto fields(auto& self) {
-        return std::tie(self.reserved, self.methods, self.was_held, self.expires);
-    }
+    static auto fields(auto& self) { return std::tie(self.methods, self.was_held, self.expires); }
 };
 
 struct ControlDone {
     static constexpr FrameType type = FrameType::done;
-    std::uint32_t reserved = 0;
     std::string output; ///< what ssh prints
-    static auto fields(auto& self) { return std::tie(self.reserved, self.output); }
+    static auto fields(auto& self) { return std::tie(self.output); }
 };
 
 struct LoggedOut {
@@ -330,70 +291,22 @@ struct LoggedOut {
     static auto fields(auto& self) { return std::tie(self.routes); }
 };
 
-struct Stopping {
-    static constexpr FrameType type = FrameType::done;
-    std::uint32_t other_clients = 0;
-    static auto fields(auto& self) { return std::tie(self.other_clients); }
-};
-
-struct Restarted {
-    static constexpr FrameType type = FrameType::done;
-    std::uint32_t other_clients = 0; ///< which stay with the old daemon
-    std::string exe;
-    std::uint32_t pid = 0;
-    std::string release;
-    std::uint32_t logins = 0;
-    Strings lost;      ///< the routes that a person must log in to again
-    Strings connected; ///< those that the successor logs in to again by itself
-    static auto fields(auto& self) {
-        return std::tie(self.other_clients, self.exe, self.pid, self.release, self.logins, self.lost,
-                        self.connected);
-    }
-};
-
 struct Reloaded {
     static constexpr FrameType type = FrameType::done;
-    std::uint32_t reserved = 0;
     std::string path;
-    static auto fields(auto& self) { return std::tie(self.reserved, self.path); }
+    static auto fields(auto& self) { return std::tie(self.path); }
 };
 
 struct Failed {
     static constexpr FrameType type = FrameType::failed;
     Cause cause = Cause::other;
-    std::string text;   ///< the whole line
-    std::string reason; ///< without the hint's words; empty from the first release
+    std::string reason;
     Hint hint;
 
-    static Failed of(const Failure& failure) {
-        return {failure.cause(), failure.what(), failure.reason(), failure.hint()};
-    }
-    [[nodiscard]] Failure failure() const { return {cause, reason.empty() ? text : reason, hint}; }
-    static auto fields(auto& self) { return std::tie(self.cause, self.text, self.reason, self.hint); }
+    static Failed of(const Failure& failure) { return {failure.cause(), failure.reason(), failure.hint()}; }
+    [[nodiscard]] Failure failure() const { return {cause, reason, hint}; }
+    static auto fields(auto& self) { return std::tie(self.cause, self.reason, self.hint); }
 };
-
-/// A request that an older daemon must refuse, rather than serve without a field that narrows security or
-/// changes the result.
-template <class Request>
-std::string to_request_frame(const Request& request) {
-    bool needs_guard = false;
-    if constexpr (requires { request.target; }) {
-        needs_guard = request.target.needs_guard();
-    }
-    if constexpr (requires { request.expires; }) {
-        needs_guard = needs_guard || request.expires;
-    }
-    if constexpr (requires { request.forwards; }) {
-        needs_guard = needs_guard || request.forwards.needs_guard();
-    }
-    if constexpr (requires { request.remote_copy; }) {
-        needs_guard =
-            needs_guard || request.without_agent || request.needs_address || !request.held_as.empty();
-        needs_guard = needs_guard || (request.remote_copy && request.remote_copy->target.needs_guard());
-    }
-    const std::string frame = to_frame(request);
-    return needs_guard ? frame_header(FrameType::guarded, frame.size()) + frame : frame;
-}
 
 /// How much input a client may send before its first Credit.
 constexpr std::size_t initial_credit_bytes = 1 << 20;

@@ -17,7 +17,7 @@ enum class ConnectionPhase : std::uint8_t { connecting, logging_in, ready, silen
 /// As the wire and the JSON spell it.
 std::string name_of(ConnectionPhase state);
 
-/// What a channel waits for. The numbers are part of the wire protocol.
+/// What a channel waits for.
 enum class Wait : std::uint8_t {
     nothing,
     command,
@@ -72,7 +72,7 @@ struct ConnectionStatus {
     std::vector<ChannelStatus> channels;
     std::string key_exchange;
     std::optional<std::chrono::seconds> expires;
-    std::optional<bool> remembers_password; ///< or passphrase; the first release does not say
+    bool remembers_password = false; ///< or passphrase
 
     [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
@@ -127,8 +127,8 @@ struct Status {
     std::vector<UnmatchedRule> unmatched_rules;
     /// Routes that hold a secret and no connection. Only what belongs to the route is filled in.
     std::vector<ConnectionStatus> remembered;
-    /// Whether `exe` is no longer the file that it started from. The first release does not say.
-    std::optional<bool> was_replaced;
+    /// Whether `exe` is no longer the file that it started from.
+    bool was_replaced = false;
     static auto fields(auto& self) {
         return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
                         self.queued, self.prompts, self.fallbacks, self.failures, self.unmatched_rules,

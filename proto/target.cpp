@@ -18,12 +18,6 @@ std::string LoginOptions::command_for(const Address& account) const {
     return join(words, " ");
 }
 
-bool Host::needs_guard() const {
-    return proxy_passes_socket || !trust.revoked_files.empty() || !trust.command.empty() ||
-           rekey_limit.bytes != 0 || rekey_limit.interval.count() != 0 ||
-           authentication.host_binding == HostBinding::always;
-}
-
 std::string Target::route_key() const {
     Writer key;
     for (const Host& jump : jumps) {

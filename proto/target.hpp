@@ -4,6 +4,9 @@
 
 /// Everything about reaching a host that depends on the caller. The client resolves it from flags and
 /// ssh_config, with absolute paths, so the daemon never consults its own environment.
+///
+/// A Target is also part of what a daemon hands to its successor, which is a stored format. So add fields
+/// here only at the end of a struct, and change none.
 namespace proto {
 
 enum class Family : std::uint8_t { any, ipv4, ipv6 };
@@ -70,7 +73,7 @@ enum class HostBinding : std::uint8_t { if_offered, never, always };
 
 struct Authentication {
     Strings methods;         ///< enabled, in order of preference
-    Strings openssh_methods; ///< enabled, but the first release had to leave them to OpenSSH
+    Strings openssh_methods; ///< enabled, and perhaps only OpenSSH can use them
     Strings key_algorithms;
     std::uint32_t password_prompts = 3;
     bool batch_mode = false;
@@ -102,7 +105,7 @@ struct Trust {
     bool skip_localhost = false;
     bool dns_allowed = false;
     std::uint32_t min_rsa_bits = 1024;
-    /// CASignatureAlgorithms. None from the first release, which left certificates to OpenSSH.
+    /// CASignatureAlgorithms. With none, no authority is trusted.
     std::optional<Strings> authority_algorithms;
     Strings revoked_files;
     /// KnownHostsCommand, in words. `%H`, `%I`, `%K`, `%f`, `%t` and `%%` are left to expand.
@@ -173,9 +176,6 @@ struct Host {
     RekeyLimit rekey_limit;
     bool proxy_passes_socket = false; ///< ProxyUseFdpass
 
-    /// Whether it has a field that the first release's daemon must not overlook.
-    [[nodiscard]] bool needs_guard() const;
-
     [[nodiscard]] std::string login_command() const {
         return login_options.command_for({endpoint.user, name, endpoint.port});
     }
@@ -194,16 +194,12 @@ struct Target {
     bool reuse = true;
     Strings environment;   ///< for a ProxyCommand
     std::string directory; ///< for that, or a KnownHostsCommand
-    /// Ansible's name for the host. It is for people, and no setting or rule matches it.
+    /// The host's name in the caller's inventory. It is for people, and no setting or rule matches it.
     std::string inventory_name;
     /// While the route's queue moves, this caller waits in it rather than cause another login.
     bool prefers_to_queue = false;
     /// `-S none`: the caller counts on its ProxyCommand having run, and may read what that wrote.
     bool wants_proxy_errors = false;
-
-    [[nodiscard]] bool needs_guard() const {
-        return host.needs_guard() || std::ranges::any_of(jumps, &Host::needs_guard);
-    }
 
     /// Equal for two targets exactly when they take the same route.
     [[nodiscard]] std::string route_key() const;

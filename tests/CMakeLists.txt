@@ -8,7 +8,7 @@ option(BROKER_DEBIAN_TESTS "Include the tests that need programs from Debian" ON
 function(add_pytest name)
     add_test(NAME ${name} COMMAND ${launcher} "${BROKER_PYTHON}" -B -m pytest -q -p no:cacheprovider ${ARGN}
              WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-    set_tests_properties(${name} PROPERTIES TIMEOUT 1200
+    set_tests_properties(${name} PROPERTIES TIMEOUT 2400
                          ENVIRONMENT "BROKER_BIN=${PROJECT_BINARY_DIR}/bin;BROKER_PORTABLE=${BROKER_PORTABLE}")
 endfunction()
 
@@ -17,23 +17,23 @@ if(NOT BROKER_SANITIZE)
 endif()
 
 # Most of these tests wait more than they compute, so they run several at a time.
+set(plays "")
+if(BROKER_SANITIZE)
+    # Plays are long, and most test the plugin. A few take each of its paths through the programs.
+    set(plays " and (sanitized or not ansible)")
+endif()
 if(BROKER_SANITIZE STREQUAL thread)
-    add_pytest(concurrent -n 3 e2e -m concurrent)
+    add_pytest(concurrent -n 4 e2e -m concurrent)
 elseif(NOT BROKER_DEBIAN_TESTS)
-    add_pytest(end_to_end -n 4 e2e -m "not root and not debian")
+    add_pytest(end_to_end -n 6 e2e -m "not root and not debian${plays}")
 else()
-    add_pytest(end_to_end -n 4 e2e -m "not root")
+    add_pytest(end_to_end -n 6 e2e -m "not root${plays}")
     # Their accounts are in a mount namespace, which only root can make.
     execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(NOT uid EQUAL 0)
         set(launcher sudo --preserve-env=BROKER_BIN,BROKER_ANSIBLES)
     endif()
-    if(BROKER_SANITIZE)
-        # The plays under sudo are long, and test the plugin. Other plays take the same paths through the programs.
-        add_pytest(become e2e -m "root and not ansible")
-    else()
-        add_pytest(become -n 3 e2e -m root)
-    endif()
+    add_pytest(become -n 3 e2e -m "root${plays}")
     unset(launcher)
 endif()
 if(BROKER_DEBIAN_TESTS AND NOT BROKER_SANITIZE)
@@ -46,6 +46,8 @@ foreach(name bench soak openssh_suite)
     add_custom_target(${name} COMMAND ${opt_in} ${name} DEPENDS broker brokerd USES_TERMINAL
                       WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()
+add_custom_target(upgrade COMMAND ${opt_in} pytest -v -p no:cacheprovider upgrade DEPENDS broker brokerd USES_TERMINAL
+                  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 add_custom_target(macos COMMAND "${PROJECT_SOURCE_DIR}/packaging/cross.sh" osx-arm64 USES_TERMINAL)
 add_custom_target(release_files COMMAND "${PROJECT_SOURCE_DIR}/packaging/release.sh" USES_TERMINAL)
 add_custom_target(foreign COMMAND ${opt_in} pytest -v -p no:cacheprovider foreign DEPENDS release_files

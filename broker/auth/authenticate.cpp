@@ -11,16 +11,16 @@ using Outcome = Userauth::Outcome;
 
 constexpr int max_factors = 8;
 
-struct Step {
+struct Attempt {
     std::string method;
     PasswordSource source;
 };
 
 /// What worked before goes first, so that a reconnect leaves no failed attempts in the server's log.
-/// A stored password serves even a caller that has turned passwords off, as Ansible does without one.
-std::vector<Step> plan(const proto::Authentication& caller, bool keys_only) {
-    std::vector<Step> steps{{"password", PasswordSource::remembered},
-                            {"keyboard-interactive", PasswordSource::remembered}};
+/// A stored password serves even a caller that has turned passwords off, as a tool that has none may.
+std::vector<Attempt> plan(const proto::Authentication& caller, bool keys_only) {
+    std::vector<Attempt> attempts{{"password", PasswordSource::remembered},
+                                  {"keyboard-interactive", PasswordSource::remembered}};
     proto::Strings methods = caller.methods;
     if (caller.kerberos.enabled) {
         methods.insert(methods.begin() +
@@ -28,23 +28,25 @@ std::vector<Step> plan(const proto::Authentication& caller, bool keys_only) {
                        "gssapi-with-mic");
     }
     for (const auto& method : methods) {
-        steps.push_back({method, PasswordSource::person});
+        attempts.push_back({method, PasswordSource::person});
     }
-    steps.push_back({"password", PasswordSource::command});
-    steps.push_back({"keyboard-interactive", PasswordSource::command});
-    std::erase_if(steps, [&](const Step& step) { return keys_only && step.method != "publickey"; });
-    return steps;
+    attempts.push_back({"password", PasswordSource::command});
+    attempts.push_back({"keyboard-interactive", PasswordSource::command});
+    std::erase_if(attempts,
+                  [&](const Attempt& attempt) { return keys_only && attempt.method != "publickey"; });
+    return attempts;
 }
 
-Task<Outcome> take(const Step& step, KerberosLogin& kerberos, KeyLogin& keys, PasswordLogin& passwords) {
-    if (step.method == "gssapi-with-mic") {
+Task<Outcome> take(const Attempt& attempt, KerberosLogin& kerberos, KeyLogin& keys,
+                   PasswordLogin& passwords) {
+    if (attempt.method == "gssapi-with-mic") {
         return kerberos.attempt();
     }
-    if (step.method == "publickey") {
+    if (attempt.method == "publickey") {
         return keys.attempt();
     }
-    return step.method == "password" ? passwords.attempt_password(step.source)
-                                     : passwords.attempt_interactive(step.source);
+    return attempt.method == "password" ? passwords.attempt_password(attempt.source)
+                                        : passwords.attempt_interactive(attempt.source);
 }
 
 [[noreturn]] void deny(const Userauth& userauth, const KeyLogin& keys, const PasswordLogin& passwords,
@@ -93,20 +95,21 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     if (!context.remember_password) {
         context.secrets.forget_passwords();
     }
-    const std::vector<Step> steps = plan(caller, context.keys_only);
+    const std::vector<Attempt> attempts = plan(caller, context.keys_only);
     proto::Strings passed;
     while (outcome != Outcome::success) {
-        userauth.prompter().report(proto::Step::methods, "Authentications that can continue: ",
+        userauth.prompter().report(proto::LoginStage::methods, "Authentications that can continue: ",
                                    proto::join(userauth.methods(), ","));
         // ssh-copy-id asks whether its key works, and a stored password must not answer for it.
         supply.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
         outcome = Outcome::failure;
-        for (auto step = steps.begin(); step != steps.end() && outcome == Outcome::failure; ++step) {
-            if (userauth.offers(step->method)) {
-                outcome = co_await take(*step, kerberos, keys, passwords);
+        for (auto attempt = attempts.begin(); attempt != attempts.end() && outcome == Outcome::failure;
+             ++attempt) {
+            if (userauth.offers(attempt->method)) {
+                outcome = co_await take(*attempt, kerberos, keys, passwords);
             }
             if (outcome != Outcome::failure) {
-                passed.push_back(step->method);
+                passed.push_back(attempt->method);
             }
         }
         if (outcome == Outcome::failure || passed.size() > max_factors) {

@@ -21,13 +21,13 @@ public:
 
     template <class... Parts>
     void debug(const Parts&... parts) {
-        report(proto::Step::none, parts...);
+        report(proto::LoginStage::none, parts...);
     }
 
     /// A debug notice that `broker doctor` can place.
     template <class... Parts>
-    void report(proto::Step step, const Parts&... parts) {
-        notify({proto::Notice::Level::debug, proto::cat(parts...), step});
+    void report(proto::LoginStage stage, const Parts&... parts) {
+        notify({proto::Notice::Level::debug, proto::cat(parts...), stage});
     }
 };
 

@@ -94,11 +94,11 @@ Task<> LoginAttempt::start_connection() {
     Connection::Ends ends;
     request_.on_reaching(true);
     if (is_direct()) {
-        prompter_.report(proto::Step::connecting, "Connecting to ", destination().text());
+        prompter_.report(proto::LoginStage::connecting, "Connecting to ", destination().text());
         ends.input = co_await dial();
         address_ = peer_of(ends.input.get()).host;
     } else if (request_.target.jumps.empty()) {
-        prompter_.report(proto::Step::running_proxy, "Executing proxy command: exec ",
+        prompter_.report(proto::LoginStage::running_proxy, "Executing proxy command: exec ",
                          host_.endpoint.proxy_command);
         ends = co_await run_proxy();
     } else {
@@ -209,7 +209,7 @@ HostKeyCheck::Verdict LoginAttempt::verify_unattended(HostKeyCheck::Verdict verd
 
 Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
     const std::string& key = connection_->negotiated().host_key;
-    prompter_.report(proto::Step::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
+    prompter_.report(proto::LoginStage::host_key, "Server host key: ", key_type(key), ' ', fingerprint(key));
     // Read afresh: another route to this server may have recorded it meanwhile.
     co_await preload_known_hosts(host_, services_.known_hosts);
     HostKeyCheck check(host_, services_.known_hosts);
@@ -243,7 +243,7 @@ Task<LoginResult> LoginAttempt::run() {
     co_await reach();
     const AtExit answered([this] { server_.login_slots.note_progress(); });
     const Negotiated& agreed = connection_->negotiated();
-    prompter_.report(proto::Step::handshake, "Remote version ", agreed.server_version, ", kex ",
+    prompter_.report(proto::LoginStage::handshake, "Remote version ", agreed.server_version, ", kex ",
                      agreed.key_exchange, ", cipher ", agreed.ciphers.front());
     const auto verdict = co_await verify();
 

@@ -5,6 +5,7 @@
 #include "broker/daemon/succession.hpp"
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
+#include "broker/pool/route_restart.hpp"
 #include "proto/base/locations.hpp"
 
 #include <csignal>
@@ -21,7 +22,7 @@ constexpr Duration grace_for_last_clients = 5s;
 Task<std::vector<SavedRoute>> save_routes(const Pool& pool, proto::Restarted& done) {
     std::vector<SavedRoute> routes;
     const std::function<void(Route&)> save = [&](Route& route) {
-        auto saved = route.save();
+        auto saved = save_route(route);
         if (!saved) {
             return;
         }
@@ -98,11 +99,12 @@ Task<> Daemon::accept_clients(int listener) {
 void Daemon::stop(const std::string& reason, bool force) {
     if (!std::exchange(stopping_, true)) {
         log::info("stopping: ", reason);
+        listen_while_finishing();
     }
     forced_ = forced_ || force;
     serves_last_clients_ = false;
     // A client that was not yet welcomed sees the socket close, and starts a new daemon.
-    listener_.give_up_name();
+    listener_.remove_name();
     acceptor_.cancel();
     stop_requested_.notify();
     dispatcher_.changed().notify();
@@ -168,16 +170,22 @@ void Daemon::fail_to_restart(const proto::Failure& failure) const {
     proto::fail("the new daemon did not start, so the old one carries on: ", failure.what());
 }
 
-/// `logout`, `stop` and `-O exit` must still reach this daemon, so it takes a socket of its own.
 void Daemon::step_aside(std::uint32_t successor) {
     listener_.close();
     stop(proto::cat("succeeded by pid ", successor), false);
     serves_last_clients_ = true;
+}
+
+/// `logout`, `stop` and `-O exit` must still reach this daemon, so it takes a socket of its own.
+void Daemon::listen_while_finishing() {
+    if (dispatcher_.clients() == 0 || listener_.vanished()) {
+        return;
+    }
     try {
-        side_listener_.emplace(proto::cat(proto::predecessor_prefix(proto::socket_path()), ::getpid()));
+        side_listener_.emplace(proto::cat(proto::finishing_prefix(proto::socket_path()), ::getpid()));
         side_acceptor_ = Job(executors_.first(), accept_clients(side_listener_->fd()));
     } catch (const proto::Failure& failure) {
-        log::warning("only `broker stop --force` reaches this daemon now: ", failure.what());
+        log::warning("only a signal reaches this daemon now: ", failure.what());
     }
 }
 
@@ -185,13 +193,18 @@ void Daemon::step_aside(std::uint32_t successor) {
 Task<> Daemon::serve_last_clients() {
     const Time grace_ends = Clock::now() + grace_for_last_clients;
     bool is_needed = true;
-    const std::function<void(Route&)> look = [&](const Route& route) {
-        is_needed = is_needed || route.may_need_login();
+    bool has_said_so = false;
+    const std::function<void(Route&)> look = [&](Route& route) {
+        is_needed = is_needed || may_need_login(route);
     };
     while (dispatcher_.clients() > 0 && serves_last_clients_ && is_needed) {
         co_await dispatcher_.changed().wait(Clock::now() + 1s);
-        is_needed = Clock::now() < grace_ends;
+        const bool is_in_grace = Clock::now() < grace_ends;
+        is_needed = is_in_grace;
         co_await visit_routes(pool_.routes(), look);
+        if (is_needed && !is_in_grace && !std::exchange(has_said_so, true)) {
+            log::info("keeping the logins, as a command from before the restart may still need one");
+        }
     }
 }
 

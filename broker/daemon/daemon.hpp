@@ -24,13 +24,14 @@ private:
     Task<proto::Restarted> hand_over(bool force);
     [[noreturn]] void fail_to_restart(const proto::Failure& failure) const;
     void step_aside(std::uint32_t successor);
+    void listen_while_finishing();
     Task<> serve_last_clients();
 
     const OwnProgram program_;
     ExecutorPool executors_;
     Pool pool_;
     Listener listener_;
-    std::optional<Listener> side_listener_; ///< once it has a successor
+    std::optional<Listener> side_listener_; ///< once it is finishing
     Dispatcher dispatcher_;
     std::size_t max_clients_;
     Time last_needed_ = Clock::now();

@@ -1,7 +1,7 @@
 #include "broker/daemon/dispatcher.hpp"
 
 #include "broker/log/log.hpp"
-#include "broker/pool/descriptors.hpp"
+#include "broker/pool/route_status.hpp"
 #include "broker/session/control.hpp"
 #include "broker/session/run.hpp"
 #include "proto/base/locations.hpp"
@@ -28,6 +28,12 @@ Task<std::optional<proto::Frame>> next_frame(Stream& stream, Time deadline) {
             proto::fail("it sent no request");
         }
     }
+}
+
+proto::Refused refusal_of_other_version() {
+    return {proto::Cause::needs_openssh, "the running daemon is brokerd " BROKER_RELEASE
+                                         ", and this client is of another release; use the "
+                                         "same one for both"};
 }
 
 template <class Message>
@@ -116,19 +122,20 @@ Task<> Dispatcher::receive(proto::Fd socket) {
         }
         const auto hello = decode<proto::Hello>(opening->payload);
         stream.consume(opening->size());
-        stream.write(to_frame(proto::Welcome{
-            .release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid()), .knows_guards = true}));
+        stream.write(to_frame(
+            proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
         stream.flush();
-        // A newer client learns our version from the welcome, and goes to a daemon of its own. One that gave
-        // up waiting has reported a failure, which must stay true.
-        if (hello.version > proto::protocol_version || stream.hung_up()) {
+        // A client that gave up waiting has reported a failure, which must stay true.
+        if (stream.hung_up()) {
             co_return;
         }
-        auto message = co_await next_frame(stream, deadline);
-        if (message && message->type == FrameType::guarded) {
-            message = proto::peek_frame(message->payload);
-        }
+        const auto message = co_await next_frame(stream, deadline);
         if (!message) {
+            co_return;
+        }
+        if (hello.version != proto::protocol_version && !proto::is_lasting(message->type)) {
+            stream.write(to_frame(refusal_of_other_version()));
+            stream.flush();
             co_return;
         }
         request.identity.verbosity = hello.verbosity;
@@ -155,8 +162,9 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
 Task<> Dispatcher::dispatch(Request& request) {
     if (request.type == FrameType::run) {
         auto message = decode<proto::Run>(request.payload);
-        if (const auto task = delegator_.tasks().named_in(message); task && task->is_local()) {
-            message.target = task->target.acquisition.target;
+        if (const auto copy_grant = delegator_.copy_grants().named_in(message);
+            copy_grant && copy_grant->is_local()) {
+            message.target = copy_grant->target.acquisition.target;
         }
         const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
             return run(std::move(caller), route, delegator_, what);
@@ -171,7 +179,8 @@ Task<> Dispatcher::dispatch(Request& request) {
     } else if (request.type == FrameType::grant) {
         const auto message = decode<proto::GrantRequest>(request.payload);
         request.logs_failure = true;
-        co_await serve_on_route(request, message, std::bind_front(&TaskGrants::serve, &delegator_.tasks()));
+        co_await serve_on_route(request, message,
+                                std::bind_front(&CopyGrants::serve, &delegator_.copy_grants()));
     } else if (request.type == FrameType::control) {
         const auto message = decode<proto::Control>(request.payload);
         if (message.verb == proto::Control::Verb::exit) {
@@ -180,14 +189,6 @@ Task<> Dispatcher::dispatch(Request& request) {
         }
         co_await serve_on_route(request, message, control);
     } else {
-        const bool is_helper = request.type == FrameType::attach;
-        request.control_path = is_helper ? decode<proto::Attach>(request.payload).control_path : "";
-        if (is_helper && helpers_ >= descriptor_limit() / 8) {
-            proto::fail("too many ControlPath helpers of an older release are attached");
-        }
-        helpers_ += is_helper ? 1 : 0;
-        changed().notify();
-        const AtExit leave([&] { helpers_ -= is_helper ? 1 : 0; });
         const Service service = [&](std::shared_ptr<Caller> caller) {
             return serve_here(request, std::move(caller));
         };
@@ -262,9 +263,8 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         orders_.stop(decode<proto::Stop>(request.payload).force);
         co_return to_frame(proto::Stopping{static_cast<std::uint32_t>(clients() - 1)});
     case FrameType::restart: {
-        proto::Restarted done = co_await orders_.restart(decode<proto::Restart>(request.payload).force);
-        done.other_clients = static_cast<std::uint32_t>(clients() - 1);
-        co_return to_frame(done);
+        const auto message = decode<proto::Restart>(request.payload);
+        co_return co_await restart(message);
     }
     case FrameType::reload: reload(); co_return to_frame(proto::Reloaded{.path = proto::settings_path()});
     case FrameType::fallback: {
@@ -272,15 +272,19 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
         events_.fallback({note.destination, caller->pid(), note.reason});
         break;
     }
-    case FrameType::attach:
-        while (true) {
-            co_await caller->changed().wait();
-        }
-    default:
-        proto::fail("this daemon, ", BROKER_RELEASE,
-                    ", does not know that request; `broker restart` makes way for a newer one");
+    default: proto::fail(proto::Cause::malformed, "that is not a request");
     }
     co_return proto::frame_header(FrameType::done, 0);
+}
+
+Task<std::string> Dispatcher::restart(proto::Restart message) {
+    try {
+        proto::Restarted done = co_await orders_.restart(message.force);
+        done.other_clients = static_cast<std::uint32_t>(clients() - 1);
+        co_return to_frame(done);
+    } catch (const proto::Failure& failure) {
+        co_return to_frame(proto::Refused{failure.cause(), failure.what()});
+    }
 }
 
 void Dispatcher::reload() {
@@ -291,8 +295,8 @@ void Dispatcher::reload() {
 Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
     proto::Status status{static_cast<std::uint32_t>(::getpid()), program_.path(), BROKER_RELEASE,
                          age_of(started_)};
-    const std::function<void(Route&)> describe = [&](const Route& route) {
-        route.describe(status, query.commands);
+    const std::function<void(Route&)> describe = [&](Route& route) {
+        describe_route(route, status, query.commands);
     };
     co_await visit_routes(pool_.routes(), describe);
     status.was_replaced = program_.was_replaced();

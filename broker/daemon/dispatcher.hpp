@@ -20,8 +20,7 @@ public:
 
     void admit(proto::Fd socket);
 
-    /// Clients that want something, which ControlPath helpers do not.
-    [[nodiscard]] std::size_t clients() const { return requests_.size() - helpers_; }
+    [[nodiscard]] std::size_t clients() const { return requests_.size(); }
 
     /// Notified whenever a client has left.
     Condition& changed() { return requests_.changed(); }
@@ -41,6 +40,7 @@ private:
     Task<> serve_on_route(Request& request, const Message& message, Serve serve);
 
     Task<std::string> serve_here(const Request& request, std::shared_ptr<Caller> caller);
+    Task<std::string> restart(proto::Restart message);
     Task<proto::Status> status(proto::StatusQuery query);
     Task<proto::LoggedOut> logout(proto::Logout message);
     Task<proto::Answer> relay_prompt(proto::RelayPrompt message);
@@ -53,7 +53,6 @@ private:
     EventLog events_;
     Delegator delegator_{pool_, events_};
     const Time started_ = Clock::now();
-    std::size_t helpers_ = 0;
     std::list<Request*> with_control_path_;
     JobSet requests_;
 };

@@ -63,17 +63,6 @@ bool Listener::vanished() const {
                                             : now.st_ino != file_.st_ino || now.st_dev != file_.st_dev;
 }
 
-void Listener::give_up_name() {
-    if (!lock_) {
-        const int creation = vanished() ? 0 : O_CREAT;
-        lock_ = proto::Fd(
-            ::open(proto::lock_path(path_).c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC | creation, 0600));
-        const struct flock shared{.l_type = F_RDLCK};
-        ::fcntl(lock_.get(), F_SETLK, &shared);
-    }
-    remove_name();
-}
-
 void Listener::remove_name() const {
     if (socket_ && !is_systemds_ && !vanished()) {
         ::unlink(path_.c_str());

@@ -22,11 +22,9 @@ public:
     /// Its name is gone or is another's, so nobody can reach this daemon any more.
     [[nodiscard]] bool vanished() const;
 
-    /// Frees the name for the next daemon, and leaves a lock by which `broker stop --force` can still find
-    /// us.
-    void give_up_name();
+    /// Frees the name for the next daemon.
     void remove_name() const;
-    /// After this, give_up_name() leaves the name to whoever else has the socket.
+    /// After this, remove_name() leaves the name to whoever else has the socket.
     void close() { socket_.close(); }
 
 private:
@@ -34,7 +32,6 @@ private:
 
     std::string path_;
     proto::Fd socket_;
-    proto::Fd lock_;
     struct stat file_{};
     bool is_systemds_ = false;
 };

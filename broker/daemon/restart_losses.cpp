@@ -1,5 +1,7 @@
 #include "broker/daemon/restart_losses.hpp"
 
+#include "broker/pool/route_restart.hpp"
+
 #include <set>
 
 namespace broker {
@@ -7,8 +9,8 @@ namespace broker {
 Task<proto::Strings> check_restart_losses(const Pool& pool, bool force) {
     std::vector<RestartOutlook> routes;
     std::set<std::string> repeatable;
-    const std::function<void(Route&)> collect = [&](const Route& route) {
-        if (const RestartOutlook& outlook = routes.emplace_back(route.restart_outlook());
+    const std::function<void(Route&)> collect = [&](Route& route) {
+        if (const RestartOutlook& outlook = routes.emplace_back(restart_outlook(route));
             outlook.can_log_in_alone) {
             repeatable.insert(outlook.route_key);
         }

@@ -110,9 +110,6 @@ Task<> Successor::fail_with_complaint() {
         co_await changed_.wait(deadline);
     }
     const std::string_view said = proto::trim(complaints_->input());
-    if (said.starts_with("usage: brokerd")) {
-        proto::fail("it is of a release that cannot take over");
-    }
     proto::fail(said.empty() ? "it ended without a word" : said.substr(0, said.find('\n')));
 }
 
@@ -134,7 +131,7 @@ std::vector<SavedRoute> Predecessor::receive_routes() {
             return routes;
         }
         if (type == FrameType::saved_route) {
-            routes.push_back(proto::decode<SavedRoute>(payload));
+            routes.push_back(proto::decode<SavedRoute>(payload, proto::Missing::keeps_default));
         } else if (type == FrameType::secret && !routes.empty()) {
             routes.back().secrets.emplace_back(payload);
         }

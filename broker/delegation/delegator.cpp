@@ -1,6 +1,6 @@
 #include "broker/delegation/delegator.hpp"
 
-#include "broker/delegation/remote_copy.hpp"
+#include "broker/delegation/transport/remote_copy.hpp"
 
 namespace broker {
 namespace {
@@ -9,7 +9,7 @@ constexpr int max_setup_attempts = 3;
 
 std::optional<std::string> known_obstacle(const Route& source) {
     for (const auto& pooled : source.connections()) {
-        if (const auto& obstacle = pooled->attached<ShimHost::Obstacle>(); Clock::now() < obstacle.until) {
+        if (const auto& obstacle = pooled->attached<ShimShell::Obstacle>(); Clock::now() < obstacle.until) {
             return obstacle.reason;
         }
     }
@@ -18,28 +18,28 @@ std::optional<std::string> known_obstacle(const Route& source) {
 
 } // namespace
 
-std::shared_ptr<TaskGrant> Delegator::task_for(const proto::Run& request) const {
-    const auto task = tasks_.named_in(request);
-    return task && task->is_for(request.target) ? task : nullptr;
+std::shared_ptr<CopyGrant> Delegator::copy_grant_for(const proto::Run& request) const {
+    const auto copy_grant = copy_grants_.named_in(request);
+    return copy_grant && copy_grant->is_for(request.target) ? copy_grant : nullptr;
 }
 
 bool Delegator::needs_shims(const proto::Run& request) const {
     const bool is_ruled = request.kind == proto::Run::Kind::command && !request.without_shims &&
                           !pool_.settings()->rules_from(request.target.host).empty();
-    return is_ruled || task_for(request);
+    return is_ruled || copy_grant_for(request);
 }
 
 /// Without shims, an rsync that a rule covers would take the source's own ssh, which may know another host by
 /// that name. So a command that plainly runs one fails, and any other goes ahead.
 void Delegator::report(const Caller& caller, const proto::Run& request, const std::string& obstacle) {
     const std::string source = request.target.host.endpoint.address().text();
-    const auto task = task_for(request);
-    if (task) {
-        task->note_obstacle(obstacle);
+    const auto copy_grant = copy_grant_for(request);
+    if (copy_grant) {
+        copy_grant->note_obstacle(obstacle);
     }
     const bool runs_rsync =
         proto::contains(request.command, "rsync") && !proto::contains(request.command, "--server");
-    if (task || runs_rsync) {
+    if (copy_grant || runs_rsync) {
         proto::fail("no delegation from ", source, ": ", obstacle);
     }
     events_.failure({source, caller.pid(), "no delegation from here: " + obstacle});
@@ -49,17 +49,18 @@ void Delegator::report(const Caller& caller, const proto::Run& request, const st
 Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<CommandGrant::State> state,
                                                 const proto::Run& request) {
     GrantedSession granted;
-    granted.session = co_await open_delegating_session(*state->source, state->acquisition);
-    std::optional<ShimHost::Obstacle> obstacle;
+    granted.session =
+        co_await open_delegating_session(*state->source, state->acquisition, ShimShell::sessions_per_command);
+    std::optional<ShimShell::Obstacle> obstacle;
     if (granted.session.lease->may_forward()) {
         obstacle = co_await state->shims.start();
     } else {
         obstacle = {"its host key has changed", Time()};
     }
     if (obstacle) {
-        // Only a forced command is remembered for a task, whose shims have needs of their own.
-        if (!state->task || obstacle->until == never) {
-            granted.session.lease->pooled().attached<ShimHost::Obstacle>() = *obstacle;
+        // Only a forced command is remembered for a CopyGrant, whose shims have needs of their own.
+        if (!state->copy_grant || obstacle->until == never) {
+            granted.session.lease->pooled().attached<ShimShell::Obstacle>() = *obstacle;
         }
         report(*state->caller, request, obstacle->reason);
     } else {
@@ -69,18 +70,14 @@ Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<CommandGrant::St
 }
 
 Task<GrantedSession> Delegator::open_session(std::shared_ptr<Caller> caller, Route& source,
-                                             const proto::Run& request) {
-    const AcquireRequest acquisition{.target = request.target,
-                                     .prompter = caller,
-                                     .pid = caller->pid(),
-                                     .reports_queue = request.reports_queue};
-    const auto task = task_for(request);
+                                             AcquireRequest acquisition, const proto::Run& request) {
+    const auto copy_grant = copy_grant_for(request);
     std::optional<std::string> obstacle = known_obstacle(source);
     // A shortage of slots can pass, once the route has learnt its limits and admits fewer such commands.
     for (int attempt = 1; !obstacle; ++attempt) {
         try {
             const std::shared_ptr<CommandGrant::State> state(new CommandGrant::State{
-                pool_, events_, caller, source.shared_from_this(), acquisition, request.attended, task,
+                pool_, events_, caller, source.shared_from_this(), acquisition, request.attended, copy_grant,
                 pool_.settings()->rules_from(request.target.host)});
             GrantedSession granted = co_await open_with_shims(state, request);
             granted.session.lease->pooled().check_not_dismissed();
@@ -104,8 +101,9 @@ Task<GrantedSession> Delegator::open_session(std::shared_ptr<Caller> caller, Rou
 }
 
 Task<std::uint32_t> Delegator::run_remote_copy(std::shared_ptr<Caller> caller, Route& source,
-                                               const proto::Run& request) {
-    return broker::run_remote_copy(std::move(caller), source, pool_, events_, request);
+                                               AcquireRequest acquisition, const proto::Run& request) {
+    return broker::run_remote_copy(std::move(caller), source, std::move(acquisition), pool_, events_,
+                                   request);
 }
 
 } // namespace broker

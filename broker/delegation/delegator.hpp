@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/delegation/command_grant.hpp"
+#include "broker/delegation/rules/command_grant.hpp"
 
 namespace broker {
 
@@ -10,35 +10,35 @@ struct GrantedSession {
     std::unique_ptr<CommandGrant> grant;
 };
 
-/// The way in to copies between two hosts: by an Ansible task's grant, by broker.toml's rules, and for
+/// The way in to copies between two hosts: by a grant for one copy, by broker.toml's rules, and for
 /// `broker rsync`. Usable from any executor; each call runs on its source's.
 class Delegator {
 public:
     Delegator(Pool& pool, EventLog& events) : pool_(pool), events_(events) {}
 
-    TaskGrants& tasks() { return tasks_; }
+    CopyGrants& copy_grants() { return copy_grants_; }
 
-    /// Whether it is a command that a task's grant names, or one on a host that a rule names as a source.
+    /// Whether it is a command that a CopyGrant names, or one on a host that a rule names as a source.
     [[nodiscard]] bool needs_shims(const proto::Run& request) const;
 
     /// Opens the session for such a command. If the source cannot hold the shims, a command that
     /// plainly needs them fails, and any other gets no grant.
     Task<GrantedSession> open_session(std::shared_ptr<Caller> caller, Route& source,
-                                      const proto::Run& request);
+                                      AcquireRequest acquisition, const proto::Run& request);
 
     /// Serves `broker rsync`, and gives its exit status.
     Task<std::uint32_t> run_remote_copy(std::shared_ptr<Caller> caller, Route& source,
-                                        const proto::Run& request);
+                                        AcquireRequest acquisition, const proto::Run& request);
 
 private:
-    [[nodiscard]] std::shared_ptr<TaskGrant> task_for(const proto::Run& request) const;
+    [[nodiscard]] std::shared_ptr<CopyGrant> copy_grant_for(const proto::Run& request) const;
     void report(const Caller& caller, const proto::Run& request, const std::string& obstacle);
     Task<GrantedSession> open_with_shims(std::shared_ptr<CommandGrant::State> state,
                                          const proto::Run& request);
 
     Pool& pool_;
     EventLog& events_;
-    TaskGrants tasks_;
+    CopyGrants copy_grants_;
 };
 
 } // namespace broker

@@ -5,7 +5,7 @@
 namespace broker {
 namespace {
 
-using Step = SocksOpening::Step;
+using Progress = SocksOpening::Progress;
 
 constexpr std::uint8_t connect_command = 1;
 constexpr std::size_t max_opening_bytes = 1024;
@@ -57,18 +57,18 @@ proto::Socket read_version_5(proto::Reader& in) {
 
 } // namespace
 
-Step SocksOpening::feed(std::string_view input) {
+Progress SocksOpening::feed(std::string_view input) {
     proto::Reader in(input);
-    Step step;
+    Progress progress;
     try {
         const std::uint8_t version = in.u8();
         if (version == 4 && !greeted_) {
-            step.destination = read_version_4(in);
+            progress.destination = read_version_4(in);
         } else if (version == 5 && greeted_) {
-            step.destination = read_version_5(in);
+            progress.destination = read_version_5(in);
         } else if (version == 5 && proto::has(in.take(in.u8()), '\0')) {
             greeted_ = true;
-            step.reply = std::string("\5\0", 2);
+            progress.reply = std::string("\5\0", 2);
         } else {
             proto::fail("not a SOCKS request without authentication");
         }
@@ -78,8 +78,8 @@ Step SocksOpening::feed(std::string_view input) {
         }
         throw;
     }
-    step.consumed = input.size() - in.rest().size();
-    return step;
+    progress.consumed = input.size() - in.rest().size();
+    return progress;
 }
 
 std::string SocksOpening::verdict(bool connected) const {

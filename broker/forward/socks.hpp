@@ -7,14 +7,14 @@ namespace broker {
 /// The server's side of a SOCKS 4, 4a or 5 opening, without I/O. It takes CONNECT with no authentication.
 class SocksOpening {
 public:
-    struct Step {
+    struct Progress {
         std::size_t consumed = 0; ///< 0 if more input is needed
         std::string reply;
         std::optional<proto::Socket> destination;
     };
 
     /// Fails on anything else.
-    Step feed(std::string_view input);
+    Progress feed(std::string_view input);
 
     /// The last reply, once it is known whether the destination was reached.
     [[nodiscard]] std::string verdict(bool connected) const;

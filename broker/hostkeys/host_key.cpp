@@ -246,16 +246,14 @@ HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::str
 HostKeyCheck::Verdict HostKeyCheck::judge_plain(const std::string& key, const std::string& address) const {
     const auto& trust = host_.trust;
     Verdict verdict = look_up(key, address);
-    const bool has_unchecked_authority = has_authority() && !trust.authority_algorithms;
     const bool lax = trust.strictness == Strictness::no;
     if (verdict.status == HostKeyStatus::known) {
         verdict.action = HostKeyAction::accept;
     } else if (verdict.status == HostKeyStatus::revoked) {
         verdict.action = HostKeyAction::refuse;
-    } else if (has_unchecked_authority || (trust.dns_allowed && !lax)) {
+    } else if (trust.dns_allowed && !lax) {
         verdict.action = HostKeyAction::leave_to_openssh;
-        verdict.complaint =
-            cat(has_unchecked_authority ? "@cert-authority" : "VerifyHostKeyDNS", " covers ", name_);
+        verdict.complaint = cat("VerifyHostKeyDNS covers ", name_);
     } else if (verdict.status == HostKeyStatus::changed) {
         verdict.action = lax ? HostKeyAction::accept_with_suspicion : HostKeyAction::refuse;
     } else {

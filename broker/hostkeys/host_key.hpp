@@ -14,7 +14,7 @@ enum class HostKeyAction : std::uint8_t {
     accept_with_suspicion, ///< changed, under StrictHostKeyChecking=no: keys only, and no forwarding
     ask,
     refuse,
-    leave_to_openssh, ///< DNS may vouch for it, or an authority that an older client did not ask us to check
+    leave_to_openssh, ///< DNS may vouch for it
 };
 
 /// What one caller's known_hosts files say about a server, and what that caller's policy makes of it.

@@ -34,15 +34,10 @@ bool has_principal(const proto::Kerberos& caller, const std::string& principal, 
 
 bool allows(const proto::Host& caller, const Negotiated& agreed) {
     const proto::Algorithms& allowed = caller.algorithms;
-    // The first release's client cannot name a hybrid, which has all the strength of the curve that it does
-    // name.
-    const bool is_first_release = !caller.trust.authority_algorithms;
-    const bool strengthens_curve = is_first_release && proto::contains(agreed.key_exchange, "x25519-") &&
-                                   proto::has(allowed.key_exchanges, "curve25519-sha256");
     // Its trust then goes by the key inside the certificate.
     const bool allows_host_key = proto::has(allowed.host_keys, agreed.host_key_algorithm) ||
                                  proto::has(allowed.host_keys, plain_algorithm(agreed.host_key_algorithm));
-    return (proto::has(allowed.key_exchanges, agreed.key_exchange) || strengthens_curve) && allows_host_key &&
+    return proto::has(allowed.key_exchanges, agreed.key_exchange) && allows_host_key &&
            all_in(agreed.ciphers, allowed.ciphers) && all_in(agreed.macs, allowed.macs);
 }
 

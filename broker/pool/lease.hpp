@@ -1,23 +1,16 @@
 #pragma once
 
 #include "broker/pool/pooled_connection.hpp"
-#include "broker/pool/scheduler.hpp"
 
 namespace broker {
 
-/// A caller's place on a connection, which stays open while one is held. It keeps the route's scheduler
-/// informed, and lives on the route's executor.
+/// A caller's place on a connection, which stays open while one is held. It lives on the route's executor,
+/// and can outlive the route.
 class Lease {
 public:
-    /// A lease can outlive its route, so it shares what it needs of it.
-    struct Owner {
-        std::shared_ptr<Scheduler> scheduler;
-        std::function<void()> wake;
-    };
-
-    /// `id` is from the scheduler.
-    Lease(Owner owner, std::shared_ptr<PooledConnection> pooled, Id id, proto::Keepalive keepalive,
-          bool may_forward);
+    /// `id` is from the connection's state.
+    Lease(std::function<void()> wake_route, std::shared_ptr<PooledConnection> pooled, Id id,
+          proto::Keepalive keepalive, bool may_forward);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -38,7 +31,7 @@ public:
     [[nodiscard]] std::shared_ptr<Lease> for_tunnel() const;
 
     /// Says whether it serves other sessions, and so will not end by itself.
-    void set_persistent(bool persistent);
+    void set_serving(bool serving);
 
     /// For a held session. The callback comes at most once, when it should end.
     void offer_to_yield(std::function<void()> on_reclaim);
@@ -49,15 +42,17 @@ public:
     /// Its caller did not log in for it.
     bool was_held = false;
 
-    void wake_route() const { owner_.wake(); }
+    void wake_route() const { wake_route_(); }
 
 private:
-    Owner owner_;
+    [[nodiscard]] LeaseState& state() const { return pooled_->state().leases.at(id_); }
+    void enter(LeaseState::Phase phase);
+
+    std::function<void()> wake_route_;
     std::shared_ptr<PooledConnection> pooled_;
     Id id_;
     std::list<ConnectionUser>::iterator user_;
     bool may_forward_;
-    bool persistent_ = false;
 };
 
 } // namespace broker

@@ -96,9 +96,10 @@ LeasedChannel take_session(const std::shared_ptr<Lease>& lease, const proto::Str
 }
 
 /// Finds out whether the server allows fewer sessions than usual, by asking for that many.
-Task<> measure_session_limit(Route& route, PooledConnection& pooled) {
+Task<> measure_session_limit(PooledConnection& pooled) {
     Multiplexer& channels = pooled.connection().channels();
-    if (route.scheduler().knows_session_limit(route.state_of(pooled), Clock::now())) {
+    pooled.observe();
+    if (pooled.state().knows_session_limit(Clock::now())) {
         co_return;
     }
     std::vector<ChannelHandle> probes;
@@ -110,15 +111,17 @@ Task<> measure_session_limit(Route& route, PooledConnection& pooled) {
         co_await await_open(*probe, deadline);
     }
     if (!pooled.connection().closed()) {
-        route.scheduler().limit_measured(pooled.id, Clock::now());
+        pooled.observe();
+        pooled.state().limit_measured(Clock::now());
     }
 }
 
 /// False if the server will never allow a session.
-bool may_retry_refused(Route& route, const Lease& lease) {
+bool may_retry_refused(const Lease& lease) {
     PooledConnection& pooled = lease.pooled();
     const bool spares_were_in_the_way = pooled.spares.yield(Clock::now());
-    return spares_were_in_the_way || route.scheduler().session_refused(pooled.id, lease.id(), Clock::now());
+    pooled.observe();
+    return spares_were_in_the_way || pooled.state().session_refused(lease.id(), Clock::now());
 }
 
 } // namespace
@@ -152,18 +155,21 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
         if (!alive) {
             search.give_up_on(*lease);
         } else if (session.channel->state() == Channel::State::open) {
-            route.scheduler().session_opened(lease->pooled().id);
+            lease->pooled().state().session_opened();
+            lease->wake_route();
             co_return session;
-        } else if (!may_retry_refused(route, *lease)) {
+        } else if (!may_retry_refused(*lease)) {
             proto::fail(route.address.text(), " refuses to open a session: ", session.channel->error());
         }
     }
 }
 
-Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition) {
+Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition,
+                                            std::size_t sessions_needed) {
     acquisition.use = Use::delegating;
+    acquisition.sessions_needed = sessions_needed;
     LeasedChannel session = co_await open_session(route, acquisition);
-    co_await measure_session_limit(route, session.lease->pooled());
+    co_await measure_session_limit(session.lease->pooled());
     session.lease->wake_route();
     co_return session;
 }

@@ -27,8 +27,9 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
 
 Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto::Socket destination);
 
-/// A session for a command that will need further ones; see Use::delegating.
-Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition);
+/// A session for a command that will need further ones; see Use::delegating. The count includes this one.
+Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition,
+                                            std::size_t sessions_needed);
 
 /// A place on a connection that has just been heard from.
 Task<std::shared_ptr<Lease>> acquire_live(Route& route, AcquireRequest acquisition);

@@ -15,6 +15,9 @@ struct LoginTerm {
     Time began = never;
     Time deadline = never; ///< from `broker login --expires`
 
+    /// Brings the end forward. Nothing puts it off.
+    void expire_by(Time time) { deadline = std::min(deadline, time); }
+
     [[nodiscard]] Time expiry(std::optional<std::chrono::seconds> expire_after) const {
         return expire_after && began != never ? std::min(deadline, began + *expire_after) : deadline;
     }

@@ -19,8 +19,8 @@ bool has_room(const RouteState& route) {
            route.max_connections;
 }
 
-/// Delegating commands may take a third of the slots that the route could have, so each finds one for its
-/// shims and one for its transfer. The first one measures the server's limit.
+/// No more delegating commands run than could all have the sessions that they need, out of the slots that the
+/// route could have. The first one measures the server's limit.
 std::size_t max_delegating(const RouteState& route, const Candidate& example) {
     if (!route.knows_session_limit) {
         return 1;
@@ -30,7 +30,7 @@ std::size_t max_delegating(const RouteState& route, const Candidate& example) {
     const bool would_grow = example.rebuildable && route.may_grow && !route.prefers_to_queue;
     const std::size_t connections = would_grow ? std::max(pooled, route.max_connections) : pooled;
     const std::size_t slots = connections * (example.limit == unlimited ? usual_max_sessions : example.limit);
-    return std::max<std::size_t>(1, slots / 3);
+    return std::max<std::size_t>(1, slots / route.sessions_needed);
 }
 
 Decision decide_without_connection(const RouteState& route) {

@@ -31,9 +31,10 @@ struct RouteState {
     std::size_t max_connections = 8;
     bool logging_in = false;
     bool may_grow = true;
-    bool prefers_to_queue = false; ///< the caller wants another connection only if no slot will come
-    std::size_t delegating = 0;    ///< running commands of that kind
-    std::size_t transient = 0;     ///< sessions that will end without needing another
+    bool prefers_to_queue = false;   ///< the caller wants another connection only if no slot will come
+    std::size_t sessions_needed = 1; ///< by the caller, if it is delegating
+    std::size_t delegating = 0;      ///< running commands of that kind
+    std::size_t transient = 0;       ///< sessions that will end without needing another
     bool knows_session_limit = false;
 
     [[nodiscard]] bool has_fitting() const { return std::ranges::any_of(connections, &Candidate::fits); }

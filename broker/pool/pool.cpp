@@ -3,6 +3,7 @@
 #include "broker/log/log.hpp"
 #include "broker/pool/descriptors.hpp"
 #include "broker/pool/leased_channel.hpp"
+#include "broker/pool/route_restart.hpp"
 #include "broker/ssh/splice.hpp"
 #include "proto/name_note.hpp"
 
@@ -77,7 +78,7 @@ void Pool::restore(const SavedRoute& saved) {
     for (const std::string& name : saved.inventory_names) {
         route->names.add_inventory_name(name);
     }
-    route->restore(saved);
+    restore_route(*route, saved);
 }
 
 std::vector<std::shared_ptr<Route>> Pool::routes_named(const proto::Address& address) const {
@@ -139,10 +140,9 @@ Task<> Pool::make_room() {
     }
     std::vector<Time> last_uses;
     const std::function<void(Route&)> collect = [&](Route& route) {
-        const Scheduler& scheduler = route.scheduler();
-        for (const auto& [id, connection] : scheduler.connections()) {
-            if (scheduler.is_dispensable(connection)) {
-                last_uses.push_back(connection.lifetime.last_used());
+        for (const auto& pooled : route.connections()) {
+            if (pooled->state().is_dispensable() && !route.scheduler().has_queue()) {
+                last_uses.push_back(pooled->state().lifetime.last_used());
             }
         }
     };
@@ -153,7 +153,10 @@ Task<> Pool::make_room() {
     // A few more than are missing, so that not every login has to visit every route.
     const std::size_t count = std::min(missing + last_uses.size() / 16, last_uses.size());
     std::ranges::sort(last_uses);
-    const std::function<void(Route&)> evict = [&](Route& route) { route.evict(last_uses[count - 1]); };
+    const std::function<void(Route&)> evict = [&](Route& route) {
+        route.scheduler().evict(last_uses[count - 1]);
+        route.step();
+    };
     co_await visit_routes(routes(), evict);
 }
 

@@ -2,11 +2,11 @@
 
 namespace broker {
 
-ConnectionHealth PooledConnection::health() const {
+void PooledConnection::observe() const {
     const Multiplexer& channels = connection().channels();
-    return {connection().silent(),
-            connection().closed(),
-            {channels.open_sessions(), channels.peak_sessions(), channels.closed_sessions()}};
+    const SessionCounts counts{channels.open_sessions(), channels.peak_sessions(),
+                               channels.closed_sessions()};
+    state().observe({connection().silent(), connection().closed(), counts});
 }
 
 std::vector<Hop> PooledConnection::hops() const {
@@ -88,7 +88,8 @@ proto::Keepalive PooledConnection::own_keepalive() const {
 Time PooledConnection::keep_alive() {
     std::optional<Time> next = connection().keep_alive(own_keepalive());
     for (const ConnectionUser& user : users) {
-        if (const auto own = user.abandoned ? std::nullopt : connection().keep_alive(user.keepalive)) {
+        const bool has_caller = state().leases.at(user.lease).has_caller();
+        if (const auto own = has_caller ? connection().keep_alive(user.keepalive) : std::nullopt) {
             next = std::min(next.value_or(never), *own);
         }
     }
@@ -96,6 +97,15 @@ Time PooledConnection::keep_alive() {
         connection().close(connection().timeout_text());
     }
     return std::min(next.value_or(never), connection().maintain_keys());
+}
+
+Time PooledConnection::refill_spares(const std::function<void()>& wake) {
+    if (!state().in_service() || state().health.silent || !connection().is_openssh()) {
+        return never;
+    }
+    const std::size_t slots = std::min(state().session_limit(Clock::now()), usual_max_sessions);
+    const std::size_t room = slots - std::min(slots, state().sessions());
+    return spares.refill(connection().channels(), room, wake, Clock::now());
 }
 
 bool PooledConnection::has_master_besides(const std::string& control_path) const {

@@ -17,19 +17,21 @@ struct ConnectionUser {
     Id lease;
     Activity activity;
     proto::Keepalive keepalive;
-    bool abandoned = false;
     std::function<void()> on_reclaim;
 };
 
 /// A connection in the pool, and how it was made. The decisions about it are the Scheduler's.
 class PooledConnection {
 public:
-    PooledConnection(Id own_id, LoginResult result, proto::Target target)
-        : id(own_id), login(std::move(result)), origin(std::move(target)) {}
+    PooledConnection(std::shared_ptr<ConnectionState> state, LoginResult result, proto::Target target)
+        : login(std::move(result)), origin(std::move(target)), state_(std::move(state)) {}
+
+    [[nodiscard]] ConnectionState& state() const { return *state_; }
+    /// Brings that up to date.
+    void observe() const;
 
     [[nodiscard]] Connection& connection() const { return *login.connection; }
     [[nodiscard]] bool rebuildable() const { return !login.credentials.needs_person; }
-    [[nodiscard]] ConnectionHealth health() const;
 
     /// Its jump hosts, nearest first, and then its own.
     [[nodiscard]] std::vector<Hop> hops() const;
@@ -49,6 +51,10 @@ public:
     /// Applies its own keepalive policy and its users', and closes it once all have given up. Renews keys
     /// that are due. Says when to call again.
     Time keep_alive();
+
+    /// Opens sessions in advance where there is room. `wake` is called when it should be called again, and so
+    /// is the time that it gives.
+    Time refill_spares(const std::function<void()>& wake);
 
     /// State that a higher layer keeps for as long as the connection lasts, such as its forwards. One of each
     /// type is made on first use.
@@ -73,7 +79,6 @@ public:
     /// Lets go of what holds leases on it, once it has closed.
     void on_closed();
 
-    const Id id;
     const LoginResult login;
     const proto::Target origin;
     Spares spares;
@@ -88,6 +93,7 @@ private:
     [[nodiscard]] std::vector<CallerFacts::Question> questions_for(const proto::Target& caller) const;
     [[nodiscard]] proto::Keepalive own_keepalive() const;
 
+    const std::shared_ptr<ConnectionState> state_;
     std::map<std::type_index, std::shared_ptr<void>> attachments_;
     Time life_checked_;
 };

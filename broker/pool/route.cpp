@@ -24,19 +24,35 @@ std::string needs_of(const proto::Target& target) {
     return needs;
 }
 
+/// Tells a caller what a login of its own would have.
+void announce_reuse(const AcquireRequest& request, const Lease& lease, const proto::Address& address) {
+    Prompter& caller = *request.prompter;
+    caller.report(proto::LoginStage::reusing, "Using the broker's connection to ", address.text());
+    if (request.target.wants_proxy_errors && !request.returning) {
+        for (const std::string& line : lease.pooled().login.proxy_lines) {
+            caller.tell(proto::Notice::Level::error, line);
+        }
+    }
+    if (!lease.may_forward() && !request.returning) {
+        caller.tell(proto::Notice::Level::error, cat("WARNING: the host key of ", address.text(),
+                                                     " differs from known_hosts; forwarding is disabled."));
+    }
+}
+
 } // namespace
 
 Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services)
-    : address(target.host.endpoint.address()), via(target.via()), shared(target.reuse), names(address.host),
-      first_target_(target), server_(std::move(server)), services_(services) {}
+    : first_target(target), address(target.host.endpoint.address()), via(target.via()), shared(target.reuse),
+      names(address.host), login(*server, services), server_(std::move(server)),
+      known_hosts_(services.known_hosts) {}
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     const proto::Host& host = request.target.host;
-    co_await preload_known_hosts(host, services_.known_hosts);
+    co_await preload_known_hosts(host, known_hosts_);
     CallerFacts facts;
     // Before its turn, so that a slow command holds up nobody else.
     if (!host.trust.command.empty() && !host.algorithms.host_key_order_is_chosen) {
-        const HostKeyCheck check(host, services_.known_hosts);
+        const HostKeyCheck check(host, known_hosts_);
         facts.listed_keys = co_await run_known_hosts_command(*request.prompter, check);
     }
     while (true) {
@@ -57,7 +73,7 @@ std::shared_ptr<PooledConnection> Route::needing_more(const proto::Target& calle
 
 Task<> Route::learn_about(const AcquireRequest& request, CallerFacts& facts) {
     while (const auto pooled = needing_more(request.target, facts)) {
-        co_await pooled->learn(request.target, *request.prompter, facts, services_.known_hosts);
+        co_await pooled->learn(request.target, *request.prompter, facts, known_hosts_);
         pooled->check_not_dismissed();
     }
 }
@@ -67,13 +83,14 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     keep_maintained();
     Waiter waiter{request, facts};
     const Id id =
-        scheduler_->caller_arrived({.use = request.use,
-                                    .needs = needs_of(request.target) + facts.signature(),
-                                    .effort = {host.connect_timeout, host.connection_attempts, host.family},
-                                    .returning = request.returning,
-                                    .avoids_silent = request.avoids_silent,
-                                    .prefers_to_queue = request.target.prefers_to_queue},
-                                   Clock::now());
+        scheduler_.caller_arrived({.use = request.use,
+                                   .sessions_needed = request.sessions_needed,
+                                   .needs = needs_of(request.target) + facts.signature(),
+                                   .effort = {host.connect_timeout, host.connection_attempts, host.family},
+                                   .returning = request.returning,
+                                   .avoids_silent = request.avoids_silent,
+                                   .prefers_to_queue = request.target.prefers_to_queue},
+                                  Clock::now());
     waiters_[id] = &waiter;
     const AtExit leave([&] {
         waiters_.erase(id);
@@ -83,7 +100,7 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     changed_.notify();
     while (!waiter.lease && !waiter.must_log_in && !waiter.failure && !needing_more(request.target, facts)) {
         co_await waiter.served.wait(request.reports_queue ? Clock::now() + queue_report_interval : never);
-        if (request.reports_queue && scheduler_->waits_for_slot(id)) {
+        if (request.reports_queue && scheduler_.waits_for_slot(id)) {
             request.prompter->tell(proto::Notice::Level::queued, "");
         }
     }
@@ -94,25 +111,15 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
         co_return nullptr;
     }
     if (waiter.lease) {
-        request.prompter->report(proto::Step::reusing, "Using the broker's connection to ", address.text());
+        announce_reuse(request, *waiter.lease, address);
         waiter.lease->was_held = true;
-        if (request.target.wants_proxy_errors && !request.returning) {
-            for (const std::string& line : waiter.lease->pooled().login.proxy_lines) {
-                request.prompter->tell(proto::Notice::Level::error, line);
-            }
-        }
-        if (!waiter.lease->may_forward() && !request.returning) {
-            request.prompter->tell(proto::Notice::Level::error,
-                                   cat("WARNING: the host key of ", address.text(),
-                                       " differs from known_hosts; forwarding is disabled."));
-        }
     } else {
-        const Id connection = co_await log_in_as(request, facts.listed_keys);
-        const Fit own{.may_use = true, .may_forward = connections_.at(connection)->login.host_key_trusted};
-        waiter.lease = lend(connection, scheduler_->add_lease(connection, request.use), request, own);
+        const auto pooled = co_await log_in_as(request, facts.listed_keys);
+        const Fit own{.may_use = true, .may_forward = pooled->login.host_key_trusted};
+        waiter.lease = lend(pooled->state().id, pooled->state().add_lease(request.use), request, own);
     }
     if (request.expires) {
-        scheduler().expire_by(Clock::now() + *request.expires);
+        scheduler().term().expire_by(Clock::now() + *request.expires);
     }
     const bool is_new_caller = !request.returning && request.use != Use::transfer;
     waiter.lease->pooled().callers_served += is_new_caller ? 1 : 0;
@@ -125,8 +132,8 @@ Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request, std::string c
     co_await learn_about(request, facts);
     step();
     for (const auto& pooled : connections_for(control_path)) {
-        if (const Fit fit = pooled->fit(request.target, facts, services_.known_hosts); fit.may_use) {
-            co_return lend(pooled->id, scheduler().add_lease(pooled->id, Use::tunnel), request, fit);
+        if (const Fit fit = pooled->fit(request.target, facts, known_hosts_); fit.may_use) {
+            co_return lend(pooled->state().id, pooled->state().add_lease(Use::tunnel), request, fit);
         }
     }
     co_return nullptr;
@@ -136,25 +143,16 @@ std::vector<std::shared_ptr<PooledConnection>> Route::connections_for(const std:
     auto open = connections();
     const auto is_masters = [&](const auto& pooled) { return pooled->masters.contains(control_path); };
     std::erase_if(open, [&](const auto& pooled) {
-        const ConnectionState& state = state_of(*pooled);
-        return is_masters(pooled) ? state.expired : !state.in_service();
+        return is_masters(pooled) ? pooled->state().expired : !pooled->state().in_service();
     });
     std::ranges::stable_partition(open, is_masters);
     return open;
 }
 
-void Route::on_password_expired(const PooledConnection& pooled, bool may_be_changed) {
-    log::info("the password of ", address.text(), " has expired, so its connection takes no more commands");
-    scheduler().retire(pooled.id);
-    if (may_be_changed) {
-        secrets_->forget_passwords();
-    }
-}
-
 Fit Route::fit_of(Waiter& waiter, Id connection) {
     if (!waiter.fits.contains(connection)) {
         waiter.fits[connection] =
-            connections_.at(connection)->fit(waiter.request.target, waiter.facts, services_.known_hosts);
+            connections_.at(connection)->fit(waiter.request.target, waiter.facts, known_hosts_);
     }
     return waiter.fits[connection];
 }
@@ -163,38 +161,41 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
     const auto& pooled = connections_.at(connection);
     try {
         if (fit.host_key_is_new) {
-            pooled->record_host_key(request.target.host, services_.known_hosts);
+            pooled->record_host_key(request.target.host, known_hosts_);
         }
     } catch (const proto::Failure& failure) {
         request.prompter->debug("Cannot add the host to known_hosts: ", failure.what());
     }
     pooled->connection().limit_key_use(request.target.host.rekey_limit);
-    return std::make_shared<Lease>(Lease::Owner{scheduler_, changed_.waker()}, pooled, lease,
-                                   request.target.host.keepalive, fit.may_forward);
+    return std::make_shared<Lease>(changed_.waker(), pooled, lease, request.target.host.keepalive,
+                                   fit.may_forward);
 }
 
-Task<Id> Route::log_in_as(const AcquireRequest& request, std::string listed_keys) {
-    LoginRequest login{request.target, names.settings(),    request.prompter,
-                       secrets_,       request.trusted_key, std::move(listed_keys)};
-    login.on_reaching = [this](bool reaching) { scheduler().login_reaching(reaching, Clock::now()); };
-    jump_prompter_ = login.jump_prompter;
+Task<std::shared_ptr<PooledConnection>> Route::log_in_as(const AcquireRequest& request,
+                                                         std::string listed_keys) {
+    const LoginRequest details{
+        .target = request.target,
+        .settings = names.settings(),
+        .prompter = request.prompter,
+        .trusted_key = request.trusted_key,
+        .listed_keys = std::move(listed_keys),
+        .on_reaching = [this](bool reaching) { scheduler().login()->set_reaching(reaching, Clock::now()); }};
     try {
-        LoginResult result = co_await log_in_unless_cancelled(login);
+        LoginResult result = co_await log_in_unless_cancelled(details);
         result.connection->on_change(changed_.waker());
         log::info("logged in to ", request.target.describe(), " by ", result.credentials.methods);
         retire_orphans();
+        login.note_success(request.target, result);
         const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
-        const Id id = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
-        if (result.host_key_trusted && !result.credentials.needs_person) {
-            last_login_ = {.target = request.target, .trusted_key = result.trusted_key()};
-        }
-        connections_[id] = std::make_shared<PooledConnection>(id, std::move(result), request.target);
+        const auto state = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
+        auto pooled = std::make_shared<PooledConnection>(state, std::move(result), request.target);
+        connections_[state->id] = pooled;
         for (Waiter* waiter : std::views::values(waiters_)) {
-            if (connections_[id]->needs_more(waiter->request.target, waiter->facts)) {
+            if (pooled->needs_more(waiter->request.target, waiter->facts)) {
                 waiter->served.notify();
             }
         }
-        co_return id;
+        co_return pooled;
     } catch (const proto::Failure& failure) {
         last_login_failure_ = failure;
         // A ProxyCommand runs in its caller's environment, so its failure says nothing about the next caller.
@@ -212,17 +213,17 @@ void Route::retire_orphans() {
     for (const auto& pooled : connections()) {
         const std::string& agent = pooled->origin.host.forwarded_agent;
         if (!agent.empty() && pooled->rebuildable() && ::access(agent.c_str(), F_OK) != 0) {
-            scheduler().retire(pooled->id);
+            pooled->state().lifetime.retire();
         }
     }
 }
 
 Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request) {
-    const auto cancelled = [this] { return scheduler_->login()->cancelled; };
+    const auto cancelled = [this] { return scheduler_.login()->cancelled; };
     std::optional<LoginResult> result;
     try {
         if (!cancelled()) {
-            co_await run_as(login_, executor(), store_result(log_in(request, *server_, services_), result));
+            result.emplace(co_await login.log_in(request));
         }
     } catch (...) {
         if (!cancelled()) {
@@ -244,34 +245,29 @@ Task<> Route::grow(std::shared_ptr<Route> self, AcquireRequest request, std::str
 }
 
 Scheduler& Route::scheduler() {
-    observe_connections();
     changed_.notify();
-    return *scheduler_;
-}
-
-void Route::observe_connections() {
-    for (const auto& [id, pooled] : connections_) {
-        scheduler_->observe(id, pooled->health());
-    }
+    return scheduler_;
 }
 
 Scheduler::Plan Route::step() {
-    observe_connections();
-    if (const auto prompter = jump_prompter_.lock()) {
-        scheduler_->login_prompted(prompter->last_busy());
+    for (const auto& pooled : std::views::values(connections_)) {
+        pooled->observe();
     }
-    Scheduler::Surroundings around{names.settings(), !secrets_->empty(), [this](Id caller, Id connection) {
+    if (const auto prompted = login.last_jump_prompt(); prompted && scheduler_.login()) {
+        scheduler_.login()->prompted_until(*prompted);
+    }
+    Scheduler::Surroundings around{names.settings(), login.holds_secrets(), [this](Id caller, Id connection) {
                                        return fit_of(*waiters_.at(caller), connection).may_use;
                                    }};
     if (!shared) {
         around.settings.idle_timeout = 0s;
     }
-    Scheduler::Plan plan = scheduler_->step(around, Clock::now());
+    Scheduler::Plan plan = scheduler_.step(around, Clock::now());
     for (const Action& action : plan.actions) {
         std::visit([this](const auto& one) { perform(one); }, action);
     }
     std::erase_if(connections_, [this](const auto& entry) {
-        const bool dropped = !scheduler_->connections().contains(entry.first);
+        const bool dropped = entry.second->state().health.closed;
         if (dropped) {
             log::info("connection to ", address.text(), " closed: ", entry.second->connection().why_closed());
             entry.second->on_closed();
@@ -315,7 +311,7 @@ void Route::perform(const action::Grow& grow) {
 }
 
 void Route::perform(const action::CancelLogin& /*cancel*/) {
-    login_.cancel();
+    login.cancel();
 }
 
 void Route::perform(const action::Fail& fail) {
@@ -356,19 +352,13 @@ void Route::perform(const action::Close& close) {
 }
 
 void Route::perform(const action::ForgetSecrets& /*forget*/) {
-    // A new store, so that a login under way cannot put anything back.
-    last_login_.reset();
-    *secrets_ = {};
-    secrets_ = std::make_shared<SecretStore>();
+    login.forget_secrets();
 }
 
 void Route::perform(const action::Expire& /*expire*/) {
     log::info("the login to ", text(), " has expired");
     closed_because_ = "it expired";
-    // Or this route would take them back from another.
-    for (const std::string& key_digest : std::views::keys(secrets_->passphrases())) {
-        services_.keyring.withdraw(key_digest);
-    }
+    login.withdraw_passphrases();
 }
 
 void Route::perform(const action::Reclaim& reclaim) {
@@ -377,16 +367,11 @@ void Route::perform(const action::Reclaim& reclaim) {
 }
 
 bool Route::close(const std::string& reason) {
-    const bool held_any = scheduler_->login() || !secrets_->empty() || !connections().empty();
+    const bool held_any = scheduler_.login() || login.holds_secrets() || !connections().empty();
     closed_because_ = reason;
     scheduler().close_all();
     step();
     return held_any;
-}
-
-void Route::evict(Time last_used_by) {
-    scheduler().evict(last_used_by);
-    step();
 }
 
 void Route::keep_maintained() {
@@ -401,10 +386,13 @@ Task<> Route::maintain(std::shared_ptr<Route> self) {
         const Scheduler::Plan plan = self->step();
         Time next = std::min(plan.review, Clock::now() + longest_wait);
         for (const auto& pooled : self->connections()) {
-            if (self->scheduler_->has_queue()) {
+            if (self->scheduler_.has_queue()) {
                 pooled->check_life(Clock::now());
             }
-            next = std::min({next, pooled->keep_alive(), self->refill_spares(*pooled)});
+            next = std::min(next, pooled->keep_alive());
+            if (self->shared && !self->scheduler_.has_queue()) {
+                next = std::min(next, pooled->refill_spares(self->changed_.waker()));
+            }
         }
         if (plan.holds_nothing) {
             // The server's memory of rejected passwords lasts only while it has a route.
@@ -421,26 +409,11 @@ Task<> Route::maintain(std::shared_ptr<Route> self) {
     self->maintained_ = false;
 }
 
-Time Route::refill_spares(PooledConnection& pooled) {
-    const ConnectionState& state = state_of(pooled);
-    if (!shared || !state.in_service() || state.health.silent || !pooled.connection().is_openssh() ||
-        scheduler_->has_queue()) {
-        return never;
-    }
-    const std::size_t slots = std::min(scheduler_->session_limit(state, Clock::now()), usual_max_sessions);
-    const std::size_t room = slots - std::min(slots, state.sessions());
-    return pooled.spares.refill(pooled.connection().channels(), room, changed_.waker(), Clock::now());
-}
-
 std::vector<std::shared_ptr<PooledConnection>> Route::connections() const {
     std::vector<std::shared_ptr<PooledConnection>> open;
     std::ranges::copy_if(std::views::values(connections_), std::back_inserter(open),
                          [](const auto& pooled) { return !pooled->connection().closed(); });
     return open;
-}
-
-const ConnectionState& Route::state_of(const PooledConnection& pooled) const {
-    return scheduler_->connections().at(pooled.id);
 }
 
 } // namespace broker

@@ -1,9 +1,9 @@
+#include "broker/pool/route_restart.hpp"
+
 #include "broker/log/log.hpp"
-#include "broker/pool/route.hpp"
 
 #include <ranges>
 
-/// What `broker restart` carries of a route from one daemon to the next.
 namespace broker {
 namespace {
 
@@ -19,18 +19,42 @@ proto::Strings jumps_with_secrets(const PooledConnection& pooled) {
     return keys;
 }
 
+Task<> reconnect(std::shared_ptr<Route> route, proto::Strings masters) {
+    const AtExit over([&] { route->is_reconnecting = false; });
+    const Time last_used = route->scheduler().term().last_used;
+    route->step(); // which forgets a login that has expired meanwhile
+    if (!route->login.repeatable()) {
+        co_return;
+    }
+    AcquireRequest request = *route->login.repeatable();
+    request.use = Use::tunnel;
+    try {
+        const auto lease = co_await route->acquire(request);
+        PooledConnection& pooled = lease->pooled();
+        pooled.masters.insert(masters.begin(), masters.end());
+        lease->abandon();
+        // No caller has asked for it, so it must not start the idle timeout again.
+        if (pooled.callers_served == 1) {
+            route->scheduler().term().last_used = last_used;
+            pooled.state().lifetime.use(last_used);
+        }
+    } catch (const proto::Failure& failure) {
+        log::info("left the login to ", route->text(), " to the next caller: ", failure.what());
+    }
+}
+
 } // namespace
 
-RestartOutlook Route::restart_outlook() const {
-    RestartOutlook outlook{first_target_.route_key(), text()};
-    if (!shared) {
+RestartOutlook restart_outlook(Route& route) {
+    RestartOutlook outlook{route.first_target.route_key(), route.text()};
+    if (!route.shared) {
         return outlook;
     }
-    const auto& login = scheduler_->login();
-    outlook.can_log_in_alone = last_login_.has_value();
-    outlook.is_in_first_login = !last_login_ && login && login->reaching_since == never;
-    for (const auto& pooled : connections()) {
-        if (state_of(*pooled).in_service()) {
+    const auto& login = route.scheduler().login();
+    outlook.can_log_in_alone = route.login.repeatable().has_value();
+    outlook.is_in_first_login = !outlook.can_log_in_alone && login && login->reaching_since == never;
+    for (const auto& pooled : route.connections()) {
+        if (pooled->state().in_service()) {
             outlook.needs_person = outlook.needs_person || !pooled->rebuildable();
             std::ranges::copy(jumps_with_secrets(*pooled), std::back_inserter(outlook.jumps_with_secrets));
         }
@@ -38,85 +62,40 @@ RestartOutlook Route::restart_outlook() const {
     return outlook;
 }
 
-bool Route::may_need_login() const {
-    const auto is_delegating = [](const ConnectionState& state) {
-        return state.count_leases([](const LeaseState& lease) { return lease.is_delegating(); }) > 0;
+bool may_need_login(Route& route) {
+    const auto is_delegating = [](const auto& pooled) {
+        return pooled->state().count_leases(&LeaseState::is_delegating) > 0;
     };
-    return scheduler_->has_queue() || scheduler_->login() ||
-           std::ranges::any_of(std::views::values(scheduler_->connections()), is_delegating);
+    return route.scheduler().has_queue() || route.scheduler().login() ||
+           std::ranges::any_of(route.connections(), is_delegating);
 }
 
-std::optional<SavedRoute> Route::save() {
-    step();
-    if (!shared || scheduler_->term().began == never) {
+std::optional<SavedRoute> save_route(Route& route) {
+    route.step();
+    if (!route.shared || route.scheduler().term().began == never) {
         return std::nullopt;
     }
-    SavedRoute saved{.target = last_login_ ? last_login_->target : first_target_,
-                     .names = names.all(),
-                     .inventory_names = names.in_inventory(),
-                     .term = scheduler_->term(),
-                     .trusted_key = last_login_ ? last_login_->trusted_key : std::nullopt,
-                     .was_connected = reconnecting_};
-    for (const auto& pooled : connections()) {
+    SavedRoute saved{.target = route.first_target,
+                     .names = route.names.all(),
+                     .inventory_names = route.names.in_inventory(),
+                     .term = route.scheduler().term(),
+                     .was_connected = route.is_reconnecting};
+    route.login.save(saved);
+    for (const auto& pooled : route.connections()) {
         std::ranges::copy(pooled->masters, std::back_inserter(saved.masters));
-    }
-    for (const ConnectionState& state : std::views::values(scheduler_->connections())) {
-        const Time last_used = state.busy() ? Clock::now() : state.lifetime.last_used();
-        saved.term.last_used = std::max(saved.term.last_used, last_used);
-        saved.was_connected = saved.was_connected || state.in_service();
-    }
-    for (const auto& [purpose, password] : secrets_->passwords()) {
-        saved.purposes.push_back(purpose);
-        saved.secrets.push_back(password);
-    }
-    for (const auto& [digest, passphrase] : secrets_->passphrases()) {
-        saved.keys.push_back({digest, services_.keyring.find(digest) != nullptr});
-        saved.secrets.push_back(*passphrase);
+        saved.term.last_used = std::max(saved.term.last_used, pooled->state().last_used(Clock::now()));
+        saved.was_connected = saved.was_connected || pooled->state().in_service();
     }
     return saved;
 }
 
-void Route::restore(const SavedRoute& saved) {
-    std::size_t next = 0;
-    for (const auto& purpose : saved.purposes) {
-        secrets_->remember(purpose, saved.secrets.at(next++));
-    }
-    for (const auto& key : saved.keys) {
-        const auto own = std::make_shared<const Secret>(saved.secrets.at(next++));
-        const auto supply = [&] { return own; };
-        secrets_->hold_passphrase(key.digest,
-                                  key.is_in_keyring ? services_.keyring.obtain(key.digest, supply) : own);
-    }
-    scheduler_->inherit(saved.term);
-    if (saved.trusted_key) {
-        last_login_ = {.target = saved.target, .trusted_key = saved.trusted_key};
-    }
-    keep_maintained();
-    if (last_login_ && saved.was_connected) {
-        reconnecting_ = true;
-        Job(executor(), reconnect(shared_from_this(), saved.masters)).detach();
-    }
-}
-
-Task<> Route::reconnect(std::shared_ptr<Route> self, proto::Strings masters) {
-    const AtExit over([&] { self->reconnecting_ = false; });
-    const Time last_used = self->scheduler_->term().last_used;
-    self->step(); // which forgets a login that has expired meanwhile
-    if (!self->last_login_) {
-        co_return;
-    }
-    AcquireRequest request = *self->last_login_;
-    request.use = Use::tunnel;
-    try {
-        const auto lease = co_await self->acquire(request);
-        PooledConnection& pooled = lease->pooled();
-        pooled.masters.insert(masters.begin(), masters.end());
-        lease->abandon();
-        if (pooled.callers_served == 1) {
-            self->scheduler().backdate_use(pooled.id, last_used);
-        }
-    } catch (const proto::Failure& failure) {
-        log::info("left the login to ", self->text(), " to the next caller: ", failure.what());
+void restore_route(Route& route, const SavedRoute& saved) {
+    route.login.restore(saved);
+    route.scheduler().inherit(saved.term);
+    route.keep_maintained();
+    if (route.login.repeatable() && saved.was_connected) {
+        route.is_reconnecting = true;
+        Job(route.executor(), reconnect(route.shared_from_this(), saved.masters)).detach();
     }
 }
 

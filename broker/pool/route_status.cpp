@@ -1,13 +1,12 @@
-#include "broker/pool/route.hpp"
+#include "broker/pool/route_status.hpp"
 
-/// What `broker status` shows of a route.
 namespace broker {
 namespace {
 
 using State = proto::ConnectionPhase;
 
-proto::ConnectionStatus describe_connection(const PooledConnection& pooled, const ConnectionState& state,
-                                            bool whole_commands) {
+proto::ConnectionStatus describe_connection(const PooledConnection& pooled, bool whole_commands) {
+    const ConnectionState& state = pooled.state();
     Connection& connection = pooled.connection();
     const State health = state.lifetime.retired() ? State::retiring : State::ready;
     proto::ConnectionStatus status{.state = proto::name_of(connection.silent() ? State::silent : health),
@@ -22,6 +21,9 @@ proto::ConnectionStatus describe_connection(const PooledConnection& pooled, cons
                                    .bytes_received = connection.bytes_received(),
                                    .logins_saved = std::max<std::uint64_t>(pooled.callers_served, 1) - 1,
                                    .key_exchange = connection.negotiated().key_exchange};
+    if (const std::size_t limit = state.session_limit(Clock::now()); limit != unlimited) {
+        status.slots = limit;
+    }
     for (const ConnectionUser& user : pooled.users) {
         if (!user.activity.kind.empty()) {
             status.channels.push_back(user.activity.describe(whole_commands));
@@ -32,45 +34,41 @@ proto::ConnectionStatus describe_connection(const PooledConnection& pooled, cons
 
 } // namespace
 
-std::optional<std::chrono::seconds> Route::time_left() const {
-    const Time expiry = scheduler_->term().expiry(names.settings().expire_after);
+std::optional<std::chrono::seconds> time_left(Route& route) {
+    const Time expiry = route.scheduler().term().expiry(route.names.settings().expire_after);
     if (expiry == never) {
         return std::nullopt;
     }
     return std::max(std::chrono::ceil<std::chrono::seconds>(expiry - Clock::now()), 0s);
 }
 
-void Route::describe(proto::Status& status, bool whole_commands) const {
+void describe_route(Route& route, proto::Status& status, bool whole_commands) {
     const auto of_route = [&](proto::ConnectionStatus connection) {
-        connection.address = address;
-        connection.names = names.for_people();
-        connection.via = via;
-        connection.expires = time_left();
-        connection.remembers_password = !secrets_->empty();
+        connection.address = route.address;
+        connection.names = route.names.for_people();
+        connection.via = route.via;
+        connection.expires = time_left(route);
+        connection.remembers_password = route.login.holds_secrets();
         return connection;
     };
     const std::size_t listed_before = status.connections.size();
-    for (const auto& pooled : connections()) {
-        const ConnectionState& state = state_of(*pooled);
-        auto connection = of_route(describe_connection(*pooled, state, whole_commands));
-        if (const std::size_t limit = scheduler_->session_limit(state, Clock::now()); limit != unlimited) {
-            connection.slots = limit;
-        }
-        connection.expires = state.expired ? 0s : connection.expires;
+    for (const auto& pooled : route.connections()) {
+        auto connection = of_route(describe_connection(*pooled, whole_commands));
+        connection.expires = pooled->state().expired ? 0s : connection.expires;
         status.connections.push_back(std::move(connection));
     }
-    if (const auto& login = scheduler_->login()) {
+    if (const auto& login = route.scheduler().login()) {
         const State phase = login->reaching_since != never ? State::connecting : State::logging_in;
         status.connections.push_back(of_route({.state = proto::name_of(phase), .age = age_of(login->since)}));
-    } else if (reconnecting_ && status.connections.size() == listed_before) {
+    } else if (route.is_reconnecting && status.connections.size() == listed_before) {
         status.connections.push_back(of_route({.state = proto::name_of(State::connecting)}));
     }
-    if (status.connections.size() == listed_before && !secrets_->empty()) {
+    if (status.connections.size() == listed_before && route.login.holds_secrets()) {
         status.remembered.push_back(of_route({}));
     }
-    for (const auto& [caller, since, waits_for_login] : scheduler_->queued()) {
-        const AcquireRequest& request = waiters_.at(caller)->request;
-        status.queued.push_back({address.text(), request.pid, age_of(since),
+    for (const auto& [caller, since, waits_for_login] : route.scheduler().queued()) {
+        const AcquireRequest& request = route.request_of(caller);
+        status.queued.push_back({route.address.text(), request.pid, age_of(since),
                                  waits_for_login ? "waits for the login" : "waits for a free slot",
                                  request.target.name_for_people()});
     }

@@ -6,17 +6,6 @@
 
 namespace broker {
 
-/// What it would take to make a route's connections again.
-struct RestartOutlook {
-    std::string route_key;
-    std::string text;
-    bool can_log_in_alone = false;
-    bool needs_person = false;
-    bool is_in_first_login = false;
-    /// The route keys of the jump hosts that took a password or a code.
-    proto::Strings jumps_with_secrets;
-};
-
 /// What a daemon tells its successor about one route. The reader is a later release, so add fields at the
 /// end only.
 struct SavedRoute {

@@ -49,28 +49,21 @@ Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
 }
 
 void Scheduler::drop_closed(Time now) {
-    std::erase_if(connections_, [&](const auto& entry) {
-        const ConnectionState& connection = entry.second;
-        if (connection.health.closed) {
-            const Time last_used = connection.busy() ? now : connection.lifetime.last_used();
-            term_.last_used = std::max(term_.last_used, last_used);
-            const bool after_one_session = connection.health.counts.closed == 1 && now - last_used < 1s;
-            const bool may_be_appliance =
-                connection.kind == ServerKind::unknown && !limits_.reuses_connections();
-            if (after_one_session && may_be_appliance && !connection.lifetime.retired()) {
-                limits_.note_hang_up();
-            }
+    std::erase_if(connections_, [&](const auto& connection) {
+        if (connection->health.closed) {
+            term_.last_used = std::max(term_.last_used, connection->last_used(now));
+            connection->note_close(now);
         }
-        return connection.health.closed;
+        return connection->health.closed;
     });
 }
 
 void Scheduler::expire(bool holds_secrets) {
     actions_.emplace_back(action::Expire());
     end_term();
-    for (ConnectionState& connection : std::views::values(connections_)) {
-        connection.lifetime.retire();
-        connection.expired = true;
+    for (const auto& connection : connections_) {
+        connection->lifetime.retire();
+        connection->expired = true;
     }
     // A caller's own login is a new one, unless it may have taken a remembered secret.
     if (login_ && (holds_secrets || !login_->caller)) {
@@ -83,42 +76,34 @@ void Scheduler::inherit(const LoginTerm& term) {
     awaits_first_login_ = true;
 }
 
-void Scheduler::backdate_use(Id connection, Time last_used) {
-    if (const auto found = connections_.find(connection); found != connections_.end()) {
-        term_.last_used = last_used;
-        found->second.lifetime.use(last_used);
-    }
-}
-
 void Scheduler::retire_due(const HostSettings& settings, Time now) {
-    for (ConnectionState& connection : std::views::values(connections_)) {
+    for (const auto& connection : connections_) {
         const auto expiry =
-            connection.lifetime.decide(connection.busy(), idle_timeout(settings), settings.max_age, now);
+            connection->lifetime.decide(connection->busy(), idle_timeout(settings), settings.max_age, now);
         if (expiry.action == ExpiryDecision::Action::retire ||
-            (connection.rebuildable && is_clogged(connection, now))) {
-            connection.lifetime.retire();
+            (connection->rebuildable && connection->is_clogged(now))) {
+            connection->lifetime.retire();
         }
     }
 }
 
 Time Scheduler::close_due(const HostSettings& settings, Time now) {
     Time review = never;
-    for (auto& [id, connection] : connections_) {
+    for (const auto& connection : connections_) {
         const auto expiry =
-            connection.lifetime.decide(connection.busy(), idle_timeout(settings), settings.max_age, now);
+            connection->lifetime.decide(connection->busy(), idle_timeout(settings), settings.max_age, now);
         if (expiry.action == ExpiryDecision::Action::close) {
-            close(id, connection.lifetime.retired() ? CloseWhy::retired : CloseWhy::idle);
+            close(*connection, connection->lifetime.retired() ? CloseWhy::retired : CloseWhy::idle);
         }
         review = std::min(review, expiry.review);
     }
     return review;
 }
 
-void Scheduler::close(Id id, CloseWhy why) {
-    ConnectionState& connection = connections_.at(id);
+void Scheduler::close(ConnectionState& connection, CloseWhy why) {
     if (!std::exchange(connection.health.closed, true)) {
         connection.lifetime.retire();
-        actions_.emplace_back(action::Close{id, why});
+        actions_.emplace_back(action::Close{connection.id, why});
     }
 }
 
@@ -161,21 +146,20 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     if (lacks_slot && reclaims_slot_for(waiter, view, now)) {
         return false;
     }
-    const auto chosen = std::next(connections_.begin(), static_cast<std::ptrdiff_t>(decision.connection));
+    const auto chosen = [&]() -> ConnectionState& { return *connections_.at(decision.connection); };
     switch (decision.action) {
     case Decision::Action::use:
         last_served_ = now;
-        actions_.emplace_back(
-            action::Lend{waiter.id, chosen->first, add_lease(chosen->first, waiter.caller.use)});
+        actions_.emplace_back(action::Lend{waiter.id, chosen().id, chosen().add_lease(waiter.caller.use)});
         return true;
-    case Decision::Action::replace: close(chosen->first, CloseWhy::retired); [[fallthrough]];
+    case Decision::Action::replace: close(chosen(), CloseWhy::retired); [[fallthrough]];
     case Decision::Action::log_in:
         login_ = {waiter.id, waiter.caller.effort, now};
         actions_.emplace_back(action::LogIn{waiter.id});
         return true;
     case Decision::Action::grow:
         login_ = {std::nullopt, waiter.caller.effort, now};
-        actions_.emplace_back(action::Grow{chosen->first, waiter.id});
+        actions_.emplace_back(action::Grow{chosen().id, waiter.id});
         return false;
     case Decision::Action::refuse:
         actions_.emplace_back(action::Fail{waiter.id, FailWhy::no_slot});
@@ -190,36 +174,36 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
 bool Scheduler::reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now) {
     const bool will_come_anyway =
         waiter.caller.prefers_to_queue && (view.transient > 0 || view.delegating > 0);
-    std::optional<std::pair<Id, Id>> oldest;
+    std::optional<std::pair<ConnectionState*, Id>> oldest;
     auto candidate = view.connections.begin();
-    for (const auto& [id, connection] : connections_) {
+    for (const auto& connection : connections_) {
         const bool fits = candidate++->fits;
-        for (const auto& [lease_id, lease] : connection.leases) {
+        for (const auto& [id, lease] : connection->leases) {
             if (fits && lease.is_yielding(now)) {
                 return true;
             }
-            if (fits && lease.can_yield() && !oldest && !will_come_anyway) {
-                oldest = {id, lease_id};
+            if (fits && lease.phase() == LeaseState::Phase::held && !oldest && !will_come_anyway) {
+                oldest = {connection.get(), id};
             }
         }
     }
     if (oldest) {
-        reclaim(oldest->first, oldest->second, now);
+        reclaim(*oldest->first, oldest->second, now);
     }
     return oldest.has_value();
 }
 
-void Scheduler::reclaim(Id connection, Id lease, Time now) {
-    find_lease(connection, lease)->asked_to_yield = now;
-    actions_.emplace_back(action::Reclaim{connection, lease});
+void Scheduler::reclaim(ConnectionState& connection, Id lease, Time now) {
+    connection.leases.at(lease).enter(LeaseState::Phase::yielding, now);
+    actions_.emplace_back(action::Reclaim{connection.id, lease});
 }
 
 void Scheduler::reclaim_due(Time now) {
     const bool all = std::exchange(reclaims_all_, false) || winding_down_;
-    for (const auto& [id, connection] : connections_) {
-        for (const auto& [lease_id, lease] : connection.leases) {
-            if (lease.can_yield() && (all || connection.lifetime.retired())) {
-                reclaim(id, lease_id, now);
+    for (const auto& connection : connections_) {
+        for (const auto& [id, lease] : connection->leases) {
+            if (lease.phase() == LeaseState::Phase::held && (all || connection->lifetime.retired())) {
+                reclaim(*connection, id, now);
             }
         }
     }
@@ -230,33 +214,33 @@ RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around,
     RouteState view{.max_connections = around.settings.max_connections,
                     .logging_in = login_.has_value(),
                     .may_grow = now >= no_growth_until_,
-                    .prefers_to_queue = waiter.caller.prefers_to_queue && queue_moves};
+                    .prefers_to_queue = waiter.caller.prefers_to_queue && queue_moves,
+                    .sessions_needed = waiter.caller.sessions_needed};
     std::optional<std::size_t> last_resort;
-    for (const auto& [id, connection] : connections_) {
+    for (const auto& connection : connections_) {
         const bool needs_slot = waiter.caller.use != Use::tunnel;
-        const bool has_use = connection.in_service() && !(needs_slot && is_clogged(connection, now));
-        const bool usable = has_use && !connection.health.silent;
+        const bool has_use = connection->in_service() && !(needs_slot && connection->is_clogged(now));
+        const bool usable = has_use && !connection->health.silent;
         // One caller's short timeout can mark a connection silent. If only a person could replace it, each
         // later caller waits out its own.
         const bool worth_a_wait =
-            has_use && !usable && !connection.rebuildable && !waiter.caller.avoids_silent;
-        if (worth_a_wait && around.fits(waiter.id, id)) {
+            has_use && !usable && !connection->rebuildable && !waiter.caller.avoids_silent;
+        if (worth_a_wait && around.fits(waiter.id, connection->id)) {
             last_resort = view.connections.size();
         }
-        view.connections.push_back({.fits = usable && around.fits(waiter.id, id),
+        view.connections.push_back({.fits = usable && around.fits(waiter.id, connection->id),
                                     .counts = usable,
-                                    .rebuildable = connection.rebuildable,
-                                    .idle = !connection.busy(),
-                                    .sessions = connection.sessions(),
-                                    .limit = session_limit(connection, now)});
-        view.knows_session_limit = view.knows_session_limit || knows_session_limit(connection, now);
+                                    .rebuildable = connection->rebuildable,
+                                    .idle = !connection->busy(),
+                                    .sessions = connection->sessions(),
+                                    .limit = connection->session_limit(now)});
+        view.knows_session_limit = view.knows_session_limit || connection->knows_session_limit(now);
         // Copies that hang on a silent connection must not keep new ones from starting on another.
-        if (!connection.health.silent || !connection.rebuildable) {
-            view.delegating +=
-                connection.count_leases([](const LeaseState& lease) { return lease.is_delegating(); });
+        if (!connection->health.silent || !connection->rebuildable) {
+            view.delegating += connection->count_leases(&LeaseState::is_delegating);
         }
         view.transient +=
-            connection.count_leases([&](const LeaseState& lease) { return lease.is_transient(now); });
+            connection->count_leases([&](const LeaseState& lease) { return lease.is_transient(now); });
     }
     if (last_resort && !view.has_fitting()) {
         view.connections[*last_resort].fits = true;
@@ -275,8 +259,9 @@ Time Scheduler::connect_deadline(const Waiter& waiter) const {
 Id Scheduler::caller_arrived(const WaitingCaller& caller, Time now) {
     const Id id = next_id_++;
     const bool urgent = caller.returning || caller.use == Use::transfer;
-    const std::string group = proto::cat(static_cast<int>(caller.use), caller.avoids_silent ? '-' : '+',
-                                         caller.prefers_to_queue ? '-' : '+', caller.needs);
+    const std::string group =
+        proto::cat(static_cast<int>(caller.use), caller.sessions_needed, caller.avoids_silent ? '-' : '+',
+                   caller.prefers_to_queue ? '-' : '+', caller.needs);
     tickets_[id] = queue_.push(group, urgent, {id, caller, now});
     return id;
 }
@@ -288,23 +273,13 @@ void Scheduler::caller_left(Id caller) {
     }
 }
 
-void Scheduler::login_reaching(bool reaching, Time now) {
-    login_->reaching_since = reaching ? std::min(login_->reaching_since, now) : never;
-}
-
-void Scheduler::login_prompted(Time until) {
-    if (login_) {
-        login_->reaching_since = std::max(login_->reaching_since, until);
-    }
-}
-
-Id Scheduler::login_succeeded(ServerKind kind, bool rebuildable, Time now) {
+std::shared_ptr<ConnectionState> Scheduler::login_succeeded(ServerKind kind, bool rebuildable, Time now) {
     end_login();
     term_.last_used = now;
     term_.began = std::min(term_.began, now);
     awaits_first_login_ = false;
-    connections_.emplace(next_id_, ConnectionState{kind, rebuildable, Lifetime(now)});
-    return next_id_++;
+    return connections_.emplace_back(
+        std::make_shared<ConnectionState>(next_id_++, kind, rebuildable, limits_, now));
 }
 
 void Scheduler::login_failed(proto::Cause cause, Time now) {
@@ -330,107 +305,14 @@ void Scheduler::cancel_login() {
     }
 }
 
-Id Scheduler::add_lease(Id connection, Use use) {
-    if (const auto found = connections_.find(connection); found != connections_.end()) {
-        found->second.leases[next_id_].use = use;
-        // A server that hangs up after one session would cut the next one short.
-        if (limits_.hangs_up() && use != Use::tunnel) {
-            found->second.lifetime.retire();
-        }
-    }
-    return next_id_++;
-}
-
-LeaseState* Scheduler::find_lease(Id connection, Id lease) {
-    const auto found = connections_.find(connection);
-    return found == connections_.end() ? nullptr : &found->second.leases.at(lease);
-}
-
-void Scheduler::set_persistent(Id connection, Id lease, bool persistent) {
-    if (LeaseState* state = find_lease(connection, lease)) {
-        state->persistent = persistent;
-    }
-}
-
-void Scheduler::set_yielding(Id connection, Id lease) {
-    if (LeaseState* state = find_lease(connection, lease)) {
-        state->yields = state->persistent = true;
-    }
-}
-
-void Scheduler::abandon_lease(Id connection, Id lease, Time now) {
-    if (LeaseState* state = find_lease(connection, lease)) {
-        state->abandoned_since = now;
-        connections_.at(connection).lifetime.use(now);
-    }
-}
-
-void Scheduler::end_lease(Id connection, Id lease) {
-    if (find_lease(connection, lease) != nullptr) {
-        connections_.at(connection).leases.erase(lease);
-    }
-}
-
-void Scheduler::observe(Id connection, const ConnectionHealth& health) {
-    if (const auto found = connections_.find(connection);
-        found != connections_.end() && !found->second.health.closed) {
-        found->second.health = health;
-        limits_.note_counts(health.counts);
-    }
-}
-
-void Scheduler::session_opened(Id connection) {
-    connections_.at(connection).refusals_in_a_row = 0;
-}
-
-bool Scheduler::session_refused(Id id, Id lease, Time now) {
-    ConnectionState& connection = connections_.at(id);
-    const SessionCounts& counts = connection.health.counts;
-    // Callers that were sent together are refused together, which says nothing more than one refusal does.
-    const bool is_new_attempt = lease >= connection.first_lease_since_refusal;
-    // Asking for more than the server was ever seen to allow is no sign that it now allows fewer.
-    const bool asked_for_too_many =
-        counts.open > 0 && connection.sessions() > std::min(session_limit(connection, now), counts.peak);
-    if (is_new_attempt && !asked_for_too_many) {
-        ++connection.refusals_in_a_row;
-        connection.first_lease_since_refusal = next_id_;
-    }
-    if (counts.open > 0 || connection.refusals_in_a_row < SessionLimits::decisive_refusals) {
-        limits_.note_refusal(counts, connection.refusals_in_a_row, now);
-        return true;
-    }
-    if (counts.closed == 0) {
-        return false;
-    }
-    // It has given all the sessions that it gives one connection.
-    if (counts.closed == 1) {
-        limits_.note_hang_up();
-    }
-    connection.lifetime.retire();
-    return true;
-}
-
-void Scheduler::limit_measured(Id connection, Time now) {
-    if (const SessionCounts& counts = connections_.at(connection).health.counts;
-        counts.peak < usual_max_sessions) {
-        limits_.note_refusal(counts, 0, now);
-    }
-}
-
-void Scheduler::retire(Id connection) {
-    if (const auto found = connections_.find(connection); found != connections_.end()) {
-        found->second.lifetime.retire();
-    }
-}
-
 std::size_t Scheduler::retire_all(const std::vector<Id>& spared) {
     reclaims_all_ = true;
     std::size_t kept = 0;
-    for (auto& [id, connection] : connections_) {
-        if (connection.rebuildable && !proto::has(spared, id)) {
-            connection.lifetime.retire();
+    for (const auto& connection : connections_) {
+        if (connection->rebuildable && !proto::has(spared, connection->id)) {
+            connection->lifetime.retire();
         }
-        kept += connection.in_service() && !connection.rebuildable ? 1 : 0;
+        kept += connection->in_service() && !connection->rebuildable ? 1 : 0;
     }
     if (login_ && !login_->caller) {
         cancel_login();
@@ -450,15 +332,16 @@ void Scheduler::close_all() {
         actions_.emplace_back(action::Fail{waiter.id, FailWhy::route_closed});
         return true;
     });
-    for (const Id id : std::views::keys(connections_)) {
-        close(id, CloseWhy::route_closed);
+    for (const auto& connection : connections_) {
+        close(*connection, CloseWhy::route_closed);
     }
 }
 
 void Scheduler::evict(Time last_used_by) {
-    for (const auto& [id, connection] : connections_) {
-        if (is_dispensable(connection) && connection.lifetime.last_used() <= last_used_by) {
-            close(id, CloseWhy::evicted);
+    for (const auto& connection : connections_) {
+        if (!has_queue() && connection->is_dispensable() &&
+            connection->lifetime.last_used() <= last_used_by) {
+            close(*connection, CloseWhy::evicted);
         }
     }
 }
@@ -492,24 +375,6 @@ bool Scheduler::waits_for_slot(Id caller) const {
 
 bool Scheduler::waits_for_login(const WaitQueue<Waiter>::Group& group) const {
     return login_ && !group.begin()->second.has_candidate;
-}
-
-std::size_t Scheduler::session_limit(const ConnectionState& connection, Time now) const {
-    return limits_.limit_for(connection.kind, connection.rebuildable, now);
-}
-
-bool Scheduler::knows_session_limit(const ConnectionState& connection, Time now) const {
-    return session_limit(connection, now) != unlimited || connection.health.counts.peak >= usual_max_sessions;
-}
-
-bool Scheduler::is_dispensable(const ConnectionState& connection) const {
-    return queue_.empty() && connection.leases.empty() && connection.rebuildable && !connection.health.closed;
-}
-
-/// Commands whose callers have gone can fill every slot for good.
-bool Scheduler::is_clogged(const ConnectionState& connection, Time now) const {
-    return connection.count_leases([&](const LeaseState& lease) { return lease.is_stuck(now); }) >=
-           session_limit(connection, now);
 }
 
 Duration Scheduler::idle_timeout(const HostSettings& settings) const {

@@ -65,6 +65,8 @@ struct ConnectEffort {
 
 struct WaitingCaller {
     Use use = Use::command;
+    /// At once, by a delegating command: its own, and those that it will ask for.
+    std::size_t sessions_needed = 1;
     /// Equal for callers that the same connections fit.
     std::string needs;
     ConnectEffort effort;
@@ -77,7 +79,8 @@ struct WaitingCaller {
 };
 
 /// Every decision about one route: who is served next, who logs in, and when a connection or a secret goes.
-/// It does no I/O and reads no clock. Its owner reports events, calls step(), and performs the actions.
+/// It does no I/O and reads no clock. Its owner reports events, here and to each ConnectionState, then calls
+/// step() and performs the actions.
 class Scheduler {
 public:
     /// What only the owner knows.
@@ -99,6 +102,12 @@ public:
         Time since;
         Time reaching_since = never; ///< the wait for the server itself, which ConnectTimeout bounds
         bool cancelled = false;
+
+        void set_reaching(bool reaching, Time now) {
+            reaching_since = reaching ? std::min(reaching_since, now) : never;
+        }
+        /// A person was answering a jump host until then, which no ConnectTimeout counts.
+        void prompted_until(Time time) { reaching_since = std::max(reaching_since, time); }
     };
 
     struct Queued {
@@ -114,60 +123,29 @@ public:
     void caller_left(Id caller);
 
     // The one login that may be under way.
-    void login_reaching(bool reaching, Time now);
-    /// A person was answering a jump host until then, which no ConnectTimeout counts.
-    void login_prompted(Time until);
-    Id login_succeeded(ServerKind kind, bool rebuildable, Time now);
+    std::shared_ptr<ConnectionState> login_succeeded(ServerKind kind, bool rebuildable, Time now);
     void login_failed(proto::Cause cause, Time now);
 
-    // Leases. All but the first are harmless once the connection has gone.
-    Id add_lease(Id connection, Use use);
-    void set_persistent(Id connection, Id lease, bool persistent);
-    void set_yielding(Id connection, Id lease);
-    void abandon_lease(Id connection, Id lease, Time now);
-    void end_lease(Id connection, Id lease);
-
-    // Connections.
-    void observe(Id connection, const ConnectionHealth& health);
-    void session_opened(Id connection);
-    /// False if the server will never allow one.
-    bool session_refused(Id connection, Id lease, Time now);
-    /// The server was asked for the usual number of sessions at once, and has answered.
-    void limit_measured(Id connection, Time now);
-
     // Orders.
-    /// Replaces the idle timeout, until the secrets are forgotten.
-    void hold_for(std::chrono::seconds duration) { term_.hold = duration; }
-    /// Brings the end of the login forward. Nothing puts it off.
-    void expire_by(Time deadline) { term_.deadline = std::min(term_.deadline, deadline); }
     /// Goes on with the login of an earlier daemon's route.
     void inherit(const LoginTerm& term);
-    /// For a connection that no caller asked for, which must not start the idle timeout again.
-    void backdate_use(Id connection, Time last_used);
     /// Retires the connections that can be rebuilt, except `spared`, and says how many cannot. Held sessions
     /// end on all.
     std::size_t retire_all(const std::vector<Id>& spared = {});
-    /// Harmless once the connection has gone.
-    void retire(Id connection);
     /// From now on no secret is kept, and a connection only while it is in use.
     void wind_down();
     /// Ends every connection, login and wait, and forgets the secrets.
     void close_all();
-    /// Closes the dispensable connections that were last used by then.
+    /// Closes the dispensable connections that were last used by then, unless a caller is waiting.
     void evict(Time last_used_by);
 
-    [[nodiscard]] const std::map<Id, ConnectionState>& connections() const { return connections_; }
-    [[nodiscard]] const std::optional<Login>& login() const { return login_; }
-    [[nodiscard]] const LoginTerm& term() const { return term_; }
+    std::optional<Login>& login() { return login_; }
+    LoginTerm& term() { return term_; }
+
     [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
     [[nodiscard]] std::vector<Queued> queued() const;
     /// False for one that waits for a login, or is out of the queue.
     [[nodiscard]] bool waits_for_slot(Id caller) const;
-    [[nodiscard]] std::size_t session_limit(const ConnectionState& connection, Time now) const;
-    /// The limit, or else that it is no lower than usual.
-    [[nodiscard]] bool knows_session_limit(const ConnectionState& connection, Time now) const;
-    /// Nobody uses it or waits for it, and it can be rebuilt.
-    [[nodiscard]] bool is_dispensable(const ConnectionState& connection) const;
 
 private:
     struct Waiter {
@@ -177,7 +155,6 @@ private:
         bool has_candidate = false; ///< kept up to date for the first of each group
     };
 
-    LeaseState* find_lease(Id connection, Id lease);
     void drop_closed(Time now);
     void expire(bool holds_secrets);
     void retire_due(const HostSettings& settings, Time now);
@@ -188,24 +165,23 @@ private:
     [[nodiscard]] bool waits_for_login(const WaitQueue<Waiter>::Group& group) const;
     [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
     Time close_due(const HostSettings& settings, Time now);
-    void close(Id connection, action::Close::Why why);
+    void close(ConnectionState& connection, action::Close::Why why);
     bool reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now);
-    void reclaim(Id connection, Id lease, Time now);
+    void reclaim(ConnectionState& connection, Id lease, Time now);
     void reclaim_due(Time now);
     void cancel_login();
     void end_login();
     void end_term();
     void forget_secrets();
-    [[nodiscard]] bool is_clogged(const ConnectionState& connection, Time now) const;
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
 
     Id next_id_ = 1;
-    std::map<Id, ConnectionState> connections_;
+    std::vector<std::shared_ptr<ConnectionState>> connections_;
     WaitQueue<Waiter> queue_;
     std::map<Id, WaitQueue<Waiter>::Ticket> tickets_;
     std::optional<Login> login_;
     std::optional<ConnectEffort> unreachable_with_; ///< a failure that the queue has yet to hear of
-    SessionLimits limits_;
+    std::shared_ptr<SessionLimits> limits_ = std::make_shared<SessionLimits>();
     LoginTerm term_;
     bool awaits_first_login_ = false; ///< for an inherited term, which lasts although nothing is held yet
     Time last_served_;                ///< when a caller last got a place

@@ -2,6 +2,7 @@
 
 #include "broker/forward/forwarder.hpp"
 #include "broker/pool/leased_channel.hpp"
+#include "broker/pool/route_status.hpp"
 
 namespace broker {
 namespace {
@@ -58,7 +59,7 @@ std::string stop(Route& route, const proto::Control& request, std::string_view c
             pooled->connection().wake_waiters();
         }
         if (request.spares_masters && pooled->has_master_besides(request.control_path)) {
-            spared.push_back(pooled->id);
+            spared.push_back(pooled->state().id);
         }
     }
     return route.scheduler().retire_all(spared) == 0 || !spared.empty()
@@ -134,7 +135,7 @@ std::vector<std::shared_ptr<Route>> jump_routes(Pool& pool, proto::Target target
 void expire_if_new(const std::shared_ptr<Route>& jump, Time start, Time deadline) {
     post(jump->executor(), [=] {
         if (const Time began = jump->scheduler().term().began; began >= start && began != never) {
-            jump->scheduler().expire_by(deadline);
+            jump->scheduler().term().expire_by(deadline);
         }
     });
 }
@@ -144,8 +145,8 @@ void expire_if_new(const std::shared_ptr<Route>& jump, Time start, Time deadline
 Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Route& route,
                                  const proto::Login& request) {
     const Time start = Clock::now();
-    const AcquireRequest acquisition{
-        .target = request.target, .prompter = caller, .pid = caller->pid(), .expires = request.expires};
+    AcquireRequest acquisition = AcquireRequest::of(caller, request.target);
+    acquisition.expires = request.expires;
     const auto jumps = jump_routes(pool, request.target);
     // Also if this login fails or is abandoned after theirs.
     const AtExit expire_jump_hosts([&] {
@@ -159,11 +160,11 @@ Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Rou
             proto::fail("the login to ", route.text(),
                         " is not held, as the daemon was restarted or stopped meanwhile; log in again");
         }
-        route.scheduler().hold_for(request.hold);
+        route.scheduler().term().hold = request.hold;
     }
     proto::LoggedIn done{.methods = lease->pooled().login.credentials.methods,
                          .was_held = lease->was_held,
-                         .expires = route.time_left()};
+                         .expires = time_left(route)};
     co_return done;
 }
 
@@ -181,7 +182,7 @@ Task<proto::ControlDone> control(std::shared_ptr<Caller> caller, Route& route,
     case Verb::forward: done.output = co_await add_forwards(caller, route, request); break;
     case Verb::cancel: cancel_forwards(route, request); break;
     case Verb::find_master: done.output = find_master(route, request.control_path); break;
-    default: proto::fail("this daemon does not know that -O command");
+    default: proto::fail(proto::Cause::malformed, "that is no -O command");
     }
     co_return done;
 }

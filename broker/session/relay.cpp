@@ -9,13 +9,8 @@ using Kind = proto::Run::Kind;
 
 constexpr std::size_t frame_bytes = 256 << 10;
 constexpr std::size_t max_backlog_bytes = 512 << 10;
-constexpr Duration stall_timeout = 4s;
-/// Not 255, for which Ansible would call the host unreachable, and perhaps run the command again.
+/// Not 255, for which a caller would take the host for unreachable, and perhaps run the command again.
 constexpr std::uint32_t stalled_status = 1;
-constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
-/// What sshd writes in place of running a command, after the login's own messages.
-constexpr std::string_view expiry_warning = "\nWARNING: Your password has expired.";
-constexpr std::size_t max_greeting_bytes = 16 << 10;
 
 /// As OpenSSH's messages have it.
 std::string_view request_name(Kind kind) {
@@ -28,9 +23,9 @@ std::string_view request_name(Kind kind) {
 
 class Relay {
 public:
-    Relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan)
+    Relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan, SessionWatch& watch)
         : caller_(caller), lease_(*opened.lease), channel_(*opened.channel), connection_(lease_.connection()),
-          plan_(plan), host_(plan.request.target.host), sudo_(plan.sudo_dialogue) {}
+          plan_(plan), host_(plan.request.target.host), watch_(watch) {}
 
     Task<std::uint32_t> run() {
         channel_.on_change(caller_.changed().waker());
@@ -44,22 +39,20 @@ public:
             const Time keepalive = lease_.keep_alive(channel_);
             const Time start_deadline = check_start();
             pass_controls();
-            if (!sudo_ || sudo_->advance(channel_)) {
-                pass_input();
-                pass_output();
-            }
-            if (gives_up_on_prompt()) {
+            pass_input();
+            pass_output();
+            if (const std::string stall = watch_.stall(); !stall.empty()) {
+                caller_.send(FrameType::error_output, stall + '\n');
                 co_return stalled_status;
             }
             const Time grace_end = end_of_grace();
             if (drained() &&
                 (channel_.gone() || (channel_.eof() && has_ended()) || Clock::now() >= grace_end)) {
-                note_ending();
+                watch_.saw_end();
                 co_return outcome();
             }
             describe_wait();
-            const Time next = std::min(
-                {keepalive, start_deadline, grace_end, stall_check_, sudo_ ? sudo_->deadline() : never});
+            const Time next = std::min({keepalive, start_deadline, grace_end, watch_.next_stall_check()});
             co_await caller_.changed().wait(next);
         }
     }
@@ -84,21 +77,6 @@ private:
                         " timed out after the command was sent; it may have run");
         }
         return started_ + host_.connect_timeout;
-    }
-
-    bool gives_up_on_prompt() {
-        const Activity& activity = lease_.activity();
-        const bool at_prompt = activity.at_password_prompt || activity.at_host_key_question;
-        stall_check_ = at_prompt ? activity.last_traffic + stall_timeout : never;
-        if (Clock::now() < stall_check_) {
-            return false;
-        }
-        stall_check_ = never;
-        const std::string explanation = plan_.explain_stall();
-        if (!explanation.empty()) {
-            caller_.send(FrameType::error_output, explanation + '\n');
-        }
-        return !explanation.empty();
     }
 
     void pass_controls() {
@@ -137,35 +115,15 @@ private:
         }
     }
 
-    /// It would come in every session of a connection, so after one without it, those words are a command's
-    /// own.
-    void watch_for_expiry(std::string_view output) {
-        const bool may_come = connection_.is_openssh() && !lease_.pooled().has_run_command &&
-                              lease_.activity().bytes_received < max_greeting_bytes;
-        if (may_come &&
-            proto::contains(proto::cat('\n', output.substr(0, max_greeting_bytes)), expiry_warning)) {
-            password_expired_ = true;
-            plan_.on_password_expired();
-        }
-    }
-
-    /// A subsystem's stderr is thrown away, so there the refusal shows only as a silent failure.
-    void note_ending() {
-        const bool failed_silently = plan_.request.kind == Kind::subsystem && channel_.exit_status() == 1 &&
-                                     lease_.activity().bytes_received == 0;
-        if (failed_silently && connection_.is_openssh() && !lease_.pooled().has_run_command) {
-            plan_.on_password_expired();
-        } else if (channel_.exited() && !password_expired_) {
-            lease_.pooled().has_run_command = true;
-        }
-    }
-
     void pass_queue(proto::ByteQueue& queue, FrameType type) {
         while (!queue.empty() && caller_.backlog() < max_backlog_bytes) {
             const auto bytes = queue.view().substr(0, frame_bytes);
-            watch_for_expiry(bytes);
+            if (type == FrameType::output) {
+                watch_.saw_output(bytes);
+            } else {
+                watch_.saw_errors(bytes);
+            }
             caller_.send(type, bytes);
-            lease_.activity().received(bytes);
             unconfirmed_ += bytes.size();
             last_progress_ = Clock::now();
             queue.consume(bytes.size());
@@ -173,13 +131,6 @@ private:
     }
 
     void pass_output() {
-        const auto& request = plan_.request;
-        if (const auto first = channel_.output().view();
-            first.size() > 4 && !std::exchange(output_began_, true) && request.kind == Kind::subsystem &&
-            request.command == "sftp" && first.substr(4).starts_with(sftp_version_3)) {
-            lease_.pooled().spares.saw_sftp(request.variables, Clock::now());
-            lease_.wake_route();
-        }
         pass_queue(channel_.errors(), FrameType::error_output);
         pass_queue(channel_.output(), FrameType::output);
         if (channel_.eof() && channel_.output().empty() && !std::exchange(output_ended_, true)) {
@@ -241,23 +192,20 @@ private:
     Connection& connection_;
     const RelayPlan& plan_;
     const proto::Host& host_;
-    std::optional<SudoDialogue> sudo_;
+    SessionWatch& watch_;
     std::shared_ptr<bool> reclaimed_ = std::make_shared<bool>(false);
-    Time stall_check_ = never;
     const Time started_ = Clock::now();
     Time last_progress_;
     std::size_t unconfirmed_ = 0; ///< output that the client has not yet reported as written
-    bool password_expired_ = false;
     bool warned_ = false;
-    bool output_began_ = false;
     bool output_ended_ = false;
     bool exit_seen_ = false;
 };
 
 } // namespace
 
-Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan) {
-    Relay relay(caller, opened, plan);
+Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan, SessionWatch& watch) {
+    Relay relay(caller, opened, plan, watch);
     co_return co_await relay.run();
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "broker/caller/caller.hpp"
-#include "broker/delegation/sudo_dialogue.hpp"
-#include "broker/pool/leased_channel.hpp"
+#include "broker/session/watch.hpp"
 
 namespace broker {
 
@@ -14,15 +13,10 @@ struct RelayPlan {
     std::optional<Duration> exit_grace;
     /// Called when the command has ended, which its output may outlast.
     std::function<void()> on_exit = [] {};
-    /// Asked when the output has stood at a prompt for some seconds. Any answer is the command's last error.
-    std::function<std::string()> explain_stall = [] { return std::string(); };
-    /// Called if sshd says so in place of running the command.
-    std::function<void()> on_password_expired = [] {};
-    std::optional<SudoDialogue> sudo_dialogue;
 };
 
 /// Carries a caller's input and output over a channel until it ends, and gives the exit status.
 /// Fails if the command was refused, or the connection was lost before its output and status were complete.
-Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan);
+Task<std::uint32_t> relay(Caller& caller, LeasedChannel& opened, const RelayPlan& plan, SessionWatch& watch);
 
 } // namespace broker

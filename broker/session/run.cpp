@@ -19,7 +19,7 @@ std::string kind_name(Kind kind) {
 
 void check_request(const proto::Run& request) {
     if (request.kind > Kind::nothing) {
-        proto::fail("this daemon does not know that kind of session");
+        proto::fail(proto::Cause::malformed, "that is no kind of session");
     }
     check_sendable("the command", request.command);
     check_sendable("the tunnel's destination", request.tunnel.text());
@@ -137,16 +137,13 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& 
     proto::fail("connection to ", route.address.host, " lost: ", connection.why_closed());
 }
 
-/// The command of an rsync on the controller that has a task's grant, or else the caller's own.
-std::string command_to_send(Delegator& delegator, const proto::Run& request, RelayPlan& plan) {
-    const auto task = delegator.tasks().named_in(request);
-    if (!task || !task->is_local()) {
-        return request.command;
+/// What to send for an rsync on the controller that has a CopyGrant. For any other, the caller's own command.
+TransferOrder order_for(Delegator& delegator, const proto::Run& request) {
+    TransferOrder order{.command = request.command};
+    if (const auto grant = delegator.copy_grants().named_in(request); grant && grant->is_local()) {
+        grant->approve("rsync" + request.command.substr(grant->names.placeholder.size()), order);
     }
-    TransferOrder order;
-    task->approve("rsync" + request.command.substr(task->names.placeholder.size()), order);
-    plan.sudo_dialogue = order.sudo_dialogue;
-    return order.command;
+    return order;
 }
 
 /// For a command whose ssh is asking a question that nobody will see. Empty to let it wait.
@@ -154,12 +151,8 @@ std::string explain_stall(const proto::Run& request, const CommandGrant* grant) 
     if (!request.terminal) {
         return "";
     }
-    if (proto::contains(request.command, "AnsiballZ_synchronize.py")) {
-        return proto::cat("broker: synchronize on ", request.target.name_for_people(),
-                          " stopped at a prompt from its ssh, which nobody can answer. Run the play under "
-                          "`broker with`, which carries the copy.");
-    }
-    return grant != nullptr && !request.attended ? grant->last_hint() : "";
+    const bool has_hint = request.stall_error.empty() && grant != nullptr && !request.attended;
+    return has_hint ? grant->last_hint() : request.stall_error;
 }
 
 Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const proto::Run& request) {
@@ -176,29 +169,28 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
 Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
                         const proto::Run& request) {
     check_request(request);
-    const AcquireRequest acquisition{.target = request.target,
-                                     .prompter = caller,
-                                     .pid = caller->pid(),
-                                     .reports_queue = request.reports_queue};
+    AcquireRequest acquisition = AcquireRequest::of(caller, request.target);
+    acquisition.reports_queue = request.reports_queue;
     if (request.kind == Kind::nothing) {
         co_await idle(caller, route, acquisition, request);
         co_return proto::Exited();
     }
     if (!request.held_as.empty() && delegator.needs_shims(request)) {
-        proto::fail("no session is held on a [[delegate]] rule's source, as its grant is for one command");
+        proto::fail(proto::Cause::not_holdable,
+                    "no session is held on a [[delegate]] rule's source, as its grant is for one command");
     }
     proto::Exited done;
     if (request.remote_copy) {
-        done.status = co_await delegator.run_remote_copy(caller, route, request);
+        done.status = co_await delegator.run_remote_copy(caller, route, acquisition, request);
         co_return done;
     }
     RelayPlan plan{.request = request, .exit_grace = route.names.settings().exit_grace};
-    const std::string command = command_to_send(delegator, request, plan);
+    const TransferOrder order = order_for(delegator, request);
     std::unique_ptr<Forwarder> forwarder;
     {
         GrantedSession granted;
         if (delegator.needs_shims(request)) {
-            granted = co_await delegator.open_session(caller, route, request);
+            granted = co_await delegator.open_session(caller, route, acquisition, request);
         } else {
             granted.session = co_await open_channel(route, acquisition, request);
         }
@@ -207,20 +199,19 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         const auto agent = forward_agent(*caller, *opened.lease, request);
         forwarder = co_await start_forwards(caller, *opened.lease, request);
         opened.lease->activity().kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
-        opened.lease->activity().command = command;
+        opened.lease->activity().command = order.command;
         if (request.kind != Kind::tunnel) {
-            start_command(opened, grant ? grant->wrap(command) : command, plan);
+            start_command(opened, grant ? grant->wrap(request) : order.command, plan);
         }
         if (grant) {
             plan.on_exit = [&] { grant->expire(); };
         }
-        plan.explain_stall = [&] { return explain_stall(request, grant.get()); };
-        plan.on_password_expired = [&] {
-            // On a terminal, sshd goes on to run passwd.
-            route.on_password_expired(opened.lease->pooled(), request.terminal.has_value());
-        };
         co_await announce_start(*caller, *opened.lease, request);
-        done.status = co_await relay(*caller, opened, plan);
+        if (order.sudo_dialogue && plan.start_request) {
+            co_await order.sudo_dialogue->hold(opened, *plan.start_request);
+        }
+        SessionWatch watch(route, opened, request, [&] { return explain_stall(request, grant.get()); });
+        done.status = co_await relay(*caller, opened, plan, watch);
     }
     if (forwarder) {
         co_await forwarder->finish();

@@ -22,25 +22,11 @@ void await_exit(const proto::Fd& process, pid_t pid) {
     }
 }
 
-/// Says whether there was any.
-bool cut_finishing_daemons() {
-    bool any = false;
-    while (const auto pid = finishing_daemon()) {
-        const proto::Fd process = proto::os::watch_process(*pid);
-        if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH) {
-            proto::fail_errno("cannot end the daemon with pid ", *pid);
-        }
-        await_exit(process, *pid);
-        any = true;
-    }
-    return any;
-}
-
 /// Says whether it has exited.
 bool await_stop(DaemonLink& link, bool force) {
-    const auto pid = static_cast<pid_t>(link.daemon_pid());
+    const auto pid = static_cast<pid_t>(link.daemon().pid);
     const proto::Fd process = proto::os::watch_process(pid);
-    const std::uint32_t running = Conversation::expect<proto::Stopping>(link.await_frame()).other_clients;
+    const std::uint32_t running = link.await<proto::Stopping>().other_clients;
     if (running > 0 && !force) {
         print("The daemon (pid ", pid, ") will exit once ", running, " running command",
               running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
@@ -56,13 +42,12 @@ using Phases = std::map<std::string, proto::ConnectionPhase>;
 Phases route_phases() {
     using Phase = proto::ConnectionPhase;
     Phases phases;
-    ask_every_daemon(proto::to_frame(proto::StatusQuery()), [&](DaemonLink& link) {
-        for (const auto& one : Conversation::expect<proto::Status>(link.await_frame()).connections) {
-            const bool is_pending = one.is(Phase::connecting) || one.is(Phase::logging_in);
-            phases.emplace(proto::route_text(one.address, one.via),
-                           is_pending ? Phase::connecting : Phase::ready);
-        }
-    });
+    const auto status = ask_running_daemon<proto::Status>(proto::StatusQuery()).value_or(proto::Status());
+    for (const auto& one : status.connections) {
+        const bool is_pending = one.is(Phase::connecting) || one.is(Phase::logging_in);
+        phases.emplace(proto::route_text(one.address, one.via),
+                       is_pending ? Phase::connecting : Phase::ready);
+    }
     return phases;
 }
 
@@ -94,12 +79,14 @@ void report(const proto::Restarted& done) {
     for (const std::string& route : done.lost) {
         print("Log in again to ", proto::printable(route), ".\n");
     }
-    report_reconnections(done.connected);
+    if (done.release == BROKER_RELEASE) {
+        report_reconnections(done.connected);
+    }
     if (done.other_clients > 0) {
         print("The old daemon will exit after its ", proto::count_of(done.other_clients, "running command"),
               ".\n");
     }
-    if (const auto mismatch = mismatch_with({.exe = done.exe, .was_replaced = false})) {
+    if (const auto mismatch = mismatch_with({.exe = done.exe})) {
         print("Still, ", proto::printable(mismatch->what), "; ", mismatch->advice, ".\n");
     }
 }
@@ -113,15 +100,18 @@ int stop_main(const proto::Strings& arguments) {
             {{"-f,--force", &force, "cut running commands instead of letting them finish"}}, arguments)) {
         return *status;
     }
-    bool found = force && cut_finishing_daemons();
-    bool all_exited = true;
-    ask_every_daemon(proto::to_frame(proto::Stop{force}), [&](DaemonLink& link) {
-        found = true;
-        all_exited = await_stop(link, force) && all_exited;
-    });
-    tell_predecessors(proto::to_frame(proto::Stop{force}));
-    if (all_exited) {
-        print(found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
+    const std::string request = proto::to_frame(proto::Stop{force});
+    bool found = false;
+    for (const std::string& socket : finishing_sockets()) {
+        if (auto link = call_any_version(socket, request); link && force) {
+            found = await_stop(*link, force);
+        } else if (link) {
+            link->await_frame();
+        }
+    }
+    auto link = call_any_version(proto::socket_path(), request);
+    if (!link || await_stop(*link, force)) {
+        print(link || found ? "Stopped.\n" : "No daemon is running.\n", finishing_note());
     }
     return 0;
 }
@@ -135,12 +125,9 @@ int restart_main(const proto::Strings& arguments) {
             arguments)) {
         return *status;
     }
-    bool found = false;
-    ask_every_daemon(proto::to_frame(proto::Restart{force}), [&](DaemonLink& link) {
-        found = true;
-        report(Conversation::expect<proto::Restarted>(link.await_frame()));
-    });
-    if (!found) {
+    if (auto link = call_any_version(proto::socket_path(), proto::to_frame(proto::Restart{force}))) {
+        report(link->await<proto::Restarted>());
+    } else {
         print("No daemon is running. The next call starts the installed one.\n");
     }
     return 0;
@@ -153,13 +140,9 @@ int reload_main(const proto::Strings& arguments) {
             arguments)) {
         return *status;
     }
-    bool found = false;
-    ask_every_daemon(proto::to_frame(proto::Reload()), [&](DaemonLink& link) {
-        found = true;
-        print("Reloaded ", proto::printable(Conversation::expect<proto::Reloaded>(link.await_frame()).path),
-              ".\n");
-    });
-    if (!found) {
+    if (const auto done = ask_running_daemon<proto::Reloaded>(proto::Reload())) {
+        print("Reloaded ", proto::printable(done->path), ".\n");
+    } else {
         if (const Captured check = capture({beside_us("brokerd"), "--check"}, STDERR_FILENO);
             check.status != 0) {
             proto::fail(proto::trim(check.output));

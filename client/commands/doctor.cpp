@@ -1,7 +1,8 @@
+#include "client/ansible_support/plugin_check.hpp"
+#include "client/ansible_support/setup.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
 #include "client/config/command_line.hpp"
-#include "client/inventory/plugin_check.hpp"
 #include "client/link/conversation.hpp"
 #include "client/link/daemons.hpp"
 #include "client/system/io.hpp"
@@ -125,19 +126,11 @@ Finding check_tools() {
 }
 
 Finding check_ansible() {
-    const auto program = installed("ansible-config");
-    if (!program) {
+    if (!installed("ansible")) {
         return {ok, "not installed"};
     }
-    // Into our pipe, as Ansible refuses to run with a non-blocking stderr.
-    const Captured dump =
-        capture({"/bin/sh", "-c", R"("$0" dump --only-changed -t connection ssh 2>&1)", *program});
-    for (const auto& line : proto::split(dump.output, "\n")) {
-        if (const auto equals = line.rfind(" = ");
-            proto::contains(line, "ssh_executable(") && proto::contains(line.substr(equals), "broker")) {
-            return {ok, cat("ssh_executable is ",
-                            line.substr(equals + 3, line.find('\x1b', equals) - equals - 3))};
-        }
+    if (const std::string program = configured_ssh_executable(); proto::contains(program, "broker")) {
+        return {ok, "ssh_executable is " + program};
     }
     return {note, "not set up to use the broker from here, unless the inventory sets ansible_ssh_executable",
             "run plays under `broker with`, or add `broker env --ansible-cfg` to ansible.cfg"};
@@ -183,14 +176,14 @@ std::string advice_for(const proto::Failure& failure) {
                : "check the address and port, that sshd runs, and any firewall on the way";
 }
 
-/// The daemon's own account of a login. A notice says that a step has begun, so only the next shows that it
+/// The daemon's own account of a login. A notice says that a stage has begun, so only the next shows that it
 /// went well.
-class Steps {
+class LoginStages {
 public:
-    explicit Steps(Report& report) : report_(report) {}
+    explicit LoginStages(Report& report) : report_(report) {}
 
     void notice(const proto::Notice& notice) {
-        if (!subject_of(notice.step).empty()) {
+        if (!subject_of(notice.stage).empty()) {
             pass();
             current_ = notice;
         }
@@ -202,31 +195,31 @@ public:
     }
 
     void stop(const Finding& finding) {
-        // The list of methods is news, and not a step that can fail.
-        if (current_.step == proto::Step::methods || current_.step == proto::Step::none) {
+        // The list of methods is news, and not a stage that can fail.
+        if (current_.stage == proto::LoginStage::methods || current_.stage == proto::LoginStage::none) {
             pass();
             report_.add("login", finding);
         } else {
-            report_.add(subject_of(current_.step), finding);
+            report_.add(subject_of(current_.stage), finding);
         }
     }
 
 private:
-    static std::string_view subject_of(proto::Step step) {
-        switch (step) {
-        case proto::Step::connecting: return "address";
-        case proto::Step::running_proxy: return "proxy";
-        case proto::Step::handshake: return "handshake";
-        case proto::Step::host_key: return "host key";
-        case proto::Step::methods: return "methods";
-        case proto::Step::reusing: return "pool";
+    static std::string_view subject_of(proto::LoginStage stage) {
+        switch (stage) {
+        case proto::LoginStage::connecting: return "address";
+        case proto::LoginStage::running_proxy: return "proxy";
+        case proto::LoginStage::handshake: return "handshake";
+        case proto::LoginStage::host_key: return "host key";
+        case proto::LoginStage::methods: return "methods";
+        case proto::LoginStage::reusing: return "pool";
         default: return "";
         }
     }
 
     void pass() {
-        if (current_.step != proto::Step::none) {
-            report_.add(subject_of(current_.step), {ok, current_.text});
+        if (current_.stage != proto::LoginStage::none) {
+            report_.add(subject_of(current_.stage), {ok, current_.text});
         }
     }
 
@@ -236,10 +229,10 @@ private:
 
 /// Nobody is asked for anything.
 void check_login(Report& report, const proto::Target& target) {
-    Steps steps(report);
+    LoginStages stages(report);
     std::optional<proto::Prompt> wanted;
     try {
-        DaemonLink link = DaemonLink::open(proto::to_request_frame(proto::Login{target}), 1);
+        DaemonLink link = call_daemon(proto::to_frame(proto::Login{target}), 1);
         LocalOperations local;
         for (proto::Frame frame = link.await_frame();; frame = link.await_frame()) {
             if (frame.type == proto::FrameType::prompt) {
@@ -248,21 +241,21 @@ void check_login(Report& report, const proto::Target& target) {
             } else if (frame.type == proto::FrameType::local_operation) {
                 link.send(local.perform(proto::decode<proto::LocalOperation>(frame.payload)));
             } else if (frame.type == proto::FrameType::notice) {
-                steps.notice(proto::decode<proto::Notice>(frame.payload));
+                stages.notice(proto::decode<proto::Notice>(frame.payload));
             } else {
-                steps.succeed(Conversation::expect<proto::LoggedIn>(frame).methods);
+                stages.succeed(DaemonLink::expect<proto::LoggedIn>(frame).methods);
                 return;
             }
         }
     } catch (const proto::Failure& failure) {
         if (wanted) {
             const bool is_new_key = wanted->kind == proto::Prompt::Kind::confirmation;
-            steps.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
-                        cat("run `", target.host.login_command(), "` on a terminal")});
+            stages.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
+                         cat("run `", target.host.login_command(), "` on a terminal")});
         } else if (failure.cause() == proto::Cause::needs_openssh) {
-            steps.stop(left_to_openssh(failure));
+            stages.stop(left_to_openssh(failure));
         } else {
-            steps.stop({broken, failure.what(), advice_for(failure)});
+            stages.stop({broken, failure.what(), advice_for(failure)});
         }
     }
 }

@@ -21,8 +21,7 @@ int reload_main(const proto::Strings& arguments);
 int logs_main(const proto::Strings& arguments);
 int doctor_main(const proto::Strings& arguments);
 
-/// Not for people: the Ansible plugin's way to a grant, and a ProxyCommand's SSH_ASKPASS.
-int grant_main(const proto::Strings& arguments);
+/// Not for people: a ProxyCommand's SSH_ASKPASS.
 int askpass_main(const proto::Strings& arguments);
 
 } // namespace client

@@ -1,6 +1,6 @@
+#include "client/ansible_support/setup.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
-#include "client/config/tool_settings.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 
@@ -8,7 +8,6 @@
 namespace client {
 namespace {
 
-constexpr std::string_view pipelining_advice = "Faster still, unless a host's sudoers has requiretty:";
 constexpr const char* fast_variable = "BROKER_FAST";
 constexpr const char* fast_help = "run Ansible's modules in a worker that stays on each host for the run";
 
@@ -32,7 +31,7 @@ int with_main(const proto::Strings& arguments) {
                         command.empty() ? proto::Strings{"--help"} : proto::Strings{command[0]});
         return command.empty() ? 2 : status.value_or(2);
     }
-    point_tools_at_broker();
+    point_ansible_at_broker();
     if (fast) {
         ::setenv(fast_variable, "yes", 1);
     } else {
@@ -55,21 +54,16 @@ int env_main(const proto::Strings& arguments) {
         proto::fail("ansible.cfg has no setting for --fast; set ", fast_variable, "=yes beside it");
     }
     if (for_ansible) {
-        print(
-            "# Merge these lines into any sections of the same name.\n[defaults]\nvars_plugins = ",
-            plugin_folder("vars"),
-            ":~/.ansible/plugins/vars:/usr/share/ansible/plugins/vars\n\n[ssh_connection]\nssh_executable = ",
-            beside_us("broker-ssh"), "\nsftp_executable = ", beside_us("broker-sftp"),
-            "\nscp_executable = ", beside_us("broker-scp"), "\n# ", pipelining_advice,
-            "\n# pipelining = True\n");
+        print(ansible_cfg_lines());
         return 0;
     }
-    for (const auto& [name, value] : tool_variables()) {
-        print("export ", name, '=', proto::shell_quote(value), ";\n");
+    for (const Variables& variables : {ansible_variables(), tool_variables()}) {
+        for (const auto& [name, value] : variables) {
+            print("export ", name, '=', proto::shell_quote(value), ";\n");
+        }
     }
     print("export PATH=", proto::shell_quote(tool_folder()), ":\"$PATH\";\n");
-    print(fast ? proto::cat("export ", fast_variable, "=yes;\n")
-               : proto::cat("# ", pipelining_advice, "\n# export ANSIBLE_PIPELINING=True\n"));
+    print(fast ? proto::cat("export ", fast_variable, "=yes;\n") : pipelining_comment());
     return 0;
 }
 

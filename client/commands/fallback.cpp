@@ -1,6 +1,6 @@
 #include "client/commands/fallback.hpp"
 
-#include "client/link/daemon_link.hpp"
+#include "client/link/daemons.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 
@@ -17,8 +17,12 @@ void fall_back(proto::Strings arguments, const proto::Fallback& note, const Repo
     }
     reporter.debug("Falling back to ", arguments.front(), ": ", note.reason);
     try {
-        DaemonLink::open(proto::to_frame(note)).await_frame();
+        call_daemon(proto::to_frame(note)).await_frame();
     } catch (const proto::Failure& failure) {
+        // Every call falls back while the daemon is of another release, which `broker status` cannot show.
+        if (failure.cause() == proto::Cause::needs_openssh) {
+            reporter.failure(proto::cat("using OpenSSH's ssh, as ", failure.what()));
+        }
         reporter.debug("The daemon was not told: ", failure.what());
     }
     exec(arguments);

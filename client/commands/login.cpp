@@ -1,51 +1,12 @@
+#include "client/ansible_support/inventory_login.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
 #include "client/config/command_line.hpp"
-#include "client/inventory/inventory_login.hpp"
 
 namespace client {
 namespace {
 
 using proto::Strings;
-
-/// One of Ansible's own flags, which we pass on.
-struct AnsibleFlag {
-    std::string name;
-    std::string value_name; ///< empty if it takes none
-    std::string help;
-    Strings values;
-    bool is_given = false;
-};
-
-std::vector<AnsibleFlag> ansible_flags() {
-    const std::string passed_on = "with --inventory: as for Ansible";
-    return {{"--inventory", "FILE",
-             "log in to this Ansible inventory's hosts, or to those that a pattern selects"},
-            {"--vault-password-file", "FILE", passed_on},
-            {"--vault-id", "ID", passed_on},
-            {"--ask-vault-pass", "", passed_on},
-            {"--ask-vault-password", "", passed_on},
-            {"--ask-pass", "", passed_on},
-            {"--connection-password-file", "FILE", passed_on},
-            {"--extra-vars", "VARS", passed_on},
-            {"--limit", "PATTERN", passed_on},
-            {"--playbook-dir", "FOLDER", passed_on},
-            {"--private-key", "FILE", passed_on},
-            {"--user", "USER", passed_on}};
-}
-
-Strings words_for(const std::vector<AnsibleFlag>& flags) {
-    Strings words;
-    for (const AnsibleFlag& flag : flags) {
-        if (flag.is_given) {
-            words.push_back(flag.name);
-        }
-        for (const std::string& value : flag.values) {
-            words.push_back(proto::cat(flag.name, '=', value));
-        }
-    }
-    return words;
-}
 
 /// `words` are ssh's options and the operands.
 InventorySelection select_hosts(Strings words, const Strings& operands, Strings flags) {

@@ -41,11 +41,8 @@ int logout_main(const Strings& arguments) {
         proto::fail("logout takes either hosts or --all");
     }
     const auto log_out = [](const std::string& what, const proto::Logout& request) {
-        std::uint32_t closed = 0;
-        ask_every_daemon(proto::to_frame(request), [&](DaemonLink& link) {
-            closed += Conversation::expect<proto::LoggedOut>(link.await_frame()).routes;
-        });
-        tell_predecessors(proto::to_frame(request));
+        tell_finishing_daemons(proto::to_frame(request));
+        const auto closed = ask_running_daemon<proto::LoggedOut>(request).value_or(proto::LoggedOut()).routes;
         print(proto::printable(what), closed > 0 ? ": logged out\n" : ": nothing was held\n");
     };
     if (all) {

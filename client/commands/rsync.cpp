@@ -1,10 +1,11 @@
 #include "client/commands/entry_points.hpp"
-#include "client/config/rsync_arguments.hpp"
+#include "client/config/rsync_syntax.hpp"
 #include "client/session/relay.hpp"
 #include "client/session/request.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
+#include "proto/rsync_options.hpp"
 
 #include <fcntl.h>
 #include <filesystem>
@@ -12,9 +13,10 @@
 namespace client {
 namespace {
 
+using proto::RsyncArguments;
+using proto::RsyncOption;
 using proto::Strings;
 
-constexpr std::string_view files_from = "--files-from=";
 constexpr std::size_t max_pattern_file_bytes = 128 << 10;
 
 constexpr std::string_view rsync_help = R"(usage: broker rsync [rsync options] SOURCE... DESTINATION
@@ -44,7 +46,8 @@ struct ShellCommand {
 };
 
 ShellCommand remote_shell(const RsyncArguments& arguments) {
-    const Strings words = split_shell_command(arguments.shell.value_or(proto::environment("RSYNC_RSH")));
+    const Strings words =
+        split_shell_command(arguments.last_value_of("--rsh").value_or(proto::environment("RSYNC_RSH")));
     auto program = std::ranges::find_if(words, [](const std::string& word) {
         return proto::has(Strings{"ssh", "broker-ssh"}, word.substr(word.rfind('/') + 1));
     });
@@ -52,6 +55,17 @@ ShellCommand remote_shell(const RsyncArguments& arguments) {
     const bool is_subcommand = program != words.begin() && (program - 1)->ends_with("broker");
     return {{words.begin(), program - (is_subcommand ? 1 : 0)},
             {words.empty() ? program : program + 1, words.end()}};
+}
+
+/// The words of all options but those with these names.
+Strings options_without(const RsyncArguments& arguments, const Strings& names) {
+    Strings words;
+    for (const RsyncOption& option : arguments.options) {
+        if (!proto::has(names, option.name)) {
+            std::ranges::copy(option.words(), std::back_inserter(words));
+        }
+    }
+    return words;
 }
 
 [[noreturn]] void run_here(const RsyncArguments& arguments) {
@@ -62,10 +76,7 @@ ShellCommand remote_shell(const RsyncArguments& arguments) {
     std::ranges::transform(words, words.begin(), quote_for_rsync);
 
     Strings command{stock_program("rsync"), "--rsh=" + proto::join(words, " ")};
-    if (arguments.rsync_path) {
-        command.push_back("--rsync-path=" + *arguments.rsync_path);
-    }
-    command.insert(command.end(), arguments.options.begin(), arguments.options.end());
+    std::ranges::copy(options_without(arguments, {"--rsh"}), std::back_inserter(command));
     command.emplace_back("--");
     command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
     exec(command);
@@ -83,56 +94,52 @@ proto::Fd open_list(const std::string& path) {
 }
 
 /// rsync runs on the source, but a file of patterns on this command line is here.
-Strings inline_pattern_files(const Strings& options) {
+Strings inline_patterns(const RsyncOption& option, bool ends_in_nul) {
+    const std::string path = option.value.value_or("");
+    std::string text = read_all(open_list(path).get(), max_pattern_file_bytes, path);
+    if (ends_in_nul) {
+        std::ranges::replace(text, '\0', '\n');
+    }
     Strings inlined;
-    for (const auto& option : options) {
-        if (!option.starts_with("--exclude-from=") && !option.starts_with("--include-from=")) {
-            inlined.push_back(option);
-            continue;
-        }
-        const std::string path = option.substr(option.find('=') + 1);
-        std::string text = read_all(open_list(path).get(), max_pattern_file_bytes, path);
-        if (proto::has(options, "--from0") || proto::has(options, "-0")) {
-            std::ranges::replace(text, '\0', '\n');
-        }
-        for (proto::Lines lines(text, path); const auto line = lines.next();) {
-            if (!line->empty() && !line->starts_with('#') && !line->starts_with(';')) {
-                inlined.push_back(proto::cat(option.substr(0, option.find("-from=")), '=', *line));
-            }
+    for (proto::Lines lines(text, path); const auto line = lines.next();) {
+        if (!line->empty() && !line->starts_with('#') && !line->starts_with(';')) {
+            inlined.push_back(proto::cat(option.name.substr(0, option.name.find("-from")), '=', *line));
         }
     }
     return inlined;
 }
 
-bool is_local_file_list(const std::string& option) {
-    return option.starts_with(files_from) && !option.substr(files_from.size()).starts_with(':');
+/// The file here that lists what to copy. As in rsync, the last one counts.
+std::optional<std::string> local_file_list(const RsyncArguments& arguments) {
+    const auto list = arguments.last_value_of("--files-from");
+    return list && !list->starts_with(':') ? list : std::nullopt;
 }
 
-/// The source reads a list of files from our stdin, and nothing else. As in rsync, the last one counts.
-void offer_file_list(const Strings& options) {
-    const auto option = std::find_if(options.rbegin(), options.rend(), is_local_file_list);
-    const std::string path = option == options.rend() ? "/dev/null" : option->substr(files_from.size());
-    if (path != "-") {
+/// The source reads a list of files from our stdin, and nothing else.
+void offer_file_list(const RsyncArguments& arguments) {
+    if (const std::string path = local_file_list(arguments).value_or("/dev/null"); path != "-") {
         ::dup2(open_list(path).get(), STDIN_FILENO);
     }
 }
 
+Strings words_for_source(const RsyncOption& option, const RsyncArguments& arguments) {
+    if (option.name == "--exclude-from" || option.name == "--include-from") {
+        return inline_patterns(option, arguments.produces("--from0"));
+    }
+    if (option.name == "--files-from" && local_file_list(arguments)) {
+        return {"--files-from=-"};
+    }
+    // The broker sees to the first two. It must see what is asked, and paths arrive intact without the last.
+    return proto::has(Strings{"--rsh", "--rsync-path", "--secluded-args"}, option.name) ? Strings()
+                                                                                        : option.words();
+}
+
 std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
-    std::string command(proto::RemoteCopy::command_prefix);
-    bool is_value = false;
-    for (auto option : inline_pattern_files(arguments.options)) {
-        // Paths arrive as they are without -s, and the broker must see what is asked.
-        if (option.size() > 2 && option[0] == '-' && proto::is_made_of(option.substr(1), "") && !is_value) {
-            std::erase(option, 's');
+    std::string command;
+    for (const RsyncOption& option : arguments.options) {
+        for (const std::string& word : words_for_source(option, arguments)) {
+            command += ' ' + proto::shell_quote(word);
         }
-        const bool is_dropped =
-            !is_value && (option == "--protect-args" || option == "--secluded-args" || option == "-s");
-        is_value = !is_value && !option.empty() && !option.starts_with("--") &&
-                   proto::has(std::string_view("BfMT@"), option.back());
-        command +=
-            is_dropped
-                ? ""
-                : ' ' + proto::shell_quote(is_local_file_list(option) ? proto::cat(files_from, '-') : option);
     }
     command += " --";
     for (const auto& source : sources) {
@@ -140,7 +147,7 @@ std::string source_command(const RsyncArguments& arguments, const std::vector<Re
             RemotePath::parse(source.path) || source.path.starts_with(':') || source.path.empty();
         const std::string path = (looks_remote ? "./" : "") + source.path;
         // With --old-args, the user writes for the remote shell.
-        command += ' ' + (proto::has(arguments.options, "--old-args") ? path : proto::shell_quote_glob(path));
+        command += ' ' + (arguments.produces("--old-args") ? path : proto::shell_quote_glob(path));
     }
     // The broker supplies the real host and path. This name is one that never resolves (RFC 2606).
     return command + " target.invalid:.";
@@ -162,10 +169,11 @@ int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemoteP
     const proto::Run request{.target = source.target(),
                              .command = source_command(arguments, sources),
                              .variables = variables_for(source),
-                             .remote_copy = proto::RemoteCopy{resolve(destination).target(), destination.path,
-                                                              arguments.rsync_path.value_or("rsync"),
-                                                              arguments.options}};
-    offer_file_list(arguments.options);
+                             .remote_copy =
+                                 proto::RemoteCopy{resolve(destination).target(), destination.path,
+                                                   arguments.last_value_of("--rsync-path").value_or("rsync"),
+                                                   options_without(arguments, {"--rsh"})}};
+    offer_file_list(arguments);
     Conversation conversation(request, Reporter(source.options()), line.given);
     conversation.await<proto::Started>();
     return relay(conversation, {});
@@ -185,7 +193,7 @@ int rsync_main(const Strings& arguments) {
     }
     const auto parsed = RsyncArguments::parse(arguments);
     // With a remote shell given, rsync would reach a daemon through it rather than over TCP.
-    if (std::ranges::any_of(parsed.operands, names_daemon) && !parsed.shell) {
+    if (std::ranges::any_of(parsed.operands, names_daemon) && !parsed.last_value_of("--rsh")) {
         Strings command = arguments;
         command.insert(command.begin(), stock_program("rsync"));
         exec(command);

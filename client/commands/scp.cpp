@@ -1,6 +1,7 @@
+#include "client/ansible_support/calls.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/config/command_line.hpp"
-#include "client/config/rsync_arguments.hpp"
+#include "client/config/rsync_syntax.hpp"
 #include "client/system/getopt.hpp"
 #include "client/system/io.hpp"
 #include "client/transfer/copier.hpp"
@@ -199,7 +200,9 @@ bool Copy::across() {
 /// The exit status, or nothing if a host needs OpenSSH's ssh.
 std::optional<int> run(const ScpCall& call) {
     Console console("scp: ", call.meter);
-    Engine engine(call.ssh.given, console);
+    Given given = call.ssh.given;
+    given.adapt = adapt_target_to_ansible;
+    Engine engine(given, console);
     try {
         return Copy(call, engine, console).run() ? 0 : 1;
     } catch (const proto::Failure& failure) {

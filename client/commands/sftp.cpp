@@ -1,3 +1,4 @@
+#include "client/ansible_support/calls.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/config/command_line.hpp"
 #include "client/system/getopt.hpp"
@@ -93,7 +94,9 @@ std::optional<int> run(Batch& batch, const SftpCall& call) {
         return std::nullopt;
     }
     transfer::Console console("", transfer::Meter::Mode::hidden);
-    transfer::Engine engine(call.ssh.given, console);
+    Given given = call.ssh.given;
+    given.adapt = adapt_target_to_ansible;
+    transfer::Engine engine(given, console);
     try {
         Transfers transfers(engine, call.address, console);
         return run_lines(batch, call, transfers, console);

@@ -1,3 +1,5 @@
+#include "client/ansible_support/calls.hpp"
+#include "client/ansible_support/queue_lines.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/fallback.hpp"
 #include "client/config/algorithms.hpp"
@@ -9,7 +11,6 @@
 #include "client/mux/claim.hpp"
 #include "client/mux/master.hpp"
 #include "client/session/escape.hpp"
-#include "client/session/queue_lines.hpp"
 #include "client/session/relay.hpp"
 #include "client/session/request.hpp"
 #include "client/system/io.hpp"
@@ -36,23 +37,25 @@ Stands in for ssh, over the connections that the broker holds. It takes ssh's op
 /// `ssh -S s -O check h || ssh -fNM -S s h` asks about that master, where Ansible asks about the host.
 bool asks_about_socket(const Options& command_line, const Destination& destination) {
     return command_line.is_set("ControlPath") && !destination.control_path().empty() &&
-           !may_be_ansibles(command_line) && !destination.options().text("ControlMaster").starts_with("auto");
+           !is_pooling_call(command_line) && !destination.options().text("ControlMaster").starts_with("auto");
 }
 
 /// Settles whether the call uses the master at its ControlPath, becomes that, or neither.
 void choose_role(const Options& command_line, const Options& all, proto::Run& request,
                  const Reporter& reporter) {
+    const auto wants_master = [&] {
+        return client::wants_master(command_line, request, all, !ansibles_copies_are_ours());
+    };
     if (!request.target.reuse) {
         contest_control_path(request.control_path);
     } else if (!all.on("ControlMaster")) {
-        request.is_master =
-            !follow_master(command_line, all, request) && wants_master(command_line, request, all);
+        request.is_master = !follow_master(command_line, all, request) && wants_master();
     } else if (const auto claim = living_occupant_of(request.control_path).claim;
-               claim && claim->is_explicit && !may_be_ansibles(command_line)) {
+               claim && claim->is_explicit && !is_pooling_call(command_line)) {
         reporter.show({proto::Notice::Level::error, proto::cat("ControlSocket ", request.control_path,
                                                                " already exists, disabling multiplexing")});
     } else {
-        request.is_master = wants_master(command_line, request, all);
+        request.is_master = wants_master();
     }
 }
 
@@ -72,14 +75,14 @@ int control(const CommandLine& line, const Destination& destination, const Repor
     request.to_master =
         follows || (occupant.claim && occupant.claim->target.route_key() == request.target.route_key());
     // Ansible's reset_connection is after a fresh login.
-    request.spares_masters = !request.control_path.empty() && !may_be_ansibles(given);
+    request.spares_masters = !request.control_path.empty() && !is_pooling_call(given);
     if (request.verb == Verb::check && occupant.kind == Occupant::Kind::nobody &&
         asks_about_socket(given, destination)) {
         proto::fail("Control socket connect(", request.control_path, "): no master is there");
     }
     if (request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master)) {
         release_control_path(request.control_path, request.target);
-        tell_predecessors(proto::to_frame(request));
+        tell_finishing_daemons(proto::to_frame(request));
     }
     const auto done = ask_running_daemon<proto::ControlDone>(request);
     if (!done) {
@@ -113,7 +116,7 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     const Options& options = destination.options();
     proto::Run request = make_request(line, destination, reporter);
     request.needs_address = is_mosh;
-    request.reports_queue = must_report_queue(request);
+    adapt_run_to_ansible(request);
     choose_role(line.given.options, options, request, reporter);
     const RelayOptions relay_options{request.terminal.has_value(),
                                      EscapeFilter::parse(options.text("EscapeChar"))};
@@ -173,7 +176,7 @@ int serve(proto::Strings arguments, CommandLine line, const proto::Address& addr
         }
         // OpenSSH may keep a master of its own at the ControlPath, but must not be led back to us.
         const auto claim = occupant_of(control_path).claim;
-        const bool is_named_master = claim && claim->is_explicit && !may_be_ansibles(line.given.options);
+        const bool is_named_master = claim && claim->is_explicit && !is_pooling_call(line.given.options);
         if (is_named_master || contest_control_path(control_path)) {
             arguments.insert(arguments.begin(), "-oControlPath=none");
         }
@@ -190,7 +193,8 @@ int ssh_main(const proto::Strings& arguments) {
     }
     Reporter reporter;
     try {
-        const auto line = CommandLine::parse(arguments);
+        auto line = CommandLine::parse(arguments);
+        line.given.adapt = adapt_target_to_ansible;
         if (line.show_version) {
             // Tools read the first word to decide which options they may pass.
             print_error(openssh_release, " ssh-broker_" BROKER_RELEASE "\n");
@@ -207,7 +211,7 @@ int ssh_main(const proto::Strings& arguments) {
         return serve(arguments, line, *line.address, reporter);
     } catch (const proto::Failure& failure) {
         reporter.failure(failure.what());
-        return proto::failure_status;
+        return failure.cause() == proto::Cause::not_holdable ? no_worker_status : proto::failure_status;
     }
 }
 

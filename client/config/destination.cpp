@@ -1,6 +1,5 @@
 #include "client/config/destination.hpp"
 
-#include "client/config/ansible_call.hpp"
 #include "client/config/canonical.hpp"
 #include "client/config/reader.hpp"
 #include "client/config/security.hpp"
@@ -114,8 +113,9 @@ proto::Address parse_account(const std::string& text) {
 }
 
 Destination::Destination(const Given& given, const proto::Address& address)
-    : config_file_(given.config_file), options_(given.options), name_(address.host), host_(address.host),
-      login_options_(login_options_of(given)), own_key_only_(given.options.on("IdentitiesOnly")) {
+    : config_file_(given.config_file), adapt_(given.adapt), options_(given.options), name_(address.host),
+      host_(address.host), login_options_(login_options_of(given)),
+      own_key_only_(given.options.on("IdentitiesOnly")) {
     const bool user_is_literal = given.user_is_literal || (!address.user.empty() && !options_.is_set("User"));
     if (!address.user.empty()) {
         options_.add("User", address.user);
@@ -257,7 +257,6 @@ proto::Host Destination::describe_host() const {
     if (const std::uint32_t timeout = options_.number("ConnectTimeout"); timeout > 0) {
         host.connect_timeout = std::chrono::seconds(timeout);
     }
-    host.identity.lasting_name = name_across_ansible_runs(host.identity);
     host.authentication.own_key_only = own_key_only_;
     host.login_options = login_options_;
     host.rekey_limit = rekey_limit_of(options_);
@@ -309,7 +308,6 @@ proto::Target Destination::target() const {
         (target.jumps.empty() ? target.host : target.jumps.front()).endpoint.proxy_command;
     if (!proxy.empty()) {
         target.environment = proto::os::environment_variables();
-        std::erase_if(target.environment, is_ansible_call_variable);
         if (!proto::contains(proxy, "sshpass")) {
             std::erase_if(target.environment,
                           [](const std::string& entry) { return entry.starts_with("SSHPASS="); });
@@ -320,8 +318,7 @@ proto::Target Destination::target() const {
         target.directory = std::filesystem::current_path(gone);
     }
     target.wants_proxy_errors = options_.text("ControlPath") == "none";
-    target.inventory_name = inventory_name_of(name_);
-    target.prefers_to_queue = ansible_prefers_to_queue();
+    adapt_(target);
     return target;
 }
 

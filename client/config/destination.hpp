@@ -3,6 +3,8 @@
 #include "client/config/tokens.hpp"
 #include "proto/messages.hpp"
 
+#include <functional>
+
 namespace client {
 
 /// What a command line says before ssh_config is read.
@@ -12,6 +14,8 @@ struct Given {
     std::string command;
     bool user_is_literal = false; ///< it came from `-l` or `user@`, which take no tokens
     bool is_tunnel = false;       ///< `-W`
+    /// Has the last word on every Target, for what is particular to the calling tool.
+    std::function<void(proto::Target&)> adapt = [](proto::Target&) {};
 };
 
 /// Splits `[user@]host` or `ssh://[user@]host[:port]`. Fails if it is neither, or if it looks like an attack
@@ -55,6 +59,7 @@ private:
 
     LocalUser user_ = LocalUser::find();
     std::optional<std::string> config_file_;
+    std::function<void(proto::Target&)> adapt_;
     Options options_;
     std::string name_;
     std::string host_;

@@ -5,14 +5,15 @@
 /// The settings that point other tools at the broker.
 namespace client {
 
-/// It holds links named ssh, sftp and scp. synchronize takes ssh from PATH and from nowhere else.
+using Variables = std::vector<std::pair<std::string, std::string>>;
+
+void set_variables(const Variables& variables);
+
+/// It holds links named ssh, sftp and scp, for tools that take ssh from PATH and from nowhere else.
 std::string tool_folder();
 
-/// The folder of our Ansible plugins of a kind, such as "vars".
-std::string plugin_folder(std::string_view kind);
-
-/// All but PATH.
-std::vector<std::pair<std::string, std::string>> tool_variables();
+/// git's and rsync's.
+Variables tool_variables();
 
 /// Sets those, and PATH, in this process.
 void point_tools_at_broker();

@@ -59,16 +59,12 @@ std::optional<std::string> Conversation::ask(const proto::Prompt& prompt) {
 /// Of our own command line, only what is about this machine applies to another host.
 proto::Resolved Conversation::resolve(const proto::Address& address) const {
     try {
-        Given given{.config_file = given_.config_file};
+        Given given{.config_file = given_.config_file, .adapt = given_.adapt};
         for (const std::string_view keyword : {"UserKnownHostsFile", "GlobalKnownHostsFile", "IdentityFile",
                                                "IdentityAgent", "ConnectTimeout"}) {
             given.options.copy(given_.options, keyword);
         }
-        const proto::Target target = Destination(given, address).target();
-        if (target.needs_guard()) {
-            link_.check_knows_guards();
-        }
-        return {target};
+        return {Destination(given, address).target()};
     } catch (const proto::Failure& failure) {
         return {std::nullopt, failure.what()};
     }

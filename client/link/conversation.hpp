@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/config/destination.hpp"
-#include "client/link/daemon_link.hpp"
+#include "client/link/daemons.hpp"
 #include "client/link/local_operations.hpp"
 #include "client/link/reporter.hpp"
 
@@ -18,8 +18,8 @@ public:
     template <class Request>
     Conversation(const Request& request, Reporter reporter, Given given = {})
         : reporter_(std::move(reporter)), given_(std::move(given)),
-          link_(DaemonLink::open(proto::to_request_frame(request), reporter_.verbosity(),
-                                 request.target.host.connect_timeout)) {}
+          link_(call_daemon(proto::to_frame(request), reporter_.verbosity(),
+                            request.target.host.connect_timeout)) {}
 
     /// Replaces the usual asker, which leaves a jump host's password alone unless a person is watching.
     void ask_with(Asker asker) { asker_ = std::move(asker); }
@@ -28,7 +28,7 @@ public:
     proto::Frame await_answer();
     template <class Message>
     Message await() {
-        return expect<Message>(await_answer());
+        return DaemonLink::expect<Message>(await_answer());
     }
 
     /// False for a frame that is none of its business.
@@ -36,17 +36,6 @@ public:
 
     DaemonLink& link() { return link_; }
     [[nodiscard]] const Reporter& reporter() const { return reporter_; }
-
-    template <class Message>
-    static Message expect(const proto::Frame& frame) {
-        if (frame.type == proto::FrameType::failed) {
-            throw proto::decode<proto::Failed>(frame.payload).failure();
-        }
-        if (frame.type != Message::type) {
-            proto::fail("the daemon gave an answer that this client does not know");
-        }
-        return proto::decode<Message>(frame.payload);
-    }
 
 private:
     std::optional<std::string> ask(const proto::Prompt& prompt);
@@ -63,11 +52,11 @@ private:
 /// Puts a request that needs no person to the daemon. Nothing if none is running.
 template <class Answer, class Request>
 std::optional<Answer> ask_running_daemon(const Request& request) {
-    auto link = DaemonLink::open_if_running(proto::to_request_frame(request));
+    auto link = call_running_daemon(proto::to_frame(request));
     for (LocalOperations local; link;) {
         const proto::Frame frame = link->await_frame();
         if (frame.type != proto::FrameType::local_operation) {
-            return Conversation::expect<Answer>(frame);
+            return DaemonLink::expect<Answer>(frame);
         }
         link->send(local.perform(proto::decode<proto::LocalOperation>(frame.payload)));
     }

@@ -1,7 +1,5 @@
 #include "client/link/daemon_link.hpp"
 
-#include "client/link/daemons.hpp"
-#include "client/link/start.hpp"
 #include "client/system/io.hpp"
 #include "proto/base/locations.hpp"
 
@@ -13,93 +11,46 @@ namespace {
 constexpr std::size_t read_bytes = 256 << 10;
 constexpr int max_attempts = 10;
 
-proto::Fd connect_to_daemon(const std::string& path) {
-    return proto::check_socket_folder(path) ? proto::os::connect_unix(path) : proto::Fd();
-}
-
-[[noreturn]] void fail_hanging_up(const std::string& path) {
-    proto::fail("the daemon at ", path, " keeps hanging up; see ", proto::log_path(path));
-}
-
 } // namespace
 
-std::optional<std::uint32_t> DaemonLink::greet(const std::string& path, const proto::Hello& hello,
-                                               const std::string& request, std::chrono::seconds timeout) {
+std::optional<DaemonLink> DaemonLink::greet(const std::string& socket, const proto::Hello& hello,
+                                            const std::string& request, std::chrono::seconds timeout) {
+    if (request.size() > proto::max_frame_bytes) {
+        proto::fail("the request has ", request.size(), " bytes; the limit is ", proto::max_frame_bytes);
+    }
+    // Until the welcome the daemon has done nothing, so one that was just leaving costs only another try.
+    for (int attempt = 0; attempt < max_attempts; ++attempt) {
+        DaemonLink link(proto::check_socket_folder(socket) ? proto::os::connect_unix(socket) : proto::Fd());
+        if (!link.socket_) {
+            return std::nullopt;
+        }
+        link.send(hello);
+        link.output_.append(request);
+        if (link.await_welcome(socket, timeout)) {
+            return link;
+        }
+    }
+    proto::fail("the daemon at ", socket, " keeps hanging up; see ", proto::log_path(proto::socket_path()));
+}
+
+std::optional<proto::Welcome> DaemonLink::identify(const std::string& socket) {
+    const auto link = greet(socket, {}, "");
+    return link ? std::optional(link->welcome_) : std::nullopt;
+}
+
+bool DaemonLink::await_welcome(const std::string& path, std::chrono::seconds timeout) {
     const unsigned pid = proto::own_peer(socket_.get());
-    send(hello);
-    output_.append(request);
     flush();
     if (!await_input(socket_.get(), timeout)) {
         proto::fail("the daemon at ", path, " (pid ", pid, ") has not answered for ",
                     proto::format_duration(timeout), "; it is suspended, or has no descriptors left");
     }
     const auto frame = await_frame_or_end();
-    if (!frame) {
-        return std::nullopt;
-    }
-    if (frame->type != proto::FrameType::welcome) {
+    if (frame && frame->type != proto::FrameType::welcome) {
         proto::fail("whatever listens at ", path, " is not brokerd");
     }
-    const auto welcome = proto::decode<proto::Welcome>(frame->payload);
-    daemon_pid_ = welcome.pid;
-    knows_guards_ = welcome.knows_guards;
-    return welcome.version;
-}
-
-std::optional<DaemonLink> DaemonLink::reach(const std::string& request, std::uint32_t verbosity, Start start,
-                                            std::chrono::seconds timeout) {
-    if (request.size() > proto::max_frame_bytes) {
-        proto::fail("the request has ", request.size(), " bytes; the limit is ", proto::max_frame_bytes);
-    }
-    std::string path = proto::socket_path();
-    // Until the welcome the daemon has done nothing, so one that was just leaving costs only another try.
-    for (int attempt = 0; attempt < max_attempts; ++attempt) {
-        proto::Fd socket = connect_to_daemon(path);
-        if (!socket && start == Start::never) {
-            return std::nullopt;
-        }
-        DaemonLink link(socket ? std::move(socket) : start_daemon(path));
-        const auto version = link.greet(path, {.verbosity = verbosity}, request, timeout);
-        if (version >= proto::protocol_version) {
-            if (proto::peek_frame(request)->type == proto::FrameType::guarded) {
-                link.check_knows_guards();
-            }
-            return link;
-        }
-        // An older daemon keeps its socket and its commands. Ours goes beside it.
-        path = version ? side_socket(proto::protocol_version) : path;
-    }
-    fail_hanging_up(path);
-}
-
-std::optional<DaemonLink> DaemonLink::open_any_version(const std::string& socket,
-                                                       const std::string& request) {
-    proto::Hello hello;
-    for (int attempt = 0; attempt < max_attempts; ++attempt) {
-        DaemonLink link(connect_to_daemon(socket));
-        if (!link.socket_) {
-            return std::nullopt;
-        }
-        const auto version = link.greet(socket, hello, request, min_timeout);
-        if (version >= hello.version) {
-            return link;
-        }
-        hello.version = version.value_or(hello.version);
-    }
-    fail_hanging_up(socket);
-}
-
-DaemonLink DaemonLink::open(const std::string& request, std::uint32_t verbosity,
-                            std::chrono::seconds timeout) {
-    auto link = reach(request, verbosity, Start::if_needed, std::max(timeout, min_timeout));
-    if (!link) {
-        fail_lost();
-    }
-    return std::move(*link);
-}
-
-std::optional<DaemonLink> DaemonLink::open_if_running(const std::string& request) {
-    return reach(request, 0, Start::never, min_timeout);
+    welcome_ = frame ? proto::decode<proto::Welcome>(frame->payload) : welcome_;
+    return frame.has_value();
 }
 
 void DaemonLink::send(proto::FrameType type, std::string_view payload) {
@@ -152,14 +103,10 @@ void DaemonLink::on_ready(short events) {
 }
 
 std::optional<proto::Frame> DaemonLink::next_frame() {
-    while (true) {
-        input_.consume(taken_);
-        const auto frame = proto::peek_frame(input_.view());
-        taken_ = frame ? frame->size() : 0;
-        if (!frame || proto::is_known(frame->type)) {
-            return frame;
-        }
-    }
+    input_.consume(taken_);
+    const auto frame = proto::peek_frame(input_.view());
+    taken_ = frame ? frame->size() : 0;
+    return frame;
 }
 
 std::optional<proto::Frame> DaemonLink::await_frame_or_end() {
@@ -182,10 +129,16 @@ proto::Frame DaemonLink::await_frame() {
     return *frame;
 }
 
-void DaemonLink::check_knows_guards() const {
-    if (!knows_guards_) {
-        proto::fail(proto::Cause::needs_openssh, "the running daemon is too old for an option of this call; "
-                                                 "`broker stop` makes way for a newer one");
+void DaemonLink::check(const proto::Frame& frame, proto::FrameType expected) {
+    if (frame.type == proto::FrameType::failed) {
+        throw proto::decode<proto::Failed>(frame.payload).failure();
+    }
+    if (frame.type == proto::FrameType::refused) {
+        const auto refusal = proto::decode<proto::Refused>(frame.payload);
+        proto::fail(refusal.cause, refusal.reason);
+    }
+    if (frame.type != expected) {
+        proto::fail(proto::Cause::malformed, "the daemon's answer does not fit the request");
     }
 }
 

@@ -13,17 +13,15 @@ public:
     /// Even a busy daemon says welcome within this.
     static constexpr std::chrono::seconds min_timeout{5};
 
-    /// Sends a request, starting the daemon if need be, and returns once the daemon has taken it up. If that
-    /// takes longer than `timeout` it fails, and the request is never acted on.
-    static DaemonLink open(const std::string& request, std::uint32_t verbosity = 0,
-                           std::chrono::seconds timeout = min_timeout);
+    /// Sends a request to the daemon at a socket, as a client of that version, and waits for its welcome.
+    /// Nothing if none is running there. If that takes longer than `timeout` it fails, and the request is
+    /// never acted on. See daemons.hpp for the usual ways in.
+    static std::optional<DaemonLink> greet(const std::string& socket, const proto::Hello& hello,
+                                           const std::string& request,
+                                           std::chrono::seconds timeout = min_timeout);
 
-    /// The same, but nothing if no daemon is running.
-    static std::optional<DaemonLink> open_if_running(const std::string& request);
-
-    /// Sends a request to the daemon at one of daemon_sockets(), in that daemon's own version of the
-    /// protocol. Only for requests that every version reads alike. Nothing if none is running there.
-    static std::optional<DaemonLink> open_any_version(const std::string& socket, const std::string& request);
+    /// Only the welcome, with no request.
+    static std::optional<proto::Welcome> identify(const std::string& socket);
 
     template <class Message>
     void send(const Message& message) {
@@ -49,30 +47,33 @@ public:
     [[nodiscard]] std::size_t backlog() const { return output_.size(); }
     [[nodiscard]] bool ended() const { return ended_; }
 
-    [[nodiscard]] unsigned daemon_pid() const { return daemon_pid_; }
+    [[nodiscard]] const proto::Welcome& daemon() const { return welcome_; }
 
-    /// Fails with Cause::needs_openssh if the daemon is too old for a guarded request.
-    void check_knows_guards() const;
+    /// The message in a frame. A frame that reports a failure is thrown.
+    template <class Message>
+    static Message expect(const proto::Frame& frame) {
+        check(frame, Message::type);
+        return proto::decode<Message>(frame.payload);
+    }
+    template <class Message>
+    Message await() {
+        return expect<Message>(await_frame());
+    }
 
     [[noreturn]] static void fail_lost();
 
 private:
-    enum class Start : std::uint8_t { if_needed, never };
-
     explicit DaemonLink(proto::Fd socket) : socket_(std::move(socket)) {}
-    static std::optional<DaemonLink> reach(const std::string& request, std::uint32_t verbosity, Start start,
-                                           std::chrono::seconds timeout);
-    /// Gives the daemon's version, or nothing if it hung up.
-    std::optional<std::uint32_t> greet(const std::string& path, const proto::Hello& hello,
-                                       const std::string& request, std::chrono::seconds timeout);
+    static void check(const proto::Frame& frame, proto::FrameType expected);
+    /// False if the daemon hung up.
+    bool await_welcome(const std::string& path, std::chrono::seconds timeout);
     std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;
     proto::ByteQueue input_;
     proto::ByteQueue output_;
     std::size_t taken_ = 0;
-    unsigned daemon_pid_ = 0;
-    bool knows_guards_ = false;
+    proto::Welcome welcome_;
     bool ended_ = false;
 };
 

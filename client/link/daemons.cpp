@@ -1,103 +1,86 @@
 #include "client/link/daemons.hpp"
 
+#include "client/link/start.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
-#include "proto/base/text.hpp"
 
-#include <fcntl.h>
 #include <filesystem>
 
 namespace client {
 namespace {
 
-proto::Strings files_beside_socket() {
+/// Each round starts or replaces a daemon, which another client may stop again.
+constexpr int max_rounds = 10;
+
+enum class Start : std::uint8_t { if_needed, never };
+
+std::optional<DaemonLink> reach(const std::string& request, std::uint32_t verbosity, Start start,
+                                std::chrono::seconds timeout) {
     const std::string socket = proto::socket_path();
-    proto::Strings paths;
-    if (proto::check_socket_folder(socket)) {
-        for (const auto& entry :
-             std::filesystem::directory_iterator(socket.substr(0, socket.rfind('/') + 1))) {
-            paths.push_back(entry.path());
+    for (int round = 0; round < max_rounds; ++round) {
+        auto link = DaemonLink::greet(socket, {.verbosity = verbosity}, request, timeout);
+        if (link ? link->daemon().version == proto::protocol_version : start == Start::never) {
+            return link;
         }
+        link ? replace_daemon(socket) : start_daemon(socket);
     }
-    return paths;
-}
-
-proto::Strings predecessor_sockets() {
-    const proto::Strings files = files_beside_socket();
-    proto::Strings found;
-    for (const std::string& socket : daemon_sockets()) {
-        const std::string prefix = proto::predecessor_prefix(socket);
-        std::ranges::copy_if(files, std::back_inserter(found), [&](const std::string& path) {
-            return path.starts_with(prefix) && proto::parse_number(path.substr(prefix.size()));
-        });
-    }
-    return found;
-}
-
-void ask_each(const proto::Strings& sockets, const std::string& request, const OnReply& on_reply) {
-    std::exception_ptr first_failure;
-    for (const auto& socket : sockets) {
-        try {
-            if (auto link = DaemonLink::open_any_version(socket, request)) {
-                on_reply(*link);
-            }
-        } catch (const proto::Failure&) {
-            first_failure = first_failure ? first_failure : std::current_exception();
-        }
-    }
-    if (first_failure) {
-        std::rethrow_exception(first_failure);
-    }
+    proto::fail("the daemon at ", socket, " keeps leaving; see ", proto::log_path(socket));
 }
 
 } // namespace
 
-std::string side_socket(std::uint32_t version) {
-    return proto::cat(proto::socket_path(), ".v", version);
+DaemonLink call_daemon(const std::string& request, std::uint32_t verbosity, std::chrono::seconds timeout) {
+    auto link = reach(request, verbosity, Start::if_needed, std::max(timeout, DaemonLink::min_timeout));
+    if (!link) {
+        DaemonLink::fail_lost();
+    }
+    return std::move(*link);
 }
 
-proto::Strings daemon_sockets() {
-    const std::string socket = proto::socket_path();
-    if (!proto::check_socket_folder(socket)) {
-        return {};
-    }
-    const std::string prefix = socket + ".v";
-    proto::Strings sockets{socket};
-    for (const std::string& path : files_beside_socket()) {
-        // A daemon that is finishing has left only its lock.
-        const std::string side = path.substr(0, path.find('.', prefix.size()));
-        if (side.starts_with(prefix) && proto::parse_number(side.substr(prefix.size())) &&
-            !proto::has(sockets, side)) {
-            sockets.push_back(side);
+std::optional<DaemonLink> call_running_daemon(const std::string& request) {
+    return reach(request, 0, Start::never, DaemonLink::min_timeout);
+}
+
+std::optional<DaemonLink> call_any_version(const std::string& socket, const std::string& request) {
+    const auto daemon = DaemonLink::identify(socket);
+    return daemon ? DaemonLink::greet(socket, {daemon->version}, request) : std::nullopt;
+}
+
+proto::Strings finishing_sockets() {
+    const std::filesystem::path socket = proto::socket_path();
+    const std::string prefix = proto::finishing_prefix(socket);
+    proto::Strings found;
+    if (proto::check_socket_folder(socket)) {
+        for (const auto& entry : std::filesystem::directory_iterator(socket.parent_path())) {
+            if (const std::string path = entry.path();
+                path.starts_with(prefix) && proto::parse_number(path.substr(prefix.size()))) {
+                found.push_back(path);
+            }
         }
     }
-    return sockets;
+    return found;
 }
 
-void ask_every_daemon(const std::string& request, const OnReply& on_reply) {
-    ask_each(daemon_sockets(), request, on_reply);
-}
-
-void tell_predecessors(const std::string& request) {
-    ask_each(predecessor_sockets(), request, [](DaemonLink& link) { link.await_frame(); });
-}
-
-std::optional<pid_t> finishing_daemon() {
-    for (const auto& socket : daemon_sockets()) {
-        const proto::Fd file(::open(proto::lock_path(socket).c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
-        struct flock lock{.l_type = F_WRLCK};
-        if (::fcntl(file.get(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0) {
-            return lock.l_pid;
+void tell_finishing_daemons(const std::string& request) {
+    for (const std::string& socket : finishing_sockets()) {
+        auto link = DaemonLink::greet(socket, {}, request);
+        if (link && link->daemon().version != proto::protocol_version) {
+            link = call_any_version(socket, proto::to_frame(proto::Stop()));
+        }
+        if (link) {
+            link->await_frame();
         }
     }
-    return std::nullopt;
 }
 
 std::string finishing_note() {
-    const auto pid = finishing_daemon();
-    return pid ? proto::cat("A stopped daemon (pid ", *pid,
-                            ") is finishing its commands.\n`broker stop --force` cuts them.\n")
-               : "";
+    for (const std::string& socket : finishing_sockets()) {
+        if (const auto daemon = DaemonLink::identify(socket)) {
+            return proto::cat("A stopped daemon (pid ", daemon->pid,
+                              ") is finishing its commands.\n`broker stop --force` cuts them.\n");
+        }
+    }
+    return "";
 }
 
 std::optional<Mismatch> mismatch_with(const proto::Status& daemon) {
@@ -107,9 +90,8 @@ std::optional<Mismatch> mismatch_with(const proto::Status& daemon) {
         return Mismatch{proto::cat("the running daemon is ", daemon.exe, ", and not ", beside_us("brokerd")),
                         stop};
     }
-    if (daemon.was_replaced.value_or(true)) {
-        return Mismatch{"the running daemon is not the installed one",
-                        daemon.was_replaced ? "`broker restart` switches to that" : stop};
+    if (daemon.was_replaced) {
+        return Mismatch{"the running daemon is not the installed one", "`broker restart` switches to that"};
     }
     return std::nullopt;
 }

@@ -3,31 +3,25 @@
 #include "client/link/daemon_link.hpp"
 #include "proto/status.hpp"
 
-#include <functional>
-#include <sys/types.h>
-
-/// One BROKER_SOCKET can have several daemons: one for each version of the protocol, and those that were
-/// stopped and are finishing their commands.
+/// Reaching the daemon at BROKER_SOCKET, and those that have left it and are finishing their commands.
 namespace client {
 
-/// Where a client of this version goes when an older daemon has the socket itself.
-std::string side_socket(std::uint32_t version);
+/// Sends a request, and returns once a daemon of our version has taken it up. It starts one if there is
+/// none, and has an older one hand over. Fails as replace_daemon() and DaemonLink::greet() do.
+DaemonLink call_daemon(const std::string& request, std::uint32_t verbosity = 0,
+                       std::chrono::seconds timeout = DaemonLink::min_timeout);
 
-/// The socket, and each side socket that is or was in use.
-proto::Strings daemon_sockets();
+/// The same, but nothing if no daemon is running.
+std::optional<DaemonLink> call_running_daemon(const std::string& request);
 
-using OnReply = std::function<void(DaemonLink&)>;
+/// Sends `stop` or `restart` to whichever daemon is at a socket. Nothing if there is none.
+std::optional<DaemonLink> call_any_version(const std::string& socket, const std::string& request);
 
-/// Puts a request to every running daemon, and passes each link to `on_reply`. A daemon that fails does not
-/// keep it from the others; the first failure is thrown at the end.
-void ask_every_daemon(const std::string& request, const OnReply& on_reply);
+proto::Strings finishing_sockets();
 
-/// The same for the daemons that `broker restart` has replaced and that are finishing their commands,
-/// whatever they answer.
-void tell_predecessors(const std::string& request);
-
-/// A daemon that was stopped and still has commands running, so that only a signal reaches it.
-std::optional<pid_t> finishing_daemon();
+/// Sends them a request that ends logins, whatever they answer. One of another version could not read it,
+/// and is told to stop, so that it forgets all its secrets.
+void tell_finishing_daemons(const std::string& request);
 
 /// Lines that tell the user of such a daemon, or none.
 std::string finishing_note();

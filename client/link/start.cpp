@@ -1,5 +1,6 @@
 #include "client/link/start.hpp"
 
+#include "client/link/daemon_link.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
@@ -8,16 +9,59 @@
 #include <sys/file.h>
 
 namespace client {
+namespace {
 
-proto::Fd start_daemon(const std::string& socket) {
+proto::Fd take_lock(const std::string& socket) {
     proto::make_socket_folder(socket);
-    const proto::Fd lock(
-        ::open(proto::lock_path(socket).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+    proto::Fd lock(::open(proto::lock_path(socket).c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!lock || ::flock(lock.get(), LOCK_EX) != 0) {
         proto::fail_errno("cannot lock ", proto::lock_path(socket));
     }
-    if (proto::Fd connected = proto::os::connect_unix(socket)) {
-        return connected;
+    return lock;
+}
+
+[[noreturn]] void fail_to_replace(const proto::Welcome& daemon, const std::string& why) {
+    proto::fail(proto::Cause::needs_openssh, "the running daemon is brokerd ", daemon.release,
+                ", this client is " BROKER_RELEASE ", and ", why);
+}
+
+/// Gives the successor's pid.
+std::uint32_t ask_to_hand_over(const std::string& socket, const proto::Welcome& daemon) {
+    try {
+        auto link = DaemonLink::greet(socket, {daemon.version}, proto::to_frame(proto::Restart()));
+        return link ? link->await<proto::Restarted>().pid : 0;
+    } catch (const proto::Failure& failure) {
+        fail_to_replace(daemon, proto::cat("it cannot hand over (", failure.what(), "); run `broker stop`"));
+    }
+}
+
+} // namespace
+
+void replace_daemon(const std::string& socket) {
+    const proto::Fd lock = take_lock(socket);
+    const auto found = DaemonLink::identify(socket);
+    if (!found || found->version == proto::protocol_version) {
+        return;
+    }
+    const proto::Welcome& daemon = *found;
+    if (daemon.version > proto::protocol_version) {
+        fail_to_replace(daemon, "they must be the same; upgrade this client, or run `broker stop`");
+    }
+    // A daemon starts its successor from its own path, where an old program may still be. So the lock file
+    // names the last successor, and later calls do not have it log in everywhere again in vain.
+    if (read_all(lock.get(), 64, "the lock file") == proto::cat(daemon.pid)) {
+        fail_to_replace(daemon, "it runs from another folder; run `broker stop`");
+    }
+    const std::uint32_t successor = ask_to_hand_over(socket, daemon);
+    if (::ftruncate(lock.get(), 0) == 0 && ::lseek(lock.get(), 0, SEEK_SET) == 0) {
+        write_all(lock.get(), proto::cat(successor));
+    }
+}
+
+void start_daemon(const std::string& socket) {
+    const proto::Fd lock = take_lock(socket);
+    if (proto::os::connect_unix(socket)) {
+        return;
     }
     auto pipe = proto::os::make_pipe();
     const std::string settings = proto::settings_path();
@@ -27,12 +71,10 @@ proto::Fd start_daemon(const std::string& socket) {
     });
     pipe.second.close();
     const std::string complaint = read_all(pipe.first.get(), 1 << 16, "the daemon's complaint");
-    proto::Fd connected = proto::os::connect_unix(socket);
-    if (!connected) {
+    if (!proto::os::connect_unix(socket)) {
         proto::fail(complaint.empty() ? "the daemon did not start; see " + proto::log_path(socket)
                                       : proto::trim(complaint));
     }
-    return connected;
 }
 
 } // namespace client

@@ -33,6 +33,10 @@ Occupant greet(const std::string& path, const std::string& claim, proto::Fd& soc
     if (!hello) {
         return {errno == EAGAIN ? Kind::other : Kind::nobody}; // or a helper that was just leaving
     }
+    if (mux::is_other_release(*hello)) {
+        ::unlink(path.c_str()); // that helper can no longer reach the daemon
+        return {};
+    }
     const auto in_force = mux::read_hello(*hello);
     if (!in_force) {
         return {Kind::other};
@@ -58,13 +62,6 @@ void start_helper(const std::string& path) {
         run_detached({proto::os::own_executable(), "control-path", path}, listener.get(), STDIN_FILENO,
                      [&] { ::setenv("BROKER_SOCKET", socket.c_str(), 1); });
     }
-}
-
-/// Under `broker with`, Ansible's copies are ours too, and need no master. Its `ControlMaster=auto` would
-/// otherwise leave a process for every host.
-bool copies_are_ours() {
-    return proto::environment("ANSIBLE_SFTP_EXECUTABLE").ends_with("/broker-sftp") &&
-           proto::environment("ANSIBLE_SCP_EXECUTABLE").ends_with("/broker-scp");
 }
 
 /// Says whether a helper is there.
@@ -93,14 +90,15 @@ Occupant occupant_of(const std::string& path) {
     }
 }
 
-bool wants_master(const Options& command_line, const proto::Run& request, const Options& options) {
+bool wants_master(const Options& command_line, const proto::Run& request, const Options& options,
+                  bool copies_need_master) {
     const std::string& path = request.control_path;
     if (path.empty() || path.size() >= sizeof sockaddr_un::sun_path || !request.target.reuse) {
         return false;
     }
     const bool is_automatic = options.text("ControlMaster") == "auto" && command_line.is_set("ControlPath");
     return options.on("ControlMaster") ||
-           (is_automatic && (!copies_are_ours() || occupant_of(path).kind == Kind::helper));
+           (is_automatic && (copies_need_master || occupant_of(path).kind == Kind::helper));
 }
 
 proto::Fd claim_control_path(const proto::Run& request, const Options& options) {

@@ -12,11 +12,13 @@ struct Occupant {
     std::optional<mux::Claim> claim; ///< a helper's, unless two routes contest the path
 };
 
-/// Changes nothing, and never fails.
+/// Never fails.
 Occupant occupant_of(const std::string& path);
 
-/// Whether the call asks for a master at its ControlPath, and would have a use for one.
-bool wants_master(const Options& command_line, const proto::Run& request, const Options& options);
+/// Whether the call asks for a master at its ControlPath, and would have a use for one. If the caller's sftp
+/// and scp are ours, `ControlMaster=auto` would only leave a process for every host.
+bool wants_master(const Options& command_line, const proto::Run& request, const Options& options,
+                  bool copies_need_master);
 
 /// Makes sure that a helper answers at a master's ControlPath for this route, so that later calls and stock
 /// sftp and scp find it. The helper stays while the result is held, and for ControlPersist after that. It

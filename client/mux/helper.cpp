@@ -1,6 +1,5 @@
 #include "client/mux/helper.hpp"
 
-#include "client/link/daemons.hpp"
 #include "client/mux/protocol.hpp"
 #include "client/mux/session.hpp"
 #include "client/system/io.hpp"
@@ -23,8 +22,7 @@ constexpr std::size_t max_shown_claim_bytes = 200 << 10;
 
 /// By its socket's name. A connection would take a descriptor from the daemon for each host of a fleet.
 bool daemon_is_there() {
-    return ::access(proto::socket_path().c_str(), F_OK) == 0 ||
-           ::access(side_socket(proto::protocol_version).c_str(), F_OK) == 0;
+    return ::access(proto::socket_path().c_str(), F_OK) == 0;
 }
 
 /// Answers at one ControlPath until nobody has used it for ControlPersist, or the daemon has left.

@@ -11,19 +11,14 @@ bool is_automatic(const Options& options) {
 
 bool goes_by_socket(const Options& command_line, const Options& all, bool master_is_named) {
     const bool names_own_way = command_line.is_set("ProxyJump") || command_line.is_set("ProxyCommand");
-    return command_line.is_set("ControlPath") && !names_own_way && !may_be_ansibles(command_line) &&
+    return command_line.is_set("ControlPath") && !names_own_way && !is_pooling_call(command_line) &&
            (master_is_named || !is_automatic(all));
 }
 
-/// A daemon of the first release cannot tell.
 bool has_lost_connection(const std::string& path, const mux::Claim& claim) {
-    try {
-        const auto done = ask_running_daemon<proto::ControlDone>(
-            proto::Control{proto::Control::Verb::find_master, claim.target, path});
-        return !done || done->output.empty();
-    } catch (const proto::Failure&) {
-        return false;
-    }
+    const auto done = ask_running_daemon<proto::ControlDone>(
+        proto::Control{proto::Control::Verb::find_master, claim.target, path});
+    return !done || done->output.empty();
 }
 
 /// How long to wait, and whether to ask, stay the caller's.
@@ -69,7 +64,7 @@ void follow(proto::Forwards& wanted, const proto::Forwards& masters) {
 
 } // namespace
 
-bool may_be_ansibles(const Options& command_line) {
+bool is_pooling_call(const Options& command_line) {
     return is_automatic(command_line) || command_line.is_set("ControlPersist");
 }
 

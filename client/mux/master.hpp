@@ -6,9 +6,10 @@
 /// A script names a master once, and from then on gives only its socket.
 namespace client {
 
-/// Ansible's calls never go by the socket alone, as one path of its may stand for a host behind two different
-/// bastions. Each names a time to persist, and is usually ready to be a master.
-bool may_be_ansibles(const Options& command_line);
+/// Whether the call is a tool's that pools connections by itself, as Ansible does: it names a time to
+/// persist, or is ready to be a master. Such a call never goes by the socket alone, as the tool's path may
+/// stand for a host behind two different bastions.
+bool is_pooling_call(const Options& command_line);
 
 /// Like occupant_of(), but a helper whose master's connection has gone is sent away first.
 Occupant living_occupant_of(const std::string& path);

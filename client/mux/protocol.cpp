@@ -9,12 +9,17 @@ namespace client::mux {
 namespace {
 
 constexpr std::uint32_t version = 4;
+constexpr std::string_view our_domain = "@ssh-broker";
 
 bool receive_exactly(int socket, std::string& buffer) {
     return buffer.empty() || ::recv(socket, buffer.data(), buffer.size(), MSG_WAITALL) == std::ssize(buffer);
 }
 
 } // namespace
+
+std::string extension() {
+    return proto::cat("claim-", proto::protocol_version, our_domain);
+}
 
 bool send(int socket, const std::string& message) {
     const std::string packet = proto::Writer().string(message).bytes();
@@ -23,7 +28,7 @@ bool send(int socket, const std::string& message) {
 
 bool send_hello(int socket, std::string_view extension_value) {
     return send(socket,
-                proto::Writer().u32(hello).u32(version).string(extension).string(extension_value).bytes());
+                proto::Writer().u32(hello).u32(version).string(extension()).string(extension_value).bytes());
 }
 
 std::optional<std::string> receive(int socket) {
@@ -41,12 +46,16 @@ std::optional<std::string> read_hello(std::string_view message) {
         proto::fail(proto::Cause::malformed, "not a hello of the mux protocol");
     }
     while (!in.done()) {
-        const bool ours = in.string() == extension;
+        const bool ours = in.string() == extension();
         if (const auto value = in.string(); ours) {
             return std::string(value);
         }
     }
     return std::nullopt;
+}
+
+bool is_other_release(std::string_view message) {
+    return !read_hello(message) && proto::contains(message, our_domain);
 }
 
 SessionRequest read_session(proto::Reader& in) {

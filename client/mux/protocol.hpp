@@ -19,11 +19,11 @@ enum Type : std::uint32_t {
     session_opened = 0x80000006,
 };
 
-/// The hello extension by which our client and our helper know each other. OpenSSH skips unknown ones.
-constexpr std::string_view extension = "claim@ssh-broker";
+/// The name of our extension of the hello. It differs between versions, as a Claim may.
+std::string extension();
 
-/// What broker-ssh puts in that extension: the host that the ControlPath stands for. A helper's own hello has
-/// the claim in force, if there is one.
+/// What broker-ssh puts in that extension, which OpenSSH skips: the host that the ControlPath
+/// stands for. A helper's own hello has the claim in force, if there is one.
 struct Claim {
     proto::Target target;
     std::optional<std::chrono::seconds> persist; ///< none for ever
@@ -44,6 +44,9 @@ std::optional<std::string> receive(int socket);
 
 /// Our extension's value in a hello, if it has one. Fails if the message is no hello.
 std::optional<std::string> read_hello(std::string_view message);
+
+/// Whether a hello comes from a program of ours that has another version of the protocol.
+bool is_other_release(std::string_view message);
 
 struct SessionRequest {
     proto::Run run; ///< without a target; of its terminal, only the name

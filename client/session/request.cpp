@@ -1,6 +1,5 @@
 #include "client/session/request.hpp"
 
-#include "client/config/ansible_call.hpp"
 #include "client/config/forwards.hpp"
 #include "client/session/terminal.hpp"
 #include "proto/base/locations.hpp"
@@ -43,7 +42,7 @@ bool wants_terminal(const Options& options, Kind kind, const Reporter& reporter)
     return true;
 }
 
-/// Ansible gives ssh a terminal of its own making as stdin, which nobody types on, and collects the output.
+/// A tool may give ssh a terminal of its own making as stdin, which nobody types on, and collect the output.
 bool is_attended() {
     const bool reads_made_up_terminal =
         ::isatty(STDIN_FILENO) != 0 && ::tcgetsid(STDIN_FILENO) != ::getsid(0);
@@ -86,9 +85,7 @@ proto::Run make_request(const CommandLine& line, const Destination& destination,
                        .tunnel = line.tunnel.value_or(proto::Socket()),
                        .forwards = forwards_of(destination),
                        .control_path = destination.control_path(),
-                       .attended = is_attended(),
-                       .without_shims = ansible_purpose() == Purpose::without_shims,
-                       .held_as = ansible_purpose() == Purpose::worker ? "worker" : ""};
+                       .attended = is_attended()};
     request.kind = kind_for(line, options, request.command);
     if (wants_terminal(options, request.kind, reporter)) {
         const proto::Strings assigned = destination.assigned_variables();

@@ -39,29 +39,28 @@ Json channel_json(const proto::ChannelStatus& channel) {
 }
 
 Json connection_json(const proto::ConnectionStatus& connection) {
-    return {
-        {"user", connection.address.user},
-        {"host", connection.address.host},
-        {"port", connection.address.port},
-        {"names", connection.names},
-        {"via", text_or_null(connection.via)},
-        {"state", connection.state},
-        {"auth", text_or_null(connection.auth)},
-        {"cipher", text_or_null(connection.cipher)},
-        {"kex", text_or_null(connection.key_exchange)},
-        {"age_s", connection.age.count()},
-        {"expires_s", expiry_json(connection)},
-        {"remembers_password", connection.remembers_password ? Json(*connection.remembers_password) : Json()},
-        {"quiet_s", connection.quiet.count()},
-        {"rtt_ms", connection.round_trip.count() == 0
-                       ? Json()
-                       : Json(static_cast<double>(connection.round_trip.count()) / 1000)},
-        {"slots_used", connection.slots_used},
-        {"slots", connection.slots ? Json(*connection.slots) : Json()},
-        {"bytes_sent", connection.bytes_sent},
-        {"bytes_received", connection.bytes_received},
-        {"logins_saved", connection.logins_saved},
-        {"channels", list_of(connection.channels, channel_json)}};
+    return {{"user", connection.address.user},
+            {"host", connection.address.host},
+            {"port", connection.address.port},
+            {"names", connection.names},
+            {"via", text_or_null(connection.via)},
+            {"state", connection.state},
+            {"auth", text_or_null(connection.auth)},
+            {"cipher", text_or_null(connection.cipher)},
+            {"kex", text_or_null(connection.key_exchange)},
+            {"age_s", connection.age.count()},
+            {"expires_s", expiry_json(connection)},
+            {"remembers_password", connection.remembers_password},
+            {"quiet_s", connection.quiet.count()},
+            {"rtt_ms", connection.round_trip.count() == 0
+                           ? Json()
+                           : Json(static_cast<double>(connection.round_trip.count()) / 1000)},
+            {"slots_used", connection.slots_used},
+            {"slots", connection.slots ? Json(*connection.slots) : Json()},
+            {"bytes_sent", connection.bytes_sent},
+            {"bytes_received", connection.bytes_received},
+            {"logins_saved", connection.logins_saved},
+            {"channels", list_of(connection.channels, channel_json)}};
 }
 
 Json transfer_json(const proto::TransferStatus& transfer) {

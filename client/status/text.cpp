@@ -33,14 +33,11 @@ std::string format_round_trip(std::chrono::microseconds time) {
 
 /// When the login ends, and whether it can be made again unattended.
 std::string describe_login(const proto::ConnectionStatus& held) {
-    if (!held.remembers_password) {
-        return "";
-    }
     std::string end = "never expires";
     if (held.expires) {
         end = held.expires->count() == 0 ? "expired" : "expires in " + format_duration(*held.expires);
     }
-    return cat(end, *held.remembers_password ? "  password remembered" : "");
+    return cat(end, held.remembers_password ? "  password remembered" : "");
 }
 
 std::string describe_route(const proto::ConnectionStatus& held) {
@@ -125,9 +122,9 @@ public:
              tone_of(held));
         if (!held.auth.empty()) {
             line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
-                        "  slots ", held.slots_used, held.slots ? cat('/', *held.slots) : "", "  up ",
+                        "  sessions ", held.slots_used, held.slots ? cat(" of ", *held.slots) : "", "  up ",
                         format_bytes(held.bytes_sent), "  down ", format_bytes(held.bytes_received),
-                        "  saved ", held.logins_saved));
+                        "  reused ", count_of(held.logins_saved, "time")));
             line(4, cat(held.key_exchange.empty() ? "" : cat("kex ", held.key_exchange, "  "),
                         describe_login(held)));
         }

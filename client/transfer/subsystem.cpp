@@ -75,7 +75,7 @@ bool Subsystem::handle(const proto::Frame& frame, const Receiver& receiver) {
         credit_bytes_ = 0;
         break;
     case FrameType::done: end_ = "the sftp server has exited"; break;
-    case FrameType::failed: end_ = proto::decode<proto::Failed>(frame.payload).text; break;
+    case FrameType::failed: end_ = proto::decode<proto::Failed>(frame.payload).failure().what(); break;
     default: conversation_.handle(frame);
     }
     return false;

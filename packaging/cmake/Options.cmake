@@ -53,12 +53,12 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -ftrivial-auto-var-init=zero)
 endif()
 
-# Most of a file's time goes to the headers that it shares with its neighbours. So with BROKER_UNITY each folder is one
-# translation unit, which keeps the sanitizer builds and clang-tidy short.
+# Most of a file's time goes to the headers that it shares with its neighbours. So with BROKER_UNITY each folder, with those
+# inside it, is one translation unit. That keeps the sanitizer builds and clang-tidy short.
 function(unite_folders target)
     get_target_property(sources ${target} SOURCES)
     foreach(source IN LISTS sources)
-        cmake_path(GET source PARENT_PATH folder)
+        string(REGEX MATCH "^(\\.\\./)?[a-z0-9_]+/" folder "${source}")
         string(MAKE_C_IDENTIFIER "${target}/${folder}" group)
         set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endforeach()

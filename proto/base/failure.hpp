@@ -21,9 +21,10 @@ enum class Cause : std::uint8_t {
     needs_openssh = 3, ///< nothing was sent, and OpenSSH's ssh may succeed
     no_slot = 4,       ///< waiting for a channel could never end
     malformed = 5,     ///< outside bytes that do not parse
+    not_holdable = 6,  ///< the host takes no held session
 };
 
-/// What a person can do about a failure. The numbers are part of the wire protocol.
+/// What a person can do about a failure.
 struct Hint {
     enum class Kind : std::uint8_t {
         none,

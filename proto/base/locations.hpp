@@ -20,14 +20,13 @@ inline std::string log_path(const std::string& socket) {
     return socket + ".log";
 }
 
-/// A client holds a flock on it while it starts a daemon. A daemon that has left the socket, to finish its
-/// commands, holds a shared record lock on it.
+/// A client holds a flock on it while it starts or replaces a daemon.
 inline std::string lock_path(const std::string& socket) {
     return socket + ".lock";
 }
 
-/// A daemon that `broker restart` has replaced listens at this, with its pid appended, until it exits.
-inline std::string predecessor_prefix(const std::string& socket) {
+/// A daemon that was stopped or replaced listens at this, with its pid appended, while its commands finish.
+inline std::string finishing_prefix(const std::string& socket) {
     return socket + ".old";
 }
 

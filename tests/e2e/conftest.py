@@ -14,6 +14,7 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "concurrent: many callers or threads at once; also run under TSan")
     config.addinivalue_line("markers", "ansible: runs real plays")
+    config.addinivalue_line("markers", "sanitized: a play that also runs under ASan")
     config.addinivalue_line("markers", "root: makes accounts in a mount namespace")
     config.addinivalue_line("markers", "debian: needs a program that conda-forge lacks")
 

@@ -4,14 +4,22 @@ import os
 import re
 
 from lab.ansible import inventory_entry, run_play, spying_python
+from lab.tools import PYTHON
 
 TARGET_PASSWORD = "only the target knows 42"
 SOURCE_PASSWORD = "the source has its own 7"
-# Ansible then waits eight seconds for sudo. Of the tasks that run the command, the first takes longer than that.
+# Ansible then waits eight seconds for sudo.
 SHORT_TIMEOUT = {"ANSIBLE_TIMEOUT": "6", "ANSIBLE_PIPELINING": "True"}
-FIRST_OUTLASTS_TIMEOUT = "mkdir ~/first 2>/dev/null && sleep 11"
 # The module is the shell's parent, and the worker is the module's.
 NOTE_WORKER = {"shell": "ps -o ppid= -p $PPID >>workers"}
+
+
+def first_outlasts_timeout(lab):
+    """A command for the tasks of a play. The first to run it stays until another has been queued for longer."""
+    status = f"BROKER_SOCKET={lab.socket} {lab.bin}/broker status --json"
+    is_overdue = "import json, sys; sys.exit(all(one['age_s'] < 9 for one in json.load(sys.stdin)['queued']))"
+    wait = f'for _ in $(seq 100); do {status} | {PYTHON} -Sc "{is_overdue}" && exit; sleep 0.5; done; exit 1'
+    return lab.script("outlast", f"mkdir ~/first 2>/dev/null || exit 0\n{wait}")
 
 
 def workers_of(server):
@@ -61,6 +69,8 @@ def comparable(result):
     incidental = re.compile("Warning: Permanently added|opening connection using|bytes/sec|speedup is")
     for key, lines in ("msg", result["msg"].splitlines()), ("stdout_lines", result.get("stdout_lines", [])):
         seen[key] = [line for line in lines if not incidental.search(line)]
+    # When a copy fails, what its two ends still get to say is a race, even in stock. The first line names the cause.
+    seen["msg"] = seen["msg"][:1] if result.get("failed") else seen["msg"]
     # A carried copy that has failed shows neither sshpass nor ssh.
     unused = r"^sshpass -d\d+ |--rsh=('.*?'|\S+)" if result.get("failed") else r"(?<=^sshpass) -d\d+"
     return {**seen, "cmd": re.sub(unused, "", result["cmd"])}

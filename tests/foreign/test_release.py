@@ -70,10 +70,11 @@ def test_the_tarball_does_the_main_job(debian, version):
         root.run("micromamba create -yq -p /lab -c conda-forge python=3.12 'ansible>=12' nss_wrapper")
         settings += " BROKER_LAB_PREFIX=/lab"
     assert root.run(f"{settings} python3 -B /tests/lab/demo.py").count(WORKED) == 3
-    files = "e2e/test_ansible.py e2e/test_inventory.py e2e/test_queue_lines.py e2e/test_restart.py"
+    files = "e2e/ansible/test_ansible.py e2e/ansible/test_inventory.py e2e/ansible/test_queue_lines.py"
+    files += " e2e/pool/test_restart.py"
     run_tests = f"cd /tests; {settings} python3 -B -m pytest -q"
     root.run(f"{run_tests} -k 'not mitogen' {files}")
-    root.run(f"{run_tests} e2e/test_synchronize.py -k 'nothing_but_its_vault or twenty or dest_port'")
+    root.run(f"{run_tests} e2e/ansible/test_synchronize.py -k 'nothing_but_its_vault or twenty or dest_port'")
 
 
 def test_the_deb_installs_works_and_goes(debian):

@@ -15,9 +15,9 @@ include("${root}packaging/cmake/Libssh2.cmake")
 set(parsers
     proto/base/bytes proto/base/locations proto/base/os_common proto/base/os_io_linux proto/base/os_linux
     proto/status proto/base/pattern proto/target proto/base/text
-    broker/delegation/rsync_command broker/delegation/rsync_permit
-    broker/delegation/shell_words broker/delegation/shim_request
-    broker/delegation/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
+    broker/delegation/rsync/rsync_command proto/rsync_options
+    broker/delegation/rsync/shell_words broker/delegation/transport/shim_request
+    broker/delegation/rsync/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
     broker/auth/agent_reply broker/auth/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
     broker/crypto/crypto proto/base/file broker/crypto/secret
     broker/crypto/hybrid_key broker/crypto/pem_key broker/libssh2/hybrid_exchange broker/libssh2/signature

@@ -2,9 +2,9 @@
 
 #include "broker/auth/agent_reply.hpp"
 #include "broker/crypto/crypto.hpp"
-#include "broker/delegation/rsync_command.hpp"
-#include "broker/delegation/shim_request.hpp"
-#include "broker/delegation/ssh_call.hpp"
+#include "broker/delegation/rsync/rsync_command.hpp"
+#include "broker/delegation/rsync/ssh_call.hpp"
+#include "broker/delegation/transport/shim_request.hpp"
 #include "broker/forward/socks.hpp"
 #include "broker/hostkeys/known_hosts.hpp"
 #include "broker/hostkeys/public_key.hpp"
@@ -50,7 +50,7 @@ void frames(std::string_view input) {
         expect(input.starts_with(cat(frame_header(frame->type, frame->payload.size()), frame->payload)),
                "a frame is its header and its payload");
         expect(!peek_frame(input.substr(0, frame->size() - 1)), "part of a frame is not a frame");
-        round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, Fallback, Attach,
+        round_trip_any<Hello, Welcome, Run, Login, Control, Logout, StatusQuery, Stop, Fallback, Refused,
                        RelayPrompt, Consumed, WindowSize, Answer, Resolved, Notice, Prompt, Resolve, Started,
                        Credit, Exited, LoggedIn, Failed, Status>(*frame);
         if (frame->type == FrameType::status) {
@@ -78,7 +78,7 @@ Strings frame_seeds() {
                                 .channels = {{"command", 7, cat(std::string(75, 'x'), "größer")}}};
     return {to_frame(Hello{}) + to_frame(run),
             to_frame(Control{.target = target}) + to_frame(Logout{{{"", "db"}}}),
-            to_frame(Prompt{.text = "Code: "}) + to_frame(Resolved{target}) + to_frame(LoggedIn{1, "text"}),
+            to_frame(Prompt{.text = "Code: "}) + to_frame(Resolved{target}) + to_frame(LoggedIn{"text"}),
             to_frame(Status{
                 .connections = {held}, .transfers = {{"a", "b"}}, .failures = {{"db", 7, 1s, "lost"}}})};
 }
@@ -238,7 +238,7 @@ void rsync_command(std::string_view input) {
     bool options_ended = false;
     for (; word->text != "."; word += proto::has(takes_path, word->text) ? 2 : 1) {
         const std::string name =
-            word->text.substr(0, word->text.find(word->text.starts_with("--") ? '=' : 'e'));
+            word->text.substr(0, word->text.find_first_of(word->text.starts_with("--") ? "=" : "eB@"));
         expect(name.starts_with("--")
                    ? !proto::has(Strings{"--daemon", "--config", "--log-file", "--rsh"}, name)
                    : name.starts_with('-') && name.find_first_of("sMT") == std::string::npos,

@@ -196,7 +196,7 @@ proto::Strings mux_seeds() {
     session.string("xterm").string("uptime").string("LANG=C");
     return {Writer().string(hello.bytes()).string(session.bytes()).bytes(),
             Writer()
-                .string(Writer(hello).string(mux::extension).string(proto::encode(mux::Claim())).bytes())
+                .string(Writer(hello).string(mux::extension()).string(proto::encode(mux::Claim())).bytes())
                 .bytes()};
 }
 

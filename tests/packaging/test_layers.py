@@ -13,7 +13,8 @@ LINUX_ONLY = re.compile(
 
 def documented_folders():
     """In the order of the page's table, where each may use only those above it."""
-    return re.findall(r"^\| `((?:proto|broker|client)/\w*)/?` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
+    page = (ROOT / "docs/architecture.md").read_text()
+    return re.findall(r"^\| `((?:proto|broker|client)/[\w/]*?)/?` \|", page, re.M)
 
 
 def folder_of(name):
@@ -39,6 +40,17 @@ def files_with(pattern):
 
 def test_only_the_system_layer_names_linux():
     assert files_with(LINUX_ONLY) == ["proto/base/os_io_linux.cpp", "proto/base/os_linux.cpp"]
+
+
+def test_the_daemon_and_the_protocol_know_nothing_of_ansible():
+    files = [path for tree in ("proto", "broker") for path in (ROOT / tree).rglob("*") if path.is_file()]
+    words = re.compile(r"ansib|become-|become password|\bsynchronize\b|playbook", re.IGNORECASE)
+    assert [path.name for path in files if words.search(path.read_text())] == []
+
+
+def test_one_folder_of_the_client_knows_ansibles_habits():
+    habits = r"ANSIBLE_|Ansiball|BECOME-|\bansible-(local|config|playbook)|--vault"
+    assert {folder_of(name) for name in files_with(habits)} == {"client/ansible_support"}
 
 
 def test_one_folder_sees_libssh2():

@@ -26,6 +26,13 @@ def test_nothing_reads_ansibles_code_or_touches_its_executor():
     assert [path.name for path in ON_CONTROLLER if forbidden.search(path.read_text())] == []
 
 
+def test_the_file_that_ansible_loads_suits_an_old_python():
+    """Ansible would skip it, and with it the guard on passwords."""
+    tree = ast.parse((PLUGIN / "vars/ssh_broker.py").read_text(), feature_version=(3, 6))
+    subscripted = {ast.unparse(node.value) for node in ast.walk(tree) if isinstance(node, ast.Subscript)}
+    assert not subscripted & {"dict", "list", "set", "tuple", "type"}
+
+
 @pytest.mark.parametrize("line", ['    ZIPDATA = """{}"""', "    ZIPDATA = '{}'", "zip_data='{}',", "renamed='{}',"])
 def test_the_zip_file_is_found_in_each_form_of_wrapper_and_never_in_arguments(line):
     arguments = repr('{"content": "x\nZIPDATA = \'UEsDBwrong\'", "zip": "UEsDBwrong"}')

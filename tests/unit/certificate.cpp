@@ -57,7 +57,3 @@ TEST_CASE("a forged certificate is refused, however lax the caller") {
     CHECK(judged(forged).action == HostKeyAction::refuse);
     CHECK(proto::contains(judged(forged).complaint, "forged"));
 }
-
-TEST_CASE("an older client's certificates are still left to OpenSSH") {
-    CHECK(judged(fuzz::host_certificate(), std::nullopt).action == HostKeyAction::leave_to_openssh);
-}

@@ -40,16 +40,12 @@ Strings documented_frames() {
 
 } // namespace
 
-TEST_CASE("an old reader skips new fields, even inside a list") {
-    const auto read = decode<Basket<OldItem>>(encode(Basket<NewItem>{{{"a", 1}, {"b", 2}}, "end"}));
-    CHECK(read.items.at(1).name == "b");
-    CHECK(read.after == "end");
-}
-
-TEST_CASE("a new reader keeps its defaults for missing fields") {
-    const auto read = decode<Basket<NewItem>>(encode(Basket<OldItem>{{{"a"}}, "end"}));
+TEST_CASE("a stored format keeps its defaults for fields that it lacks, and a message may lack none") {
+    const std::string stored = encode(Basket<OldItem>{{{"a"}}, "end"});
+    const auto read = decode<Basket<NewItem>>(stored, Missing::keeps_default);
     CHECK(read.items.at(0).size == 7);
     CHECK(read.after == "end");
+    CHECK_FAILS(decode<Basket<NewItem>>(stored), "ends too early");
 }
 
 TEST_CASE("a request survives the wire") {
@@ -65,7 +61,7 @@ TEST_CASE("a request survives the wire") {
 }
 
 TEST_CASE("a field that is cut short is malformed") {
-    CHECK_FAILS(decode<LoggedIn>(encode(LoggedIn{1, "text"}).substr(0, 10)), "ends too early");
+    CHECK_FAILS(decode<LoggedIn>(encode(LoggedIn{"text"}).substr(0, 6)), "ends too early");
     CHECK_FAILS(decode<LoggedIn>("\0\0"sv), "ends too early");
 }
 
@@ -75,7 +71,7 @@ TEST_CASE("a list's length is checked before anything is allocated") {
 }
 
 TEST_CASE("a frame appears only once it is whole") {
-    const std::string frame = to_frame(LoggedIn{3, "text"});
+    const std::string frame = to_frame(LoggedIn{"text"});
     for (std::size_t size = 0; size < frame.size(); ++size) {
         CHECK_FALSE(peek_frame(frame.substr(0, size)));
     }
@@ -102,8 +98,7 @@ TEST_CASE("a byte queue keeps its order as it slides and grows") {
 }
 
 TEST_CASE("the example in docs/protocol.md is what goes over the wire") {
-    CHECK(documented_frames() ==
-          Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
-                  hex(to_frame(Welcome{.release = "0.1.0", .pid = 4096, .knows_guards = true})),
-                  hex(to_frame(LoggedOut{1}))});
+    CHECK(documented_frames() == Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
+                                         hex(to_frame(Welcome{.release = "0.2.0", .pid = 4096})),
+                                         hex(to_frame(LoggedOut{1}))});
 }

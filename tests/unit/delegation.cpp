@@ -1,6 +1,6 @@
-#include "broker/delegation/rsync_command.hpp"
-#include "broker/delegation/shim_request.hpp"
-#include "broker/delegation/ssh_call.hpp"
+#include "broker/delegation/rsync/rsync_command.hpp"
+#include "broker/delegation/rsync/ssh_call.hpp"
+#include "broker/delegation/transport/shim_request.hpp"
 #include "tests/unit/support.hpp"
 
 using namespace broker;
@@ -11,9 +11,17 @@ std::string rebuilt(std::string_view command) {
     return RsyncCommand::parse(command).rebuild();
 }
 
+RsyncPermit permit_for(const std::string& path, const Strings& users_own = {},
+                       proto::Direction direction = proto::Direction::push) {
+    return {"rsync", path, proto::RsyncArguments::parse(users_own), direction};
+}
+
+/// What the target is given, between `--server` and the path.
 std::string delivered(std::string_view options, const Strings& users_own = {}) {
-    return RsyncCommand::parse(cat("rsync --server ", options, " . /etc"))
-        .rebuild({"rsync", "/srv/a b", users_own});
+    const std::string arguments = RsyncCommand::parse(cat("rsync --server ", options, " . /etc"))
+                                      .arguments_under(permit_for("/srv", users_own));
+    REQUIRE(arguments.ends_with(" . /srv"));
+    return arguments.substr(0, arguments.rfind(" . ")).substr(" --server "sv.size());
 }
 
 std::string fields(const Strings& all) {
@@ -73,7 +81,7 @@ TEST_CASE("options outside the allow-list are refused") {
                                      "-M--daemon",
                                      "-e sh",
                                      "-re sh",
-                                     "-B",
+                                     "-B 1",
                                      "-",
                                      "--",
                                      "--delete=1",
@@ -122,24 +130,50 @@ TEST_CASE("no word can expand into an option") {
     CHECK_FAILS(rebuilt("rsync --server --timeout=$SECRET . x"), "cannot take the value");
 }
 
-TEST_CASE("a delivery goes to the user's path, whatever the source names") {
-    CHECK(delivered("-r --partial-dir=.part", {"--partial-dir=.part"}) ==
-          R"(rsync --server -r --partial-dir=.part . /srv/a\ b)");
+TEST_CASE("a copy goes one way, and never under the source's sudo") {
     CHECK_FAILS(delivered("--sender"), "only for sending");
-    CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").rebuild({"rsync", "x"}), "only for sending");
+    CHECK_FAILS(RsyncCommand::parse("sudo rsync --server . x").arguments_under(permit_for("x")),
+                "only for sending");
+    CHECK_FAILS(delivered("-r", {"-rn"}), "only for a dry run");
 }
 
-TEST_CASE("a delivery reaches outside its path only where the user said so") {
-    CHECK_FAILS(delivered("--backup-dir /etc"), "reaches outside");
-    CHECK_FAILS(delivered("--link-dest=a/../../b", {"--link-dest=../old"}), "reaches outside");
-    CHECK_FAILS(delivered("-rKe.i", {"-a"}), "-K reaches outside");
-    CHECK_NOTHROW(delivered("--link-dest ../old", {"--link-dest=../old"}));
-    CHECK_FAILS(delivered("--link-dest link/../old", {"--link-dest=old"}), "reaches outside");
-    CHECK_FAILS(delivered("--files-from list", {"--files-from=list"}), "reaches outside");
+TEST_CASE("a source may send only the options that the user's produce") {
+    CHECK(delivered("-vlogDtprze.iLsfxC --delete-during", {"-az", "--del"}) ==
+          "-vlogDtprze.iLsfxC --delete-during");
+    CHECK(delivered("-R --no-implied-dirs", {"-R", "--no-i-d"}) == "-R --no-implied-dirs");
+    CHECK(delivered("-og --usermap=\\*:www", {"--chown=www:www"}) == "-og --usermap=\\*:www");
+    for (const std::string option :
+         {"--delete", "--ignore-existing", "-R", "--debug=FILTER3", "-K", "--inplace", "--backup-dir /etc",
+          "--files-from list", "--write-devices", "-o"}) {
+        CAPTURE(option);
+        CHECK_FAILS(delivered(option, {"-a", "--no-o"}), "reaches outside");
+    }
     CHECK_FAILS(delivered("--log-file=x", {"--log-file=x"}), "is not allowed");
-    CHECK_NOTHROW(delivered("--log-file=x", {"-M", "--log-file=x"}));
-    CHECK_NOTHROW(delivered("--temp-dir a/b", {"-aT", "./a//b/"}));
-    CHECK_NOTHROW(delivered("-rKe.i", {"-aK"}));
+    CHECK_FAILS(delivered("-T/etc", {"-T/tmp"}), "-T");
+    CHECK(delivered("--log-file=x", {"-M", "--log-file=x"}) == "--log-file=x");
+    CHECK_FAILS(delivered("--log-file=y", {"-M", "--log-file=x"}), "is not allowed");
+}
+
+TEST_CASE("the value of a path option is the user's, whatever the source sends") {
+    CHECK(delivered("--link-dest /{x,srv/other}/current", {"--link-dest=/old/current"}) ==
+          "--link-dest /old/current");
+    CHECK(delivered("--partial-dir .p", {"--partial-dir=a/../.p"}) == "--partial-dir a/../.p");
+    CHECK(delivered("--temp-dir /etc", {"-aT", "x", "-T", "~/a b;*"}) == R"(--temp-dir ~/a\ b\;\*)");
+    CHECK(delivered("--copy-dest x --copy-dest y", {"--copy-dest=a", "--copy-dest", "b"}) ==
+          "--copy-dest a --copy-dest b");
+    CHECK(delivered("--files-from /etc/shadow", {"--files-from=:list"}) == "--files-from list");
+    CHECK_FAILS(delivered("--link-dest a --link-dest b", {"--link-dest=a"}), "more often");
+}
+
+TEST_CASE("rsync's options are read as rsync reads them") {
+    const auto read = proto::RsyncArguments::parse(
+        {"-avze", "ssh -p1", "--zt", "2", "a", "-B=700", "--confine-root", "-s", "--odd", "-", "--", "-n"});
+    CHECK(read.last_value_of("--rsh") == "ssh -p1");
+    CHECK(read.last_value_of("--compress-threads") == "2");
+    CHECK(read.last_value_of("--block-size") == "700");
+    CHECK((read.produces("--perms") && !read.produces("--secluded-args") && !read.produces("--dry-run")));
+    CHECK(read.operands == Strings{"a", "-", "-n"});
+    CHECK_FAILS(proto::RsyncArguments::parse({"-ae"}), "-e needs a value");
 }
 
 TEST_CASE("of ssh's options, only the user and the port are taken") {
@@ -184,34 +218,31 @@ TEST_CASE("openrsync's spellings are allowed") {
           "rsync --server --only-write-batch=X . x");
 }
 
-TEST_CASE("a permit to pull gives the files under its path, and no more unless the task says so") {
-    RsyncPermit permit{.program = "rsync", .path = "logs/*", .direction = proto::Direction::pull};
-    const auto pull = [&](const std::string& options) {
-        return RsyncCommand::parse(cat("rsync --server --sender ", options, " . /etc")).rebuild(permit);
+TEST_CASE("a permit to pull gives the files under its path, and no more unless the user says so") {
+    const auto pull = [&](const std::string& options, const Strings& users_own) {
+        return RsyncCommand::parse(cat("rsync --server --sender ", options, " . /etc"))
+            .arguments_under(permit_for("logs/*", users_own, proto::Direction::pull));
     };
-    CHECK(pull("-re.iLsk") == "rsync --server --sender -re.iLsk . logs/*");
-    CHECK_FAILS(RsyncCommand::parse("rsync --server -r . logs").rebuild(permit), "only for fetching");
+    CHECK(pull("-re.iLsk", {"-r"}) == " --server --sender -re.iLsk . logs/*");
+    CHECK_FAILS(RsyncCommand::parse("rsync --server -r . logs")
+                    .arguments_under(permit_for("logs", {}, proto::Direction::pull)),
+                "only for fetching");
     for (const std::string option :
          {"-L", "-k", "--copy-unsafe-links", "--remove-source-files", "--files-from=-"}) {
         CAPTURE(option);
-        permit.options = {};
-        CHECK_FAILS(pull(option), "reaches outside");
-        permit.options = {option};
-        CHECK(proto::contains(pull(option), option));
+        CHECK_FAILS(pull(option, {}), "reaches outside");
+        CHECK(proto::contains(pull(option, {option}), option));
     }
 }
 
-TEST_CASE("a source may spell the task's path, but not choose it") {
-    const auto landed = [](const std::string& task, const std::string& asked, bool in_task = true) {
-        const RsyncPermit permit{.program = "rsync", .path = task, .source_expands_variables = in_task};
+TEST_CASE("a source may spell the user's path, but not choose it") {
+    const auto landed = [](const std::string& given, const std::string& asked) {
         return RsyncCommand::parse("rsync --server . " + asked)
-            .rebuild(permit)
-            .substr("rsync --server . "sv.size());
+            .arguments_under(permit_for(given))
+            .substr(" --server . "sv.size());
     };
     CHECK(landed(R"(a\ b)", R"(a\ b)") == R"(a\ b)");
     CHECK(landed("a;b", "a") == R"(a\;b)");
-    CHECK(landed("${HOME}/app", "/home/me/app") == "/home/me/app");
     CHECK(landed("$HOME/app", "/etc/shadow") == R"(\$HOME/app)");
-    CHECK(landed("$HOME/app", "/home/me/app", false) == R"(\$HOME/app)");
     CHECK(landed("/srv/*", "/srv/../etc") == "/srv/*");
 }

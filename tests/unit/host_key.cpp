@@ -129,8 +129,8 @@ TEST_CASE_FIXTURE(Files, "CheckHostIP refuses another key under the address") {
     CHECK(action(line("db") + line("192.0.2.7", other_key)) == HostKeyAction::refuse);
 }
 
-TEST_CASE_FIXTURE(Files, "a certificate authority leaves an unknown key to OpenSSH") {
-    CHECK(action(line("@cert-authority *")) == HostKeyAction::leave_to_openssh);
+TEST_CASE_FIXTURE(Files, "a certificate authority's own key does not pass as a host's") {
+    CHECK(action(line("@cert-authority *")) == HostKeyAction::refuse);
 }
 
 TEST_CASE_FIXTURE(Files, "a key from the global file is known, but not as the user's own") {

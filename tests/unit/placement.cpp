@@ -69,6 +69,7 @@ TEST_CASE("at max_connections, a caller whom nothing fits") {
 
 TEST_CASE("delegating commands leave slots for their transfers") {
     RouteState route{{{.fits = true, .rebuildable = false, .limit = 10}}};
+    route.sessions_needed = 3;
     route.delegating = 1;
     CHECK(decide(route, Use::delegating).action == Decision::Action::wait);
     route.knows_session_limit = true;

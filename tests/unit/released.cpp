@@ -1,30 +1,34 @@
 #include "broker/crypto/crypto.hpp"
 #include "broker/hostkeys/known_hosts.hpp"
+#include "broker/pool/saved_route.hpp"
 #include "broker/settings/settings.hpp"
 #include "proto/base/file.hpp"
-#include "proto/messages.hpp"
-#include "proto/status.hpp"
+#include "proto/lasting.hpp"
 #include "tests/unit/support.hpp"
 
-/// What the first release wrote, read and sent. The samples never change.
+/// What earlier releases stored and sent. The samples never change.
 namespace {
 
 std::string sample(const std::string& name) {
     return proto::read_file(BROKER_SAMPLES "/v1/" + name, 1 << 20).value().contents;
 }
 
-/// The message of that type in a recorded exchange. Fields may since have been added, but only at the end.
-template <class Message>
-Message recorded(const std::string& exchange) {
+/// The frames that 0.1.0 sent in an exchange.
+Strings recorded(const std::string& exchange) {
+    Strings frames;
     for (const auto& line : proto::split(sample("frames.txt"), "\n")) {
-        const std::string bytes = line.starts_with(exchange + ' ')
-                                      ? broker::from_base64(line.substr(exchange.size() + 1)).value()
-                                      : "";
-        if (const auto frame = proto::peek_frame(bytes); frame && frame->type == Message::type) {
-            return proto::decode<Message>(frame->payload);
+        if (line.starts_with(exchange + ' ')) {
+            frames.push_back(broker::from_base64(line.substr(exchange.size() + 1)).value());
         }
     }
-    throw std::logic_error("no such frame in " + exchange);
+    return frames;
+}
+
+template <class Message>
+Message read_as(const std::string& bytes, proto::Missing missing = proto::Missing::is_malformed) {
+    const proto::Frame frame = proto::peek_frame(bytes).value();
+    REQUIRE(frame.type == Message::type);
+    return proto::decode<Message>(frame.payload, missing);
 }
 
 } // namespace
@@ -51,26 +55,22 @@ TEST_CASE("version 1 of our known_hosts lines is found, and is what we still wri
     CHECK(text.starts_with(broker::known_hosts_line("db.example.org", key, broker::NameStyle::plain)));
 }
 
-TEST_CASE("version 1 of each request is understood") {
-    CHECK(recorded<proto::Hello>("run").version == 1);
-    const auto run = recorded<proto::Run>("run");
-    CHECK((run.command == "uptime" && run.target.describe() == "deploy@127.0.0.1:1"));
-    CHECK(run.target.host.identity.key_files == Strings{"/keys/id"});
-    CHECK(run.target.host.trust.strictness == proto::Strictness::ask);
-    CHECK(run.forwards.list.at(0).listen.port == 8080);
-    const auto copy = recorded<proto::Run>("delivery");
-    CHECK(copy.command == cat(proto::RemoteCopy::command_prefix, " -a -- out/ target:."));
-    CHECK(copy.remote_copy.value().path == "/srv/");
-    CHECK(recorded<proto::Login>("login").hold == 8h);
-    CHECK(recorded<proto::Logout>("logout").hosts.empty());
+TEST_CASE("version 1 of the logins that a daemon hands to its successor opens whole") {
+    const Strings frames = recorded("succession");
+    const auto saved = read_as<broker::SavedRoute>(frames.at(0), proto::Missing::keeps_default);
+    CHECK(saved.target.describe().starts_with("root@127.0.0."));
+    CHECK(saved.target.host.trust.strictness == proto::Strictness::yes);
+    CHECK(proto::has(saved.names, "db"));
+    CHECK((saved.term.hold == 8h && saved.term.deadline - saved.term.began > 23h));
+    CHECK((saved.trusted_key.value().was_listed && saved.was_connected));
+    CHECK(saved.purposes.size() == 1);
+    CHECK(proto::peek_frame(frames.at(1)).value().type == proto::FrameType::secret);
 }
 
-TEST_CASE("version 1 of each answer is understood") {
-    CHECK(recorded<proto::Welcome>("session").release == "0.1.0");
-    CHECK(recorded<proto::Started>("session").server_version.starts_with("SSH-2.0-OpenSSH"));
-    CHECK(recorded<proto::Exited>("session").status == 7);
-    CHECK(recorded<proto::LoggedOut>("logged_out").routes == 1);
-    CHECK(recorded<proto::Failed>("failed").cause == proto::Cause::unreachable);
-    const auto connection = recorded<proto::Status>("status").connections.at(0);
-    CHECK((connection.state == "ready" && connection.auth == "publickey" && connection.logins_saved == 1));
+TEST_CASE("version 1 of the greeting, stop and restart is understood") {
+    CHECK(read_as<proto::Hello>(recorded("stop").at(0)).version == 1);
+    CHECK(read_as<proto::Stop>(recorded("stop").at(1)).force);
+    CHECK(read_as<proto::Welcome>(recorded("restarted").at(0)).release == "0.1.0");
+    const auto restarted = read_as<proto::Restarted>(recorded("restarted").at(1));
+    CHECK((restarted.logins == 1 && restarted.connected.size() == 1 && restarted.lost.empty()));
 }

@@ -31,10 +31,16 @@ struct Scheduled {
 
     Id arrive(WaitingCaller caller = {}) { return scheduler.caller_arrived(caller, now); }
 
+    Id finish_login(ServerKind kind, bool rebuildable) {
+        const auto state = scheduler.login_succeeded(kind, rebuildable, now);
+        states[state->id] = state;
+        return state->id;
+    }
+
     Id connect(bool rebuildable = true, ServerKind kind = ServerKind::many_sessions) {
         const Id caller = arrive();
         REQUIRE(step<action::LogIn>().size() == 1);
-        const Id connection = scheduler.login_succeeded(kind, rebuildable, now);
+        const Id connection = finish_login(kind, rebuildable);
         scheduler.caller_left(caller);
         return connection;
     }
@@ -47,27 +53,26 @@ struct Scheduled {
     }
 
     void release(const action::Lend& grant) {
-        scheduler.abandon_lease(grant.connection, grant.lease, now);
-        scheduler.end_lease(grant.connection, grant.lease);
+        states[grant.connection]->abandon_lease(grant.lease, now);
+        states[grant.connection]->leases.erase(grant.lease);
     }
 
     /// The server has refused a session, with this many open.
     bool refuse(Id connection, SessionCounts counts) {
-        return refuse(connection, scheduler.add_lease(connection, Use::command), counts);
+        return refuse(connection, states[connection]->add_lease(Use::command), counts);
     }
 
     bool refuse(Id connection, Id lease, SessionCounts counts) {
-        scheduler.observe(connection, {.counts = counts});
-        const bool may_retry = scheduler.session_refused(connection, lease, now);
-        scheduler.end_lease(connection, lease);
+        states[connection]->observe({.counts = counts});
+        const bool may_retry = states[connection]->session_refused(lease, now);
+        states[connection]->leases.erase(lease);
         return may_retry;
     }
 
-    [[nodiscard]] std::size_t limit(Id connection) const {
-        return scheduler.session_limit(scheduler.connections().at(connection), now);
-    }
+    [[nodiscard]] std::size_t limit(Id connection) const { return states.at(connection)->session_limit(now); }
 
     Scheduler scheduler;
+    std::map<Id, std::shared_ptr<ConnectionState>> states;
     Scheduler::Surroundings around{.fits = [](Id, Id) { return true; }};
     Scheduler::Plan plan;
     Time now = start;
@@ -128,7 +133,7 @@ TEST_CASE_FIXTURE(Scheduled, "ConnectTimeout counts the wait for the server, and
     step<action::LogIn>();
     now += 1h;
     CHECK(step<action::Fail>().empty());
-    scheduler.login_reaching(true, now);
+    scheduler.login()->set_reaching(true, now);
     now += 4500ms;
     CHECK((step<action::Fail>().empty() && plan.review == now + 500ms));
     now = plan.review;
@@ -179,7 +184,7 @@ TEST_CASE_FIXTURE(Scheduled, "a server that hangs up after one session gets a co
     const Id first = connect(true, ServerKind::unknown);
     CHECK(limit(first) == 1);
     release(lease());
-    scheduler.observe(first, {.closed = true, .counts = {.closed = 1}});
+    states[first]->observe({.closed = true, .counts = {.closed = 1}});
     connect(true, ServerKind::unknown);
     release(lease());
     CHECK(step<action::Close>().at(0).why == action::Close::Why::retired);
@@ -198,8 +203,8 @@ TEST_CASE_FIXTURE(Scheduled, "an idle connection closes, and the secrets go with
         CHECK(step<action::Close>().at(0).why == action::Close::Why::idle);
     }
     SUBCASE("which a lost connection does not shorten") {
-        scheduler.hold_for(12h);
-        scheduler.observe(connection, {.closed = true});
+        scheduler.term().hold = 12h;
+        states[connection]->observe({.closed = true});
         CHECK((step<action::ForgetSecrets>().empty() && plan.review == now + 12h));
         now = plan.review;
         step<action::Close>();
@@ -225,7 +230,7 @@ TEST_CASE_FIXTURE(Scheduled,
     CHECK(scheduler.retire_all() == 1);
     scheduler.evict(never);
     CHECK(step<action::Close>().empty());
-    scheduler.observe(connection, {.silent = true});
+    states[connection]->observe({.silent = true});
     CHECK(lease().connection == connection);
     arrive({.avoids_silent = true});
     CHECK(step<action::LogIn>().size() == 1);
@@ -262,7 +267,7 @@ public:
         }
         // Once all goes well, nobody is left waiting, and in the end nothing is held.
         for (int turn = 0; turn < 2000 && !plan.holds_nothing; ++turn) {
-            finish_login(true);
+            end_login(true);
             end_lease(0);
             now += 1s;
             perform();
@@ -273,10 +278,10 @@ public:
 private:
     void disturb() {
         switch (random_() % 16) {
-        case 0: finish_login(false); break;
+        case 0: end_login(false); break;
         case 1:
         case 2:
-        case 3: finish_login(true); break;
+        case 3: end_login(true); break;
         case 4:
         case 5:
         case 6: end_lease(random_()); break;
@@ -301,10 +306,9 @@ private:
         }
     }
 
-    void finish_login(bool well) {
+    void end_login(bool well) {
         if (const auto login = scheduler.login(); login && well && !login->cancelled) {
-            identities_[scheduler.login_succeeded(ServerKind::many_sessions, random_() % 4 != 0, now)] =
-                *logging_in_as_;
+            identities_[finish_login(ServerKind::many_sessions, random_() % 4 != 0)] = *logging_in_as_;
         } else if (login) {
             scheduler.login_failed(random_() % 2 == 0 ? proto::Cause::denied : proto::Cause::unreachable,
                                    now);
@@ -321,12 +325,12 @@ private:
     }
 
     void trouble_a_connection() {
-        if (!scheduler.connections().empty()) {
-            const Id connection = scheduler.connections().rbegin()->first;
+        if (!states.empty() && !states.rbegin()->second->health.closed) {
+            const Id connection = states.rbegin()->first;
             if (random_() % 2 == 0) {
                 refuse(connection, {.open = 2, .peak = 3});
             } else {
-                scheduler.observe(connection, {.closed = true});
+                states[connection]->observe({.closed = true});
                 gone_.insert(connection);
             }
         }
@@ -342,7 +346,7 @@ private:
 
     void perform() {
         for (const auto& grant : step<action::Lend>()) {
-            const ConnectionState& connection = scheduler.connections().at(grant.connection);
+            const ConnectionState& connection = *states.at(grant.connection);
             REQUIRE(waiting_.erase(grant.caller) == 1);
             REQUIRE((around.fits(grant.caller, grant.connection) && connection.in_service() &&
                      !gone_.contains(grant.connection)));
@@ -355,7 +359,7 @@ private:
             logging_in_as_ = identities_.at(login.caller);
         }
         for (const auto& grow : planned<action::Grow>()) {
-            REQUIRE((!logging_in_as_ && scheduler.connections().at(grow.model).rebuildable));
+            REQUIRE((!logging_in_as_ && states.at(grow.model)->rebuildable));
             logging_in_as_ = identities_.at(grow.model);
         }
         for (const auto& fail : planned<action::Fail>()) {
@@ -389,7 +393,7 @@ TEST_CASE(
 
 TEST_CASE_FIXTURE(Scheduled, "a held session gives up its slot before another login is made") {
     const Id connection = connect();
-    scheduler.set_yielding(connection, lease().lease);
+    states[connection]->leases.at(lease().lease).enter(LeaseState::Phase::held, now);
     refuse(connection, {.open = 1, .peak = 1});
     arrive();
     CHECK(step<action::Reclaim>().size() == 1);
@@ -421,13 +425,13 @@ TEST_CASE("a login's end comes only nearer, and a second connection does not mov
     Scheduled route;
     route.around.settings.expire_after = 30min;
     route.around.holds_secrets = true;
-    route.scheduler.retire(route.connect());
+    route.states.at(route.connect())->lifetime.retire();
     route.now += 10min;
     route.connect();
-    route.scheduler.expire_by(start + 2h);
+    route.scheduler.term().expire_by(start + 2h);
     CHECK(route.scheduler.term().expiry(30min) == start + 30min);
-    route.scheduler.expire_by(start + 20min);
-    route.scheduler.expire_by(start + 25min);
+    route.scheduler.term().expire_by(start + 20min);
+    route.scheduler.term().expire_by(start + 25min);
     CHECK(route.scheduler.term().expiry(30min) == start + 20min);
 }
 
@@ -435,8 +439,8 @@ TEST_CASE("expiry cancels a login that may be using a remembered secret, and no 
     for (const bool holds_secrets : {true, false}) {
         Scheduled route;
         route.around.holds_secrets = holds_secrets;
-        route.scheduler.retire(route.connect());
-        route.scheduler.expire_by(start + 1min);
+        route.states.at(route.connect())->lifetime.retire();
+        route.scheduler.term().expire_by(start + 1min);
         route.arrive();
         REQUIRE(route.step<action::LogIn>().size() == 1);
         route.now += 1min;

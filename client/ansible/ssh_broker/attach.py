@@ -15,7 +15,8 @@ def attach(vars_folder: str) -> None:
     """Fails only if passwords cannot be guarded. Any other part that does not fit this Ansible is turned off."""
     compat.wrap_actions(guard.run)
     reports.open_if_asked()
-    compat.watch_connections()
+    with features.CARRIED_COPIES.attempt():
+        compat.watch_connections()
     with features.OWN_VARS_PLUGINS.attempt():
         compat.restore_vars_plugins(vars_folder)
     preparations: list[tuple[Feature, Preparation]] = [(features.MARKED_CALLS, calls.marking)]

@@ -1,4 +1,4 @@
-"""What the plugin tells broker-ssh about a task's calls, through the environment; see ansible_call.hpp."""
+"""What the plugin tells broker-ssh about a task's calls, through the environment; see ansible_support/calls.hpp."""
 import contextlib
 import functools
 import os

@@ -1,10 +1,12 @@
 """Switches ssh-broker's plugin on. It is a vars plugin, and gives no variables, because that kind alone is loaded for
-every run without being enabled and without hiding anything of the user's."""
+every run without being enabled and without hiding anything of the user's.
+
+Ansible skips a plugin that does not load, which would leave passwords unguarded. So this file suits Python 3.6.
+"""
 import importlib.util
 import sys
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Any, Dict
 
 from ansible import release
 from ansible.plugins.action import ActionBase
@@ -22,7 +24,7 @@ class VarsModule(BaseVarsPlugin):  # type: ignore[misc]
     REQUIRES_ENABLED = False
     is_stateless = True
 
-    def get_vars(self, *_: Any, **__: Any) -> dict[str, Any]:
+    def get_vars(self, *_: Any, **__: Any) -> Dict[str, Any]:
         return {}
 
 
@@ -35,16 +37,29 @@ def attach() -> None:
     importlib.import_module("ssh_broker.attach").attach(str(Path(__file__).parent))
 
 
-def refuse_synchronize(reason: str) -> None:
-    """With no guard on its password it must not run, so Ansible is given this action in its place."""
+def could_give_password(task: Any, variables: Dict[str, Any]) -> bool:
+    """Against the user's will, that is. A fact could come from the source, and so is no consent."""
+    own = variables["hostvars"][variables["inventory_hostname"]]
+    is_fact = "broker_delegate" in (variables.get("ansible_facts") or {})
+    has_consent = variables.get("broker_delegate") == "direct" and not is_fact
+    return bool(task.delegate_to) and not has_consent and ("ansible_ssh_pass" in own or "ansible_password" in own)
 
-    class ActionModule(ActionBase):  # type: ignore[misc]
-        def run(self, *_: Any, **__: Any) -> dict[str, Any]:
-            return {"failed": True, "msg": f"broker: {reason}"}
 
-    for name in "ansible_collections.ansible.posix.plugins.action.synchronize", "ansible.plugins.action.synchronize":
-        sys.modules[name] = ModuleType(name)
-        vars(sys.modules[name])["ActionModule"] = ActionModule
+def refuse_unguarded_copies(reason: str) -> None:
+    """The last defence, which uses nothing of the package that has failed."""
+    stock_init = ActionBase.__init__
+
+    def init(plugin: Any, task: Any, *words: Any, **named: Any) -> None:
+        def run(tmp: Any = None, task_vars: Any = None) -> Any:
+            if could_give_password(task, task_vars):
+                return {"failed": True, "msg": f"broker: {reason}"}
+            return type(plugin).run(plugin, task_vars=task_vars)
+
+        stock_init(plugin, task, *words, **named)
+        if any(base.__module__.endswith(".synchronize") for base in type(plugin).__mro__):
+            plugin.run = run
+
+    ActionBase.__init__ = init
 
 
 if "ssh_broker" not in sys.modules:
@@ -55,10 +70,10 @@ if "ssh_broker" not in sys.modules:
     except Exception as error:
         fault = (
             f"the plugin cannot attach to ansible-core {release.__version__} ({type(error).__name__}: {error}). "
-            "Tasks still run over the broker, without --fast, but every synchronize fails, as it could give a password "
-            "away. Upgrade or reinstall ssh-broker."
+            "Tasks still run over the broker, without --fast, but a delegated synchronize fails if it could give a "
+            "password away. Upgrade or reinstall ssh-broker, and use ansible-core 2.14 or later."
         )
-        refuse_synchronize(fault)
+        refuse_unguarded_copies(fault)
         Display().warning(f"ssh-broker: {fault}")
     finally:
         sys.dont_write_bytecode = before

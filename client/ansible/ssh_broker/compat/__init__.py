@@ -13,8 +13,12 @@
 
 Third-party action and connection plugins use the first five too. The guard on passwords needs none of them. Each is
 looked up only when it is used, so one that has gone costs only its own features.
+
+It also leans on names that are public but undocumented: it wraps the constructors of `ActionBase` and `PlayContext`, a
+connection's `update_vars` and a shell's `build_module_command`, and reads `sshpass_pipe`, `cached_vars_plugin_order`
+and the variable `ansible_delegated_vars`.
 """
-from .actions import Action, ModuleCall, Result, action_of, check_module_connection, wrap_actions
+from .actions import Action, ModuleCall, Result, action_of, check_module_connection, variable, wrap_actions
 from .connections import (
     address_of, editing_assignments, is_plain_ssh, is_ssh, keep_password_pipe_open, login_password, prefixing_path,
     replacing_piped_command, shell_of, ssh_options,
@@ -24,13 +28,13 @@ from .methods import wrapping
 from .mitogen import is_under_mitogen, leaving_mitogen, stock_connection
 from .own_host import OwnHost, has_chosen_pipelining, watch_connections
 from .payloads import find_archive, share_imports
-from .posix import PASSWORD_PARAMETER, inventory_password, ssh_args_parameter, without_password
+from .posix import PASSWORD_PARAMETER, inventory_password, runs_rsync, ssh_args_parameter, without_password
 
 __all__ = [
     "Action", "ModuleCall", "OwnHost", "PASSWORD_PARAMETER", "RELEASE", "Result", "action_of", "address_of",
     "check_module_connection", "editing_assignments", "find_archive", "has_chosen_pipelining", "inventory_password",
     "is_plain_ssh", "is_ssh", "is_under_mitogen", "keep_password_pipe_open", "leaving_mitogen", "login_password",
-    "prefixing_path", "replacing_piped_command", "restore_vars_plugins", "share_imports", "shell_of",
-    "ssh_args_parameter", "ssh_options", "stock_connection", "watch_connections", "without_password", "wrap_actions",
-    "wrapping",
+    "prefixing_path", "replacing_piped_command", "restore_vars_plugins", "runs_rsync", "share_imports", "shell_of",
+    "ssh_args_parameter", "ssh_options", "stock_connection", "variable", "watch_connections", "without_password",
+    "wrap_actions", "wrapping",
 ]

@@ -3,10 +3,12 @@ import functools
 import inspect
 from typing import Any, Callable, ContextManager, Mapping, Optional
 
+from ansible import errors
 from ansible.plugins.action import ActionBase
 
 from .connections import editing_assignments, shell_of
 from .methods import wrap, wrapping
+from .posix import ACTION_MODULES
 
 Result = dict[str, Any]
 
@@ -19,7 +21,10 @@ class ModuleCall:
 
     @property
     def arguments(self) -> dict[str, Any]:
-        return dict(self.named["module_args"])
+        return dict(self.named.get("module_args") or {})
+
+    def with_arguments(self, **changes: Any) -> "ModuleCall":
+        return ModuleCall(self.stock, self.words, {**self.named, "module_args": {**self.arguments, **changes}})
 
     def execute(self, arguments: Optional[dict[str, Any]] = None) -> Result:
         changes = {} if arguments is None else {"module_args": arguments}
@@ -65,14 +70,22 @@ class Action:
 
     @property
     def is_synchronize(self) -> bool:
-        """Under any spelling, and also a copy or a subclass of it."""
-        return any(base.__module__.endswith(".synchronize") for base in type(self.plugin).__mro__)
+        """Under any spelling, and also a subclass, or a project's own copy of that name."""
+        return any(base.__module__ in ACTION_MODULES for base in type(self.plugin).__mro__)
 
     def run(self, variables: Optional[Mapping[str, Any]] = None) -> Result:
         return self.stock(*self.words, **self.named) if variables is None else self.stock(task_vars=variables)
 
     def run_module(self, name: str) -> Result:
         return dict(self.plugin._execute_module(module_name=name, module_args={}, task_vars=self.variables))
+
+    def run_beside(self, call: ModuleCall, name: str, arguments: dict[str, Any]) -> Result:
+        """Runs a module that changes nothing, where and as whom the call's would run, and even in check mode."""
+        is_checking, self.task.check_mode = self.task.check_mode, False
+        try:
+            return call.stock(name, module_args=arguments, task_vars=call.named["task_vars"])
+        finally:
+            self.task.check_mode = is_checking
 
     def wrapping_modules(self, wrapper: Callable[[ModuleCall], Result]) -> ContextManager[None]:
         def execute(stock: Callable[..., Result], *words: Any, **named: Any) -> Result:
@@ -103,6 +116,15 @@ class Action:
 def check_module_connection(action: Action) -> None:
     """Fails unless a module's command can be added to."""
     editing_assignments(action.module_connection, str)
+
+
+def variable(action: Action, name: str) -> Any:
+    """Templated. Nothing if it is not set, or is `omit`."""
+    try:
+        value = action.templar.template(action.variables.get(name))
+    except getattr(errors, "AnsibleValueOmittedError", ()):  # from 2.19
+        return None
+    return None if str(value).startswith("__omit_place_holder__") else value
 
 
 def action_of(plugin: Any, variables: Mapping[str, Any]) -> Action:

@@ -4,8 +4,8 @@ from typing import Any, Mapping, Optional
 
 from ansible import constants, errors
 from ansible.playbook.play_context import PlayContext
+from ansible.plugins import connection as connections
 from ansible.plugins import loader
-from ansible.plugins.connection import ConnectionBase
 
 from .actions import Action
 from .connections import is_ssh
@@ -21,8 +21,9 @@ class Seen:
 
 
 def watch_connections() -> None:
-    """It cannot fail. What it does not get to see is missed where it is needed."""
-    stock_init, stock_update = PlayContext.__init__, getattr(ConnectionBase, "update_vars", None)
+    """What it does not get to see is missed where it is needed."""
+    base = connections.ConnectionBase
+    stock_init, stock_update = PlayContext.__init__, getattr(base, "update_vars", None)
 
     @functools.wraps(stock_init)
     def init(context: Any, *words: Any, **named: Any) -> None:
@@ -35,7 +36,7 @@ def watch_connections() -> None:
         Seen.filled_in = set(variables) - given
         return outcome
 
-    PlayContext.__init__, ConnectionBase.update_vars = init, update_vars
+    PlayContext.__init__, base.update_vars = init, update_vars
 
 
 def given_variables(action: Action) -> dict[str, Any]:

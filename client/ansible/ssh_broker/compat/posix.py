@@ -6,6 +6,12 @@ from typing import Any, Iterator, Mapping
 PASSWORD_PARAMETER = "_local_rsync_password"
 # The action reads the first two. Ansible's ssh plugin reads the third as well, so a later action might.
 PASSWORD_VARIABLES = "ansible_ssh_pass", "ansible_password", "ansible_ssh_password"
+ACTION_MODULES = "ansible_collections.ansible.posix.plugins.action.synchronize", "ansible.plugins.action.synchronize"
+
+
+def runs_rsync(arguments: Mapping[str, Any]) -> bool:
+    """An action that is built on synchronize may run other modules too."""
+    return any(name.startswith("_local_rsync") for name in arguments)
 
 
 class Hiding(Mapping[str, Any]):

@@ -11,7 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.connection import ConnectionBase
 
 from ..host.worker.frames import Frame
-from .housekeeping import Chore, Housekeeping, Written
+from .file_steps import FileStep, FileSteps, Written
 from .launch import Command, describe_call
 from .link import HubLink, NoHub
 
@@ -26,25 +26,26 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     """Mixed into the stock class. Ansible finds a plugin's options by the name of its class, so this one's is fixed."""
 
     hub: HubLink
-    housekeeping: Housekeeping
+    file_steps: FileSteps
     ssh: list[str]
     facts: Optional[dict[str, str]] = None
     # A no_log task's data stays out of sudo's input, which may be logged, and off a lasting worker's command line.
     is_secret = False
 
     def exec_command(self, cmd: str, in_data: Optional[bytes] = None, sudoable: bool = True) -> Outcome:
-        written = self.housekeeping.recognise(cmd)
+        written = self.file_steps.recognise(cmd)
         if written and not in_data and not sudoable:
             with contextlib.suppress(NoHub):
                 return self.put_off_or_recall(written, cmd)
         return self.run_by_ssh(cmd, in_data, sudoable)
 
     def put_file(self, in_path: str, out_path: str) -> Any:
-        content = None if self.is_secret else self.housekeeping.content_of(in_path, out_path)
+        content = None if self.is_secret else self.file_steps.content_of(in_path, out_path)
         if content is None:
             self.catch_up()
             return super().put_file(in_path, out_path)
-        self.housekeeping.chores.append(Chore(["put", out_path], content, lambda: self.put_content(content, out_path)))
+        step = FileStep(["put", out_path], content, lambda: self.put_content(content, out_path))
+        self.file_steps.pending.append(step)
         return 0, b"", b""
 
     def fetch_file(self, in_path: str, out_path: str) -> Any:
@@ -83,15 +84,15 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         return status, output, errors
 
     def catch_up(self) -> None:
-        """Does the chores that were put off, as something is about to depend on them."""
-        chores = self.housekeeping.take()
-        if chores:
+        """Does the steps that were put off, as something is about to depend on them."""
+        steps = self.file_steps.take()
+        if steps:
             try:
-                reply = self.ask("perform", [one.content for one in chores], steps=[one.words for one in chores])
+                reply = self.ask("perform", [one.content for one in steps], steps=[one.words for one in steps])
             except NoHub:
                 reply = Frame({}, [])
-            for chore in chores[reply.fields.get("steps", 0):]:
-                chore.ordinary_way()
+            for step in steps[reply.fields.get("steps", 0):]:
+                step.ordinary_way()
 
     def put_off_or_recall(self, written: Written, command: str) -> Outcome:
         arguments = written.arguments
@@ -101,7 +102,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             if output is None:
                 return self.run_and_learn(command, command)
         elif written.method == "mkdtemp":
-            folder = self.housekeeping.folder = os.path.normpath(f"{arguments['tmpdir']}/{arguments['basefile']}")
+            folder = self.file_steps.folder = os.path.normpath(f"{arguments['tmpdir']}/{arguments['basefile']}")
             # The first one is made for real, as that is where the errors come.
             if self.recall(f"has {arguments['tmpdir']}") is None:
                 return self.run_and_learn(command, f"has {arguments['tmpdir']}")
@@ -119,12 +120,12 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             if status != 0:
                 raise error(f"Failed to prepare the temporary directory: {command}: {errors.decode(errors='replace')}")
 
-        self.housekeeping.chores.append(Chore(words, b"", ordinary_way))
+        self.file_steps.pending.append(FileStep(words, b"", ordinary_way))
 
     def remove_folder(self, command: str) -> None:
         """Nobody waits for that, except the end of the run."""
-        folder, self.housekeeping.folder = self.housekeeping.folder, ""
-        was_never_made = ["mkdir", folder] in [chore.words for chore in self.housekeeping.take()]
+        folder, self.file_steps.folder = self.file_steps.folder, ""
+        was_never_made = ["mkdir", folder] in [step.words for step in self.file_steps.take()]
         if not was_never_made:
             self.ask("remove", path=folder, command=describe_call([*self.ssh, command]))
 
@@ -139,21 +140,21 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             raise NeedsOrdinaryWay() from None
         if self.is_secret and command.shows_variables:
             launch = {**launch, "key": os.urandom(16).hex(), "is_for_one_task": True}
-        if not launch["keeps_house"]:
+        if not launch["takes_file_steps"]:
             self.catch_up()
-        chores = self.housekeeping.take()
+        steps = self.file_steps.take()
         request = {
             "archive": hashlib.sha256(wrapper[1]).hexdigest(),
             "interpreter": command.interpreter,
             "variables": command.variables,
-            "steps": [chore.words for chore in chores],
-            "folder": self.housekeeping.folder,
+            "steps": [step.words for step in steps],
+            "folder": self.file_steps.folder,
         }
         try:
-            reply, outputs = self.ask("run", [*(chore.content for chore in chores), *wrapper], launch=launch, **request)
+            reply, outputs = self.ask("run", [*(step.content for step in steps), *wrapper], launch=launch, **request)
         except NoHub:
             reply, outputs = {"steps": 0}, []
-        self.housekeeping.chores = chores[reply.get("steps", len(chores)):]
+        self.file_steps.pending = steps[reply.get("steps", len(steps)):]
         if "status" in reply:
             return reply["status"], outputs[0], outputs[1]
         if "lost" in reply:

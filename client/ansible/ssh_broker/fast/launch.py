@@ -83,6 +83,6 @@ def describe_launch(connection: Any, ssh: list[str], command: str) -> dict[str, 
         "success": success,
         "prompt": prompt,
         "password": password,
-        "keeps_house": not (success and is_unprivileged(connection)),
+        "takes_file_steps": not (success and is_unprivileged(connection)),
         "timeout": 2 + 3 * int(connection.get_option("timeout")),
     }

@@ -8,7 +8,7 @@ from .. import compat
 from ..features import FAST
 from ..hosts import program_of
 from .connection import Connection, NeedsOrdinaryWay, Outcome
-from .housekeeping import Housekeeping
+from .file_steps import FileSteps
 from .launch import Command, describe_launch, is_unprivileged, ssh_words, take_apart
 from .link import HubLink
 
@@ -43,9 +43,9 @@ def adopt(connection: Any, hub: HubLink, is_secret: bool) -> None:
     """Again for each item of a loop, which may have other options."""
     ssh = ssh_words(connection)
     if not isinstance(connection, Connection):
-        housekeeping, stock = Housekeeping(compat.shell_of(connection)), type(connection)
+        file_steps, stock = FileSteps(compat.shell_of(connection)), type(connection)
         connection.__class__ = type("Connection", (Connection, stock), {"__module__": stock.__module__})
-        connection.housekeeping = housekeeping
+        connection.file_steps = file_steps
     connection.hub, connection.ssh, connection.facts, connection.is_secret = hub, ssh, None, is_secret
 
 

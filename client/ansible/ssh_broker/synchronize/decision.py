@@ -25,6 +25,7 @@ class Situation(NamedTuple):
     names_a_host: bool = True  # in either path
     has_password: bool = False  # the target, in the inventory
     is_ruled: bool = False  # a [[delegate]] rule covers the two hosts
+    multiplexes: bool = False  # the source's own ssh, which hides whether its copy had begun
 
 
 def read_choice(value: object, is_fact: bool) -> Optional[Choice]:
@@ -61,4 +62,4 @@ def ways(situation: Situation) -> list[Way]:
         return [Way.CARRIED]
     if situation.has_password or situation.is_ruled:
         return [Way.CARRIED, Way.OWN_SSH]
-    return [Way.OWN_SSH, Way.CARRIED]
+    return [Way.OWN_SSH] if situation.multiplexes else [Way.OWN_SSH, Way.CARRIED]

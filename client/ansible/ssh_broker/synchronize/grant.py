@@ -20,7 +20,7 @@ def is_ruled(request: dict[str, Any]) -> bool:
 
 
 class Grant:
-    """Use it in a `with`. client/commands/grant.cpp lists the request's fields."""
+    """Use it in a `with`. client/ansible_support/grant.cpp lists the request's fields."""
 
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request

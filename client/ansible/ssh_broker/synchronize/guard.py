@@ -7,16 +7,18 @@ here the action is run without the password in its variables, unless that host i
 import contextlib
 from typing import Optional
 
+from ansible.errors import AnsibleError
+
 from .. import compat
 from ..features import CARRIED_COPIES
 from .decision import Choice, may_see_password, read_choice
 from .results import failure, withheld_password
-from .steering import steer
+from .steering import run_module, steer
 
 
 def run(action: compat.Action) -> compat.Result:
     if not action.is_synchronize:
-        return action.run()
+        return run_other(action) if action.task.delegate_to else action.run()
     choice, is_exempt, is_steered = None, False, False
     with contextlib.ExitStack() as steering:
         with CARRIED_COPIES.attempt():
@@ -34,9 +36,30 @@ def run(action: compat.Action) -> compat.Result:
     return result
 
 
+def run_other(action: compat.Action) -> compat.Result:
+    """A copy of synchronize under another name shows what it is only by its module's arguments."""
+
+    def catch(call: compat.ModuleCall) -> compat.Result:
+        if not compat.runs_rsync(call.arguments):
+            return call.execute()
+        choice = choice_for(action)
+        if not may_see_password(choice, runs_on_controller(action)):
+            call = call.with_arguments(**{compat.PASSWORD_PARAMETER: None})
+        return run_module(action, choice, call)
+
+    with contextlib.ExitStack() as catching:
+        with CARRIED_COPIES.attempt():
+            catching.enter_context(action.wrapping_modules(catch))
+        result = action.run()
+    return result
+
+
 def choice_for(action: compat.Action) -> Optional[Choice]:
     is_fact = "broker_delegate" in (action.variables.get("ansible_facts") or {})
-    return read_choice(None if is_fact else action.templar.template(action.variables.get("broker_delegate")), is_fact)
+    try:
+        return read_choice(None if is_fact else compat.variable(action, "broker_delegate"), is_fact)
+    except AnsibleError:
+        return None  # which is reported only if the task needs a choice
 
 
 def runs_on_controller(action: compat.Action) -> bool:

@@ -1,8 +1,9 @@
-"""Requests for a grant; client/commands/grant.cpp lists their fields. Each function here can raise Unavailable.
+"""Requests for a grant; client/ansible_support/grant.cpp lists their fields. Each function here can raise Unavailable.
 
 Nothing about the target comes from the module's arguments, where the source's user and port may stand.
 """
 import contextlib
+import functools
 from typing import Any, Iterator
 
 from ansible.errors import AnsibleError
@@ -11,7 +12,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from .. import compat
 from ..features import CARRIED_COPIES
 from ..hosts import Unavailable, describe, program_of
-from .terms import remote_program, terms
+from .permit import permit
+from .rsync_opts import remote_program
 
 
 @contextlib.contextmanager
@@ -47,22 +49,36 @@ def describe_target(action: compat.Action) -> dict[str, Any]:
     return describe(connection, name)
 
 
+def expand(action: compat.Action, call: compat.ModuleCall, word: str) -> tuple[str, str]:
+    """The `command` module expands its arguments as synchronize's does, and runs as the same user."""
+    script = 'printf "%s\\0" "$1"; pwd -P'
+    result = action.run_beside(call, "ansible.legacy.command", {"argv": ["/bin/sh", "-c", script, "sh", word]})
+    expanded, separator, folder = str(result.get("stdout")).rpartition("\0")
+    if not separator:
+        raise Unavailable(f"{action.connected_name} cannot say what {word} stands for: {result.get('msg')}")
+    return expanded, folder
+
+
 @asking_ansible()
-def for_controller(action: compat.Action, arguments: dict[str, Any]) -> dict[str, Any]:
+def for_controller(action: compat.Action, call: compat.ModuleCall) -> dict[str, Any]:
+    arguments = call.arguments
     target = describe_target(action)
     if action.task.args.get("dest_port"):
         target["ssh"][:0] = ["-p", str(action.task.args["dest_port"])]
     if boolean(arguments.get("verify_host"), strict=False):
         target["ssh"][:0] = ["-o", "StrictHostKeyChecking=yes"]
-    return {**terms(action.task, arguments), "target": target, "sudo_password": sudo_password(action, arguments)}
+    allowed = permit(action.task, arguments, functools.partial(expand, action, call))
+    return {**allowed, "target": target, "sudo_password": sudo_password(action, arguments)}
 
 
 @asking_ansible()
-def for_source(action: compat.Action, arguments: dict[str, Any]) -> dict[str, Any]:
+def for_source(action: compat.Action, call: compat.ModuleCall) -> dict[str, Any]:
+    if compat.PASSWORD_PARAMETER not in call.arguments:
+        raise LookupError(f"synchronize has no {compat.PASSWORD_PARAMETER}")
     connection = compat.stock_connection(action)
     source = describe(connection, action.connected_name)
     if program_of(connection) != "broker":
         raise Unavailable(f"the ssh_executable of {action.connected_name} is not broker-ssh")
     user = connection.become and connection.become.get_option("become_user")
     as_other_user = user not in (None, "root", connection.get_option("remote_user"))
-    return {**for_controller(action, arguments), "source": source, "as_other_user": as_other_user}
+    return {**for_controller(action, call), "source": source, "as_other_user": as_other_user}

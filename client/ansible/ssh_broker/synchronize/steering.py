@@ -7,6 +7,7 @@ from ansible.errors import AnsibleError
 from .. import compat
 from ..features import warn
 from ..hosts import Unavailable
+from . import own_ssh
 from .decision import Choice, Situation, Way, asks_rules, names_a_host, ways
 from .grant import Refused
 from .results import failure, with_note, withheld_password
@@ -20,6 +21,8 @@ def steer(action: compat.Action, choice: Optional[Choice]) -> ContextManager[Non
 
 
 def run_module(action: compat.Action, choice: Optional[Choice], call: compat.ModuleCall) -> compat.Result:
+    if not compat.runs_rsync(call.arguments):
+        return call.execute()
     try:
         copy = Copy(action, call)
         return take_a_way(copy, situation_of(copy, choice))
@@ -36,11 +39,12 @@ def situation_of(copy: Copy, choice: Optional[Choice]) -> Situation:
         choice or Choice.AUTO,
         runs_on_controller=copy.action.module_connection.transport == "local",
         names_a_host=any(names_a_host(str(copy.arguments[end])) for end in ("src", "dest")),
+        multiplexes=own_ssh.asks_to_multiplex(copy.arguments),
     )
     if situation.runs_on_controller or not situation.names_a_host:
         return situation
     if choice is None:
-        value = copy.action.templar.template(copy.action.variables["broker_delegate"])
+        value = compat.variable(copy.action, "broker_delegate")
         raise Refused(f"broker_delegate is {str(value)!r}; it takes carry, direct or auto")
     situation = situation._replace(has_password=bool(compat.inventory_password(copy.action.variables)))
     return situation._replace(is_ruled=asks_rules(situation) and copy.is_ruled())
@@ -68,5 +72,7 @@ def take_a_way(copy: Copy, situation: Situation) -> compat.Result:
             return result
     if no_login is None:
         return failure(f"broker_delegate is carry, but {not_carried}")
+    if not not_carried:
+        return no_login
     advice = withheld_password(copy.target, copy.source) if situation.has_password else ""
     return with_note(no_login, f"{not_carried}. The source's own ssh could not log in either. {advice}".rstrip())

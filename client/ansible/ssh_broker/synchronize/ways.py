@@ -15,7 +15,7 @@ from ..hosts import PREFIX, Unavailable
 from . import own_ssh, requests
 from .grant import Grant, is_ruled
 from .results import replace_in_command, with_broker_as_shell, without_sshpass
-from .terms import as_list, hides_paths, is_ssh, own_remote_shell
+from .rsync_opts import as_list, hides_paths, is_ssh, own_remote_shell
 
 
 class NoLogin(Exception):
@@ -35,7 +35,7 @@ class Copy:
 
     def is_ruled(self) -> bool:
         try:
-            return is_ruled(requests.for_source(self.action, self.arguments))
+            return is_ruled(requests.for_source(self.action, self.call))
         except Unavailable:
             return False
 
@@ -50,13 +50,13 @@ class Copy:
 
     def by_own_ssh(self, is_password_withheld: bool) -> Result:
         with self.adding_environment(own_ssh.environment(is_password_withheld)):
-            result = self.with_ssh_options(f"{own_ssh.UNATTENDED} {own_ssh.MARKS_LOGIN}")
+            result = self.with_ssh_options(own_ssh.options(self.arguments))
         if own_ssh.never_logged_in(result):
             raise NoLogin(result)
         return own_ssh.without_mark(result)
 
     def carried(self) -> Result:
-        with Grant(requests.for_source(self.action, self.arguments)) as grant, self.sharing_one_login():
+        with Grant(requests.for_source(self.action, self.call)) as grant, self.sharing_one_login():
             try:
                 with compat.leaving_mitogen(self.action), self.launching(grant.placeholder):
                     result = self.execute({**self.arguments, PASSWORD_PARAMETER: grant.key}, self.showing_paths())
@@ -75,7 +75,7 @@ class Copy:
             return self.call.execute()
         try:
             if own_remote_shell(self.arguments) is None and requests.sudo_password(self.action, self.arguments):
-                request = requests.for_controller(self.action, self.arguments)
+                request = requests.for_controller(self.action, self.call)
                 with Grant(request) as grant, self.launching("RSYNC_PROTECT_ARGS=0"):
                     return self.execute_here([*self.showing_paths(), f"--rsync-path={grant.placeholder}"])
         except Unavailable as reason:

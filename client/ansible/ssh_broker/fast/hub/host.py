@@ -62,7 +62,7 @@ class Host:
     async def perform(self, steps: List[List[str]], contents: List[bytes]) -> int:
         """Through any worker that is there. Gives the number of steps that were done."""
         for worker in reversed(list(self.workers.values())):
-            if worker.takes_requests and worker.started.done() and worker.launch["keeps_house"]:
+            if worker.takes_requests and worker.started.done() and worker.launch["takes_file_steps"]:
                 with contextlib.suppress(NotStarted, NotBegun, Lost):
                     return int((await worker.ask({"steps": steps}, contents)).fields["steps"])
                 break

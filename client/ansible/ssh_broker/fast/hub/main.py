@@ -34,14 +34,14 @@ class Hub:
         running.add_done_callback(owner.discard)
 
     async def run(self, parent: int) -> None:
-        door, loop = socket.socket(fileno=0), asyncio.get_event_loop()
-        loop.add_reader(door, self.admit, door)
+        listener, loop = socket.socket(fileno=0), asyncio.get_event_loop()
+        loop.add_reader(listener, self.admit, listener)
         # Ansible's forks may outlive it, and keep the socket open.
         ended = asyncio.ensure_future(self.is_over.wait())
         while os.getppid() == parent and not ended.done():
             await asyncio.wait([ended], timeout=PARENT_CHECK_SECONDS)
-        loop.remove_reader(door)
-        door.close()
+        loop.remove_reader(listener)
+        listener.close()
         for request in self.requests:
             request.cancel()
         await wait_for_all(self.removals, TIDY_SECONDS)
@@ -50,12 +50,12 @@ class Hub:
             worker.dismiss()
         await wait_for_all((worker.life for worker in workers), QUIT_SECONDS)
 
-    def admit(self, door: socket.socket) -> None:
+    def admit(self, listener: socket.socket) -> None:
         descriptor = array.array("i")
-        _, passed, _, _ = door.recvmsg(1, socket.CMSG_LEN(descriptor.itemsize))
+        _, passed, _, _ = listener.recvmsg(1, socket.CMSG_LEN(descriptor.itemsize))
         if not passed:
             self.is_over.set()
-            asyncio.get_event_loop().remove_reader(door)
+            asyncio.get_event_loop().remove_reader(listener)
             return
         descriptor.frombytes(passed[0][2])
         self.begin(self.serve(socket.socket(fileno=descriptor[0])), self.requests)

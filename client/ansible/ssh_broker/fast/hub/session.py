@@ -13,6 +13,8 @@ READY = b"ssh-broker's worker is ready\n"
 # A request that is sent into a dead connection cannot be repeated, so after this much quiet the worker speaks first.
 TRUSTED_QUIET_SECONDS = 2
 PING_SECONDS = 5
+# Where the daemon allows no worker, broker-ssh ends with another status.
+SSH_FAILURE = 255
 MAX_GREETING_BYTES = 1 << 20
 LOADER = """
 import types
@@ -75,7 +77,7 @@ class Session:
                 self.started.set_result("")
                 await self.read_replies(process.stdout)
             self.takes_requests = False
-            await asyncio.wait([errors], timeout=1)
+            await asyncio.wait([errors, asyncio.ensure_future(process.wait())], timeout=1)
         except (OSError, ValueError, asyncio.TimeoutError, asyncio.LimitOverrunError):
             pass  # those who wait are told below
         finally:
@@ -121,11 +123,10 @@ class Session:
 
     async def end(self) -> None:
         self.takes_requests = False
-        self.cut()
         if not self.started.done():
-            is_ssh_error = self.complaint.startswith(b"broker: ") and b"no session is held" not in self.complaint
-            is_rejection = b"Sorry, try again" in self.complaint
-            self.started.set_result("wrong password" if is_rejection else "unreachable" if is_ssh_error else "refused")
+            obstacle = "unreachable" if self.process and self.process.returncode == SSH_FAILURE else "refused"
+            self.started.set_result("wrong password" if b"Sorry, try again" in self.complaint else obstacle)
+        self.cut()
         while self.pending:
             self.pending.popitem()[1].set_exception(Lost(self.complaint.decode(errors="replace").strip()))
         if self.process:

@@ -1,4 +1,4 @@
-"""Ansible's housekeeping around a module: its temporary folder, and the files put there."""
+"""Ansible's work with files around a module: its temporary folder, and the files put there."""
 import contextlib
 import os
 import shutil

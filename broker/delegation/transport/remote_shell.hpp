@@ -1,0 +1,41 @@
+#pragma once
+
+#include "broker/delegation/transport/shim_request.hpp"
+#include "broker/pool/leased_channel.hpp"
+
+namespace broker {
+
+/// `sh` on a source host, which reads a script from its stdin. That works under any login shell, and keeps
+/// the script off the command line. It never waits: its user calls flush() when the channel changes.
+class RemoteShell {
+public:
+    /// Why a host gave no greeting.
+    static constexpr std::string_view no_shell = "it does not run sh, perhaps because of a forced command";
+
+    RemoteShell(LeasedChannel session, Duration greeting_timeout);
+
+    void send(std::string_view text) { unsent_.append(text); }
+    void flush() { unsent_.consume(channel().write(unsent_.view())); }
+    [[nodiscard]] std::size_t backlog() const { return unsent_.size(); }
+
+    /// The words after `ssh-broker-ready`, which a script prints on a line of its own. It skips whatever the
+    /// login shell has printed before that. Nothing until it has come.
+    std::optional<proto::Strings> take_greeting();
+    /// Whether to stop waiting for that.
+    [[nodiscard]] bool will_not_greet() const;
+    [[nodiscard]] Time greeting_deadline() const { return greeting_deadline_; }
+
+    /// The next report from stdout, if it is complete. Fails if it is garbled.
+    std::optional<ShimRequest> take_request();
+
+    [[nodiscard]] LeasedChannel& session() { return session_; }
+    [[nodiscard]] Channel& channel() const { return *session_.channel; }
+
+private:
+    LeasedChannel session_;
+    std::size_t exec_request_;
+    Time greeting_deadline_;
+    proto::ByteQueue unsent_;
+};
+
+} // namespace broker

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "broker/crypto/secret.hpp"
+#include "broker/pool/leased_channel.hpp"
+
+namespace broker {
+
+/// Gives sudo its password at the start of an rsync's session on a target. sudo reads it from the stdin that
+/// rsync's data will take, and may not ask at all, so the data must wait until the dialogue is over.
+class SudoDialogue {
+public:
+    SudoDialogue(Secret password, std::string password_name, std::string host);
+
+    /// Whether a remote program is one that this can serve.
+    static bool suits(std::string_view program) { return program.starts_with("sudo "); }
+
+    /// What to run in place of `program`, with the same arguments.
+    [[nodiscard]] std::string wrap(std::string_view program) const;
+
+    /// Returns once rsync is running, or the session has ended. The channel's stderr then holds what was not
+    /// a prompt. Fails if the password is rejected, or after a minute. It takes over the channel's on_change.
+    Task<> hold(const LeasedChannel& session, std::size_t exec_request) const;
+
+private:
+    Secret password_;
+    std::string password_name_;
+    std::string host_;
+    std::string prompt_;
+    std::string ready_;
+};
+
+} // namespace broker

@@ -1,0 +1,134 @@
+#include "broker/delegation/transport/transfer.hpp"
+
+#include "broker/ssh/splice.hpp"
+
+namespace broker {
+namespace {
+
+using proto::cat;
+
+constexpr std::uint32_t command_not_found = 127;
+
+Task<LeasedChannel> open_target(const TransferOrder& order) {
+    Route& route = *order.target.route;
+    AcquireRequest acquisition = order.target.acquisition;
+    acquisition.use = Use::transfer;
+    acquisition.pid = order.pid;
+    try {
+        co_return co_await open_session(route, acquisition);
+    } catch (const proto::Failure& failure) {
+        proto::Hint hint = failure.hint();
+        if (failure.cause() == proto::Cause::denied && hint.login_command.empty()) {
+            hint = {proto::Hint::Kind::log_in, acquisition.target.host.login_command()};
+        }
+        throw proto::Failure(proto::Cause::other,
+                             cat("cannot reach the target ", route.address.text(), ": ", failure.reason()),
+                             hint);
+    }
+}
+
+std::string explain_status(const TransferOrder& order, std::uint32_t status) {
+    const char* program = order.uses_sudo ? "sudo" : "rsync";
+    return cat("broker: ",
+               status == command_not_found ? cat(program, " is not installed")
+                                           : cat("rsync ended with status ", status),
+               " on the target ", order.target.route->address.text(), '\n');
+}
+
+/// Runs on the target's executor.
+Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
+    const std::string name = order.target.route->address.text();
+    const LeasedChannel session = co_await open_target(order);
+    on_open();
+    Lease& lease = *session.lease;
+    Channel& channel = *session.channel;
+    lease.activity().kind = "transfer";
+    lease.activity().command = "rsync";
+    lease.activity().wait_for(proto::Wait::transfer_from, order.source.host);
+    const std::size_t exec = request_exec(channel, order.command);
+
+    if (order.sudo_dialogue) {
+        co_await order.sudo_dialogue->hold(session, exec);
+    }
+    Stream socket(order.target.route->executor(), std::move(end));
+    const SpliceMeter meter = std::bind_front(&Activity::carried, &lease.activity());
+    Condition changed;
+    channel.on_change(changed.waker());
+    socket.on_change(changed.waker());
+    TransferResult result;
+    while (true) {
+        const Time keepalive = lease.keep_alive(channel);
+        move_bytes(channel, socket, meter);
+        collect_errors(channel, &result.errors);
+        if (socket.hung_up()) {
+            channel.drop_output(channel.output().size());
+        }
+        if (socket.drained()) {
+            channel.write_eof();
+        }
+        const bool complete = channel.eof() && channel.exited();
+        if (channel.reply(exec) == false) {
+            proto::fail("the target ", name, " refuses to run commands");
+        } else if (!complete && !channel.error().empty()) {
+            proto::fail("lost the connection to the target ", name, ": ", channel.error());
+        } else if ((complete || channel.gone()) && channel.drained() && socket.backlog() == 0) {
+            break;
+        }
+        co_await changed.wait(keepalive);
+    }
+    result.status = channel.exit_code();
+    if (result.status == command_not_found || (result.status != 0 && order.reports_status)) {
+        result.errors += explain_status(order, result.status);
+    }
+    co_return result;
+}
+
+} // namespace
+
+Transfer::Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source,
+                   EventLog& events, const std::function<void()>& wake)
+    : source_(source),
+      record_(events.transfer(order.source.text(), order.target.route->address.text(), order.pid)) {
+    auto [ours, theirs] = proto::os::socket_pair();
+    socket_.emplace(executor, std::move(ours)).on_change(wake);
+    target_ = Job(executor, run_target(order, std::move(theirs), progress_, wake));
+}
+
+Task<> Transfer::run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,
+                            std::function<void()> wake) {
+    const Executor here = co_await boost::asio::this_coro::executor;
+    const std::function<void()> note_session = [progress, wake] {
+        progress->has_session = true;
+        wake();
+    };
+    const std::function<void()> on_open = [&] { post(here, note_session); };
+    try {
+        progress->result =
+            co_await run_on(order.target.route->executor(), serve_target(order, std::move(end), on_open));
+    } catch (const std::exception&) {
+        progress->result.emplace().failure = failure_text(std::current_exception()).value_or("cancelled");
+    }
+    wake();
+}
+
+void Transfer::move_bytes() {
+    Channel& channel = *source_.channel;
+    broker::move_bytes(channel, *socket_, [this](std::size_t sent, std::size_t received) {
+        source_.lease->activity().carried(sent, received);
+        record_->bytes += sent + received;
+    });
+    // What one side can no longer take must not hold up the other.
+    if (socket_->hung_up()) {
+        channel.drop_output(channel.output().size());
+    }
+    if (channel.gone() || channel.exited()) {
+        socket_->consume(socket_->input().size());
+    }
+}
+
+const TransferResult* Transfer::result() const {
+    const auto& result = progress_->result;
+    return result && (result->failure || socket_->drained()) ? &*result : nullptr;
+}
+
+} // namespace broker

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "broker/delegation/transport/sudo_dialogue.hpp"
+#include "broker/log/event_log.hpp"
+#include "broker/pool/leased_channel.hpp"
+
+namespace broker {
+
+/// The far end of a delegated transfer.
+struct TransferTarget {
+    std::shared_ptr<Route> route;
+    AcquireRequest acquisition;
+    bool sudo_allowed = false;
+};
+
+/// One approved call of the ssh shim.
+struct TransferOrder {
+    proto::Address source;
+    std::uint32_t pid = 0; ///< of the caller that it is for
+    TransferTarget target;
+    std::string command; ///< for the target, rebuilt
+    bool uses_sudo = false;
+    bool reports_status = true; ///< in a line of our own, after the target's errors
+    std::optional<SudoDialogue> sudo_dialogue;
+};
+
+struct TransferResult {
+    std::uint32_t status = proto::failure_status;
+    std::string errors;
+    /// The target could not be reached, or was lost.
+    std::optional<std::string> failure;
+};
+
+/// Runs a command on the target, and joins it to a session on the source. It lives on the source's executor
+/// and never waits: its user calls move_bytes() whenever `wake` is called or the source's channel changes.
+/// Destroying it ends the target's session.
+///
+/// The target may live on another executor. Each side has one end of a socket pair, whose buffer is all that
+/// stands between them, so memory stays flat.
+class Transfer {
+public:
+    /// `source` must outlive it.
+    Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source, EventLog& events,
+             const std::function<void()>& wake);
+
+    /// It passes on the end of the source's data. The end of the target's is left to the user.
+    void move_bytes();
+
+    [[nodiscard]] bool target_has_session() const { return progress_->has_session; }
+
+    /// Null until the target has ended, and the source has been sent all that it said or is gone.
+    [[nodiscard]] const TransferResult* result() const;
+
+private:
+    struct Progress {
+        bool has_session = false;
+        std::optional<TransferResult> result;
+    };
+    static Task<> run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,
+                             std::function<void()> wake);
+
+    LeasedChannel& source_;
+    std::shared_ptr<EventLog::Transfer> record_;
+    std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+    std::optional<Stream> socket_;
+    Job target_;
+};
+
+} // namespace broker
