@@ -4,11 +4,18 @@
 #   tests/run.sh            the ordinary build, in build/
 #   tests/run.sh address    nearly all of them under ASan and UBSan, on the paths that macOS takes, in build/address/
 #   tests/run.sh thread     the concurrent ones under TSan, in build/thread/
+#
+# With --build-only first, it stops before the tests.
 set -eu
 
 root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 . "$root/packaging/system.sh"
 build=$root/build
+runs_tests=true
+if [ "${1:-}" = --build-only ]; then
+    runs_tests=false
+    shift
+fi
 flavour=${1:-plain}
 
 # from_conda_forge FOLDER PROGRAM PACKAGE VARIABLE: prints the path of a program newer than Debian's.
@@ -40,22 +47,24 @@ find_ansibles() {
 case $flavour in
 plain | address | thread) "$root/packaging/setup.sh" tests ;;
 *)
-    echo "usage: $0 [address|thread]" >&2
+    echo "usage: $0 [--build-only] [address|thread]" >&2
     exit 2
     ;;
 esac
 
-set -- -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_PYTHON="$python" -DBROKER_DEBIAN_TESTS=ON
+set -- -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_UNITY=ON -DBROKER_PYTHON="$python" -DBROKER_DEBIAN_TESTS=ON
 if [ "$packages" != apt ]; then
     echo "Without apt, the tests of sudo, of the packages, and those marked \`debian\` are left out." >&2
     set -- "$@" -DBROKER_DEBIAN_TESTS=OFF
 fi
 
 if [ "$flavour" = plain ]; then
-    "$root/packaging/build.sh" "$@"
-    if [ -z "${BROKER_ANSIBLES:-}" ]; then
-        find_ansibles
-    fi
+    # Downloads leave the cores to the compiler.
+    "$root/packaging/build.sh" "$@" &
+    builder=$!
+    trap 'wait' EXIT
+    [ -n "${BROKER_ANSIBLES:-}" ] || find_ansibles
+    wait "$builder"
 else
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"
     build=$build/$flavour
@@ -63,7 +72,7 @@ else
     address) set -- "$@" -DBROKER_SANITIZE=address,undefined -DBROKER_PORTABLE=ON ;;
     thread) set -- "$@" -DBROKER_SANITIZE=thread ;;
     esac
-    cmake -S "$root" -B "$build" -G Ninja -DBROKER_UNITY=ON "$@"
+    cmake -S "$root" -B "$build" -G Ninja "$@"
     cmake --build "$build" --parallel "$jobs"
 fi
 # Debian 12's sshd has no ML-KEM.
@@ -71,6 +80,8 @@ BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10'
 export BROKER_NEW_SSHD
 if [ -z "$BROKER_NEW_SSHD" ]; then
     echo "Without that, test_differential_config.py has nothing to compare with, and is left out." >&2
-    export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/test_differential_config.py"
+    export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/ssh/test_differential_config.py"
 fi
-ctest --test-dir "$build" --output-on-failure --no-tests=error
+if $runs_tests; then
+    ctest --test-dir "$build" --output-on-failure --no-tests=error
+fi
