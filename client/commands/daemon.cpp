@@ -28,8 +28,11 @@ bool await_stop(DaemonLink& link, bool force) {
     const proto::Fd process = proto::os::watch_process(pid);
     const std::uint32_t running = link.await<proto::Stopping>().other_clients;
     if (running > 0 && !force) {
+        const bool is_own_version = link.daemon().version == proto::protocol_version;
         print("The daemon (pid ", pid, ") will exit once ", running, " running command",
-              running == 1 ? " has" : "s have", " finished. `broker stop --force` cuts that short.\n");
+              running == 1 ? " has" : "s have", " finished. `",
+              is_own_version ? "broker stop --force" : proto::cat("kill -KILL ", pid),
+              "` cuts that short.\n");
         return false;
     }
     await_exit(process, pid);

@@ -295,8 +295,9 @@ int doctor_main(const proto::Strings& arguments) {
     bool reachable =
         report.check("socket", check_socket, "mend the folder, or point BROKER_SOCKET into a private one");
     report.check("settings", check_settings, "mend that line; `man broker.toml` lists the keys");
-    reachable = reachable && report.check("daemon", check_daemon,
-                                          "see `broker logs`; if it is stuck, end it with `kill -KILL`");
+    reachable =
+        reachable && report.check("daemon", check_daemon,
+                                  "see `broker logs`; if it does not answer, end it with `kill -KILL`");
     if (reachable) {
         check_rules(report);
     }

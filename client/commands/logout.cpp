@@ -41,8 +41,9 @@ int logout_main(const Strings& arguments) {
         proto::fail("logout takes either hosts or --all");
     }
     const auto log_out = [](const std::string& what, const proto::Logout& request) {
-        tell_finishing_daemons(proto::to_frame(request));
+        // In this order, as the first call may replace a daemon.
         const auto closed = ask_running_daemon<proto::LoggedOut>(request).value_or(proto::LoggedOut()).routes;
+        tell_finishing_daemons(proto::to_frame(request), {.force = request.hosts.empty()});
         print(proto::printable(what), closed > 0 ? ": logged out\n" : ": nothing was held\n");
     };
     if (all) {

@@ -121,6 +121,16 @@ std::optional<proto::Frame> DaemonLink::await_frame_or_end() {
     }
 }
 
+std::optional<proto::Frame> DaemonLink::await_frame_for(std::chrono::seconds timeout) {
+    if (const auto frame = next_frame()) {
+        return frame;
+    }
+    if (!await_input(socket_.get(), timeout)) {
+        proto::fail("it has not answered for ", proto::format_duration(timeout));
+    }
+    return await_frame_or_end();
+}
+
 proto::Frame DaemonLink::await_frame() {
     const auto frame = await_frame_or_end();
     if (!frame) {

@@ -39,6 +39,9 @@ public:
     /// gone.
     proto::Frame await_frame();
 
+    /// The same, but nothing if the daemon has gone. Fails if it says nothing for this long.
+    std::optional<proto::Frame> await_frame_for(std::chrono::seconds timeout);
+
     /// For a poll loop: what to wait for, what to do with the result, and the frames that it brought.
     [[nodiscard]] pollfd interest() const;
     void on_ready(short events);

@@ -61,11 +61,11 @@ proto::Strings finishing_sockets() {
     return found;
 }
 
-void tell_finishing_daemons(const std::string& request) {
+void tell_finishing_daemons(const std::string& request, proto::Stop otherwise) {
     for (const std::string& socket : finishing_sockets()) {
         auto link = DaemonLink::greet(socket, {}, request);
         if (link && link->daemon().version != proto::protocol_version) {
-            link = call_any_version(socket, proto::to_frame(proto::Stop()));
+            link = call_any_version(socket, proto::to_frame(otherwise));
         }
         if (link) {
             link->await_frame();

@@ -21,7 +21,7 @@ proto::Strings finishing_sockets();
 
 /// Sends them a request that ends logins, whatever they answer. One of another version could not read it,
 /// and is told to stop, so that it forgets all its secrets.
-void tell_finishing_daemons(const std::string& request);
+void tell_finishing_daemons(const std::string& request, proto::Stop otherwise = {});
 
 /// Lines that tell the user of such a daemon, or none.
 std::string finishing_note();

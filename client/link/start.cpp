@@ -3,6 +3,7 @@
 #include "client/link/daemon_link.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
+#include "proto/base/file.hpp"
 #include "proto/base/locations.hpp"
 
 #include <fcntl.h>
@@ -10,6 +11,9 @@
 
 namespace client {
 namespace {
+
+/// Longer than a daemon gives its successor.
+constexpr std::chrono::seconds hand_over_timeout{15};
 
 proto::Fd take_lock(const std::string& socket) {
     proto::make_socket_folder(socket);
@@ -25,14 +29,24 @@ proto::Fd take_lock(const std::string& socket) {
                 ", this client is " BROKER_RELEASE ", and ", why);
 }
 
-/// Gives the successor's pid.
+/// Gives the successor's pid, or 0 if the daemon has gone.
 std::uint32_t ask_to_hand_over(const std::string& socket, const proto::Welcome& daemon) {
     try {
         auto link = DaemonLink::greet(socket, {daemon.version}, proto::to_frame(proto::Restart()));
-        return link ? link->await<proto::Restarted>().pid : 0;
+        const auto answer = link ? link->await_frame_for(hand_over_timeout) : std::nullopt;
+        return answer ? DaemonLink::expect<proto::Restarted>(*answer).pid : 0;
     } catch (const proto::Failure& failure) {
-        fail_to_replace(daemon, proto::cat("it cannot hand over (", failure.what(), "); run `broker stop`"));
+        fail_to_replace(daemon, proto::cat("it cannot hand over (", failure.what(),
+                                           "); failing that, `broker stop` ends it and forgets its logins"));
     }
+}
+
+/// A daemon starts its successor from its own path, where an old program may still be. So the lock file names
+/// the last successor, and until another program is installed, no call has it log in everywhere again in
+/// vain.
+std::string note_of_attempt(std::uint32_t successor) {
+    const auto installed = proto::FileStamp::of(beside_us("brokerd"));
+    return proto::cat(successor, ' ', installed.inode, ' ', installed.changed.count());
 }
 
 } // namespace
@@ -47,14 +61,12 @@ void replace_daemon(const std::string& socket) {
     if (daemon.version > proto::protocol_version) {
         fail_to_replace(daemon, "they must be the same; upgrade this client, or run `broker stop`");
     }
-    // A daemon starts its successor from its own path, where an old program may still be. So the lock file
-    // names the last successor, and later calls do not have it log in everywhere again in vain.
-    if (read_all(lock.get(), 64, "the lock file") == proto::cat(daemon.pid)) {
+    if (read_all(lock.get(), 128, "the lock file") == note_of_attempt(daemon.pid)) {
         fail_to_replace(daemon, "it runs from another folder; run `broker stop`");
     }
     const std::uint32_t successor = ask_to_hand_over(socket, daemon);
     if (::ftruncate(lock.get(), 0) == 0 && ::lseek(lock.get(), 0, SEEK_SET) == 0) {
-        write_all(lock.get(), proto::cat(successor));
+        write_all(lock.get(), note_of_attempt(successor));
     }
 }
 

@@ -34,8 +34,7 @@ Occupant greet(const std::string& path, const std::string& claim, proto::Fd& soc
         return {errno == EAGAIN ? Kind::other : Kind::nobody}; // or a helper that was just leaving
     }
     if (mux::is_other_release(*hello)) {
-        ::unlink(path.c_str()); // that helper can no longer reach the daemon
-        return {};
+        return {Kind::helper_of_other_version};
     }
     const auto in_force = mux::read_hello(*hello);
     if (!in_force) {
@@ -111,6 +110,10 @@ proto::Fd claim_control_path(const proto::Run& request, const Options& options) 
     try {
         proto::Fd socket;
         Kind occupant = greet(path, claim, socket).kind;
+        if (occupant == Kind::helper_of_other_version) {
+            ::unlink(path.c_str()); // it can no longer reach the daemon
+            occupant = Kind::nobody;
+        }
         if (occupant == Kind::nobody) {
             start_helper(path);
             occupant = greet(path, claim, socket).kind;

@@ -7,7 +7,7 @@ namespace client {
 
 /// What answers at a ControlPath.
 struct Occupant {
-    enum class Kind : std::uint8_t { nobody, helper, other };
+    enum class Kind : std::uint8_t { nobody, helper, helper_of_other_version, other };
     Kind kind = Kind::nobody;
     std::optional<mux::Claim> claim; ///< a helper's, unless two routes contest the path
 };

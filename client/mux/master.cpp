@@ -38,6 +38,12 @@ std::optional<mux::Claim> follow(const Options& command_line, const Options& all
     if (occupant.kind == Occupant::Kind::other && goes_by_socket(command_line, all, false)) {
         proto::fail(proto::Cause::needs_openssh, "the master at ", path, " is OpenSSH's");
     }
+    // Which host it stands for cannot be read, and the call's own name for it may be another's.
+    if (occupant.kind == Occupant::Kind::helper_of_other_version &&
+        goes_by_socket(command_line, all, false)) {
+        proto::fail("the master at ", path,
+                    " is from another version of the broker; end it, and start it again");
+    }
     if (!occupant.claim) {
         return std::nullopt;
     }

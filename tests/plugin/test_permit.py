@@ -2,6 +2,7 @@
 from types import SimpleNamespace
 
 import pytest
+from ssh_broker.hosts import Unavailable
 from ssh_broker.synchronize.permit import SourceValues, options_from_switches, permit
 from ssh_broker.synchronize.rsync_opts import Option
 
@@ -41,3 +42,10 @@ def test_the_source_expands_values_and_never_names(option, word):
 
 def test_a_link_dest_starts_from_the_modules_folder():
     assert SourceValues(source).absolute("../$APP") == "/build/shop"
+
+
+@pytest.mark.parametrize("answer", ["x;touch ran", "x y", "`id`", "-M--daemon", "*"])
+def test_the_source_cannot_write_for_the_targets_shell(answer):
+    with pytest.raises(Unavailable):
+        SourceValues(lambda _: (answer, "/"), is_for_shell=True).expand("$APP/new")
+    assert SourceValues(source, is_for_shell=True).expand("'$APP' $UNSET") == "'shop' $UNSET"

@@ -165,6 +165,13 @@ TEST_CASE("the value of a path option is the user's, whatever the source sends")
     CHECK_FAILS(delivered("--link-dest a --link-dest b", {"--link-dest=a"}), "more often");
 }
 
+TEST_CASE("a source can neither drop nor loosen what protects the target's files") {
+    CHECK(delivered("-r", {"-rub", "--ignore-existing", "--backup-dir=~/old", "--max-delete=3"}) ==
+          "-r --backup --ignore-existing --update --backup-dir ~/old --max-delete=3");
+    CHECK(delivered("--max-delete=99 --usermap=0:0", {"--max-delete=0", "--usermap=*:www"}) ==
+          R"(--max-delete=-1 --usermap=\*:www)");
+}
+
 TEST_CASE("rsync's options are read as rsync reads them") {
     const auto read = proto::RsyncArguments::parse(
         {"-avze", "ssh -p1", "--zt", "2", "a", "-B=700", "--confine-root", "-s", "--odd", "-", "--", "-n"});

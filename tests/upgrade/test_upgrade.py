@@ -47,9 +47,27 @@ def test_a_daemon_from_another_folder_is_asked_only_once(lab):
     for _ in range(3):
         assert_one_line(lab.ssh("host", "true"), "another folder", "`broker stop`")
     assert server.logins() <= 2
-    output(lab.broker("stop"))
-    upgrade(lab)
+    upgrade(lab, "brokerd")
     assert output(lab.ssh("host", "echo in")) == "in\n"
+
+
+def test_a_master_of_the_earlier_release_sends_no_command_astray(lab):
+    _, other = lab.key_host(), lab.key_host("other")
+    socket = lab.folder / "master"
+    lab.start_ssh("-NM", "-S", socket, "host")
+    wait_until(socket.exists, "the master")
+    upgrade(lab)
+    assert_one_line(lab.ssh("-S", socket, "other", "true"), "another version")
+    assert other.logins() == 0
+
+
+def test_a_logout_reaches_the_daemon_that_it_replaces(lab):
+    lab.host()
+    lab.login("host")
+    running = start_held(lab, "host")
+    upgrade(lab)
+    output(lab.broker("logout", "--all"))
+    assert running.wait(30) == 255 and lab.ssh("host", "true").returncode == 255
 
 
 def test_an_earlier_client_is_told_why_it_is_not_served(lab, earlier):

@@ -74,26 +74,109 @@ bool spells(std::span<const ShellWord> asked, const std::string& given, const Rs
     }
 }
 
-/// The user's values for an option that names a path, as the far end is given them.
-proto::Strings paths_for(const RsyncOption& option, const RsyncPermit& permit) {
-    proto::Strings paths = permit.arguments.values_of(option.name);
-    if (option.kind.value == Value::path && !paths.empty()) {
-        paths = {paths.back()};
+/// The user's values for an option, as the far end is given them.
+proto::Strings values_for(const RsyncOption& option, const proto::RsyncArguments& given) {
+    proto::Strings values = given.values_of(option.name);
+    if (values.empty() || option.kind.value == Value::paths) {
+        return values;
     }
-    if (option.name == "--files-from" && !paths.empty()) {
+    const std::string& last = values.back();
+    if (option.name == "--files-from") {
         // A list on the far end is written `:path` or `host:path`. Any other is read from the client, as `-`.
-        const std::string list = paths.front();
-        paths = {list.find(':') < list.find('/') ? list.substr(list.find(':') + 1) : "-"};
+        return {last.find(':') < last.find('/') ? last.substr(last.find(':') + 1) : "-"};
     }
-    return paths;
+    if (option.name == "--max-delete" && last == "0") {
+        return {"-1"}; // as an old server would take 0 for no limit
+    }
+    return {last};
 }
 
-/// Whether the user gave the far end this very option, with `-M`.
-bool is_passed_on(const RsyncOption& option, const proto::RsyncArguments& remote_options) {
-    return std::ranges::any_of(remote_options.options, [&](const RsyncOption& given) {
-        return given.name == option.name && given.value == option.value;
-    });
-}
+/// Writes the options of a target's command, from those that a source sends and those that the user gave.
+class PermittedOptions {
+public:
+    explicit PermittedOptions(const RsyncPermit& permit)
+        : permit_(permit), given_(permit.arguments),
+          remote_(proto::RsyncArguments::parse(given_.values_of("--remote-option"))) {}
+
+    /// The options of one word. `value` is the next word if that belongs to them, and `as_sent` is both.
+    void add(const std::vector<RsyncOption>& options, const std::optional<ShellWord>& value,
+             const std::string& as_sent) {
+        for (const RsyncOption& option : options) {
+            check(option);
+            ++uses_[option.name];
+        }
+        const RsyncOption& last = options.back();
+        if (options.size() == 1 && last.value && is_passed_on(last)) {
+            --uses_[last.name]; // it is none of the user's own values
+            const std::string name = last.is_short() ? last.name : last.spelling;
+            text_ += ' ' + option_path_word(cat(name, '=', *last.value)).quoted;
+        } else if (last.value && !last.is_short() && is_users_to_choose(last)) {
+            text_ += ' ' + with_users_value(last, value);
+        } else {
+            text_ += ' ' + as_sent;
+        }
+    }
+
+    /// With any option that protects the target's files, and that the source has left out.
+    [[nodiscard]] std::string text() const {
+        std::string all = text_;
+        if (permit_.direction == proto::Direction::pull) {
+            return all;
+        }
+        for (const std::string name :
+             {"--backup", "--existing", "--ignore-existing", "--safe-links", "--update"}) {
+            all += given_.produces(name) && !uses_.contains(name) ? ' ' + name : "";
+        }
+        for (const std::string name : {"--backup-dir", "--max-delete"}) {
+            if (const auto value = given_.last_value_of(name); value && !uses_.contains(name)) {
+                all += cat(' ', name, name == "--backup-dir" ? ' ' : '=', option_path_word(*value).quoted);
+            }
+        }
+        return all;
+    }
+
+private:
+    /// Whether the user gave the far end this very option, with `-M`.
+    [[nodiscard]] bool is_passed_on(const RsyncOption& option) const {
+        return std::ranges::any_of(remote_.options, [&](const RsyncOption& given) {
+            return given.name == option.name && given.value == option.value;
+        });
+    }
+
+    void check(const RsyncOption& option) const {
+        const Allowed allowed = is_passed_on(option) ? Allowed::always : allowance_of(option);
+        if (allowed == Allowed::never) {
+            refuse(option);
+        }
+        if (allowed != Allowed::always && !given_.produces(option.name)) {
+            fail("rsync's ", option.spelling, " reaches outside what this copy was granted");
+        }
+    }
+
+    /// The other values change only messages, or how bytes travel.
+    [[nodiscard]] bool is_users_to_choose(const RsyncOption& option) const {
+        const bool is_limit = option.kind.allowed == Allowed::if_asked || option.name == "--max-delete";
+        return option.names_path() || (is_limit && given_.last_value_of(option.name));
+    }
+
+    [[nodiscard]] std::string with_users_value(const RsyncOption& option,
+                                               const std::optional<ShellWord>& asked) const {
+        const proto::Strings values = values_for(option, given_);
+        if (uses_.at(option.name) > values.size()) {
+            fail("rsync's ", option.spelling, " comes more often than this copy was granted");
+        }
+        const std::string& value = values[uses_.at(option.name) - 1];
+        const bool is_as_given = asked && option.names_path() && spells({&*asked, 1}, value, permit_);
+        return cat(option.name, asked && option.names_path() ? ' ' : '=',
+                   is_as_given ? asked->quoted : option_path_word(value).quoted);
+    }
+
+    const RsyncPermit& permit_;
+    const proto::RsyncArguments& given_;
+    const proto::RsyncArguments remote_;
+    std::map<std::string, std::size_t> uses_;
+    std::string text_;
+};
 
 } // namespace
 
@@ -201,45 +284,11 @@ std::string RsyncCommand::arguments_under(const RsyncPermit& permit) const {
     if (given.produces("--dry-run") && !has_option("--dry-run")) {
         fail("this grant is only for a dry run");
     }
-    const auto remote_options = proto::RsyncArguments::parse(given.values_of("--remote-option"));
-    const auto check = [&](const RsyncOption& option) {
-        const Allowed allowed = allowance_of(option);
-        if (allowed == Allowed::never) {
-            refuse(option);
-        }
-        if (allowed != Allowed::always && !given.produces(option.name)) {
-            fail("rsync's ", option.spelling, " reaches outside what this copy was granted");
-        }
-    };
-    std::map<std::string, std::size_t> uses;
-    const auto write_path = [&](const RsyncOption& option, const std::optional<ShellWord>& asked) {
-        const proto::Strings paths = paths_for(option, permit);
-        if (uses[option.name] == paths.size()) {
-            fail("rsync's ", option.spelling, " comes more often than this copy was granted");
-        }
-        const std::string& path = paths[uses[option.name]++];
-        const bool is_as_given = asked && spells({&*asked, 1}, path, permit);
-        const std::string quoted = is_as_given ? asked->quoted : option_path_word(path).quoted;
-        return cat(option.name, asked ? ' ' : '=', quoted);
-    };
-
-    std::string arguments = cat(" --server", sender_ ? " --sender" : "");
+    PermittedOptions options(permit);
     for (const OptionWord& word : option_words_) {
-        const RsyncOption& last = word.options.back();
-        if (word.options.size() == 1 && is_passed_on(last, remote_options)) {
-            for (const std::string& text : last.words()) {
-                arguments += ' ' + option_path_word(text).quoted;
-            }
-            continue;
-        }
-        for (const RsyncOption& option : word.options) {
-            if (!is_passed_on(option, remote_options)) {
-                check(option);
-            }
-        }
-        arguments +=
-            ' ' + (last.names_path() && !last.is_short() ? write_path(last, word.value) : word.quoted());
+        options.add(word.options, word.value, word.quoted());
     }
+    const std::string arguments = cat(" --server", sender_ ? " --sender" : "", options.text());
     if (spells(paths_, permit.path, permit)) {
         return arguments + quoted_paths();
     }

@@ -53,12 +53,19 @@ class SourceValues:
     The grant gets the results beforehand, so that rsync there has no say in them. Most tasks need no question.
     """
 
-    def __init__(self, ask: Expander) -> None:
-        self.ask = ask
+    def __init__(self, ask: Expander, is_for_shell: bool = False) -> None:
+        """With --old-args, a path goes to the target's shell as it is."""
+        self.ask, self.is_for_shell = ask, is_for_shell
+
+    def value_of(self, word: str) -> str:
+        value = self.ask(word)[0]
+        if self.is_for_shell and value != word and not re.fullmatch(r"(?!-)[\w./+@:,=-]*", value):
+            raise Unavailable(f"the source's {word} is more than a plain word, which --old-args would give to a shell")
+        return value
 
     def expand(self, text: str, starts_word: bool = False) -> str:
         pattern = r"\$\w+|\$\{[^}]*\}" + (r"|^~[^/$]*" if starts_word else "")
-        return re.sub(pattern, lambda found: self.ask(found[0])[0], text)
+        return re.sub(pattern, lambda found: self.value_of(found[0]), text)
 
     def absolute(self, path: str) -> str:
         """As the module makes a link_dest."""
@@ -80,7 +87,8 @@ def permit(task: Any, arguments: dict[str, Any], expand: Expander) -> dict[str, 
     shell = own_remote_shell(arguments)
     if shell is not None and (not is_ssh(shell) or CHANGES_ROUTE.search(shell)):
         raise Unavailable("its rsync_opts choose a remote shell with a route of its own")
-    source = SourceValues(expand)
+    is_for_shell = any(option.name == "--old-args" for option in options_of(arguments))
+    source = SourceValues(expand, is_for_shell)
     options = options_from_switches(arguments) + [source.option(option) for option in options_of(arguments)]
     options += [f"--link-dest={source.absolute(folder)}" for folder in as_list(arguments.get("link_dest"))]
     return {
