@@ -1,10 +1,8 @@
-# The shell scripts that run on a delegation source, as string constants.
+# The scripts that run on the hosts of a copy, as string constants.
 set(scripts "")
-foreach(script rules/scripts/copy_run rules/scripts/copy_sshpass rules/scripts/relay rules/scripts/rsync
-               rules/scripts/shim_shell rules/scripts/ssh rules/scripts/sshpass transport/scripts/remote_copy
-               transport/scripts/remote_copy_shim)
-    cmake_path(GET script FILENAME name)
-    set(path "${CMAKE_CURRENT_SOURCE_DIR}/delegation/${script}.sh")
+file(GLOB paths CONFIGURE_DEPENDS delegation/*/scripts/*.sh delegation/transport/target_helper/*.py)
+foreach(path IN LISTS paths)
+    cmake_path(GET path STEM name)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
     file(READ "${path}" text)
     string(APPEND scripts "constexpr const char* ${name} = R\"script(${text})script\";\n")
@@ -43,7 +41,7 @@ add_library(broker_async STATIC
     delegation/delegator.cpp delegation/grants/copy_grant.cpp delegation/grants/rule_targets.cpp
     delegation/rules/command_grant.cpp delegation/rules/shim_shell.cpp
     delegation/transport/remote_copy.cpp delegation/transport/remote_shell.cpp delegation/transport/sudo_dialogue.cpp
-    delegation/transport/transfer.cpp
+    delegation/transport/target_helper.cpp delegation/transport/transfer.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp

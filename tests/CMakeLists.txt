@@ -31,7 +31,7 @@ else()
     # Their accounts are in a mount namespace, which only root can make.
     execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(NOT uid EQUAL 0)
-        set(launcher sudo --preserve-env=BROKER_BIN,BROKER_ANSIBLES)
+        set(launcher sudo --preserve-env=BROKER_BIN,BROKER_ANSIBLES,BROKER_RSYNCS,PYTEST_ADDOPTS)
     endif()
     add_pytest(become -n 3 e2e -m "root${plays}")
     unset(launcher)

@@ -7,11 +7,12 @@ packaging/setup.sh lint
 
 git ls-files -z '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 git ls-files -z '*.sh' '*.bash' .ci/run packaging/debian/prerm | xargs -0 shellcheck
-/usr/bin/python3 -m flake8 tests client
-git ls-files -z '*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/e2e' ':!client' | MYPYPATH=tests xargs -0 /usr/bin/python3 -m mypy \
+/usr/bin/python3 -m flake8 tests client broker
+git ls-files -z '*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/e2e' ':!client' ':!broker' | MYPYPATH=tests xargs -0 /usr/bin/python3 -m mypy \
     --strict --explicit-package-bases --ignore-missing-imports --cache-dir build/mypy
 MYPYPATH=client/ansible /usr/bin/python3 -m mypy --strict --explicit-package-bases --ignore-missing-imports \
     --cache-dir build/mypy client/ansible
+/usr/bin/python3 -m mypy --strict --cache-dir build/mypy broker/delegation/transport/target_helper
 
 # clang cannot read g++'s precompiled headers. It also blames us for deprecated calls inside libstdc++ 12; g++ reports
 # our own.

@@ -79,8 +79,20 @@ fi
 BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10' BROKER_NEW_SSHD)}
 export BROKER_NEW_SSHD
 if [ -z "$BROKER_NEW_SSHD" ]; then
-    echo "Without that, test_differential_config.py has nothing to compare with, and is left out." >&2
+    echo "Without that, two test files have nothing to compare with, and are left out." >&2
     export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/ssh/test_differential_config.py"
+    PYTEST_ADDOPTS="$PYTEST_ADDOPTS --ignore=e2e/ssh/test_trust_as_openssh.py"
+fi
+older_rsyncs() {
+    for version in 3.2.7 3.4.1; do
+        from_conda_forge "rsync-$version" rsync "rsync=$version" BROKER_RSYNCS
+    done | paste -sd :
+}
+BROKER_RSYNCS=${BROKER_RSYNCS:-$(older_rsyncs)}
+export BROKER_RSYNCS
+if [ -z "$BROKER_RSYNCS" ]; then
+    echo "Without those, no rsync here is open to the attacks in test_confinement.py, which is left out." >&2
+    export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/delegation/test_confinement.py"
 fi
 if $runs_tests; then
     ctest --test-dir "$build" --output-on-failure --no-tests=error

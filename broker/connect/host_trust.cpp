@@ -76,12 +76,14 @@ Task<> update_host_keys(Connection& connection, const proto::Host& host, const s
                         Prompter& caller, KnownHostsCache& files) {
     try {
         const std::string announcement = co_await await_announcement(connection);
-        const KeyUpdate update(host, name, announcement, files);
+        KeyUpdate update(host, name, announcement, files);
         if (!update.new_keys().empty()) {
             const std::string signatures = co_await request_proof(connection, update.new_keys());
-            if (signatures.empty() || !update.is_proved_by(signatures, connection.negotiated().session_id)) {
+            if (signatures.empty()) {
                 proto::fail("the server did not prove that it holds them");
             }
+            const Negotiated& agreed = connection.negotiated();
+            update.check_proof(signatures, agreed.session_id, agreed.host_key_algorithm);
         }
         if (update.is_empty()) {
             co_return;

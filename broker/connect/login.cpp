@@ -39,7 +39,7 @@ private:
     [[nodiscard]] HostKeyCheck::Verdict verify_unattended(HostKeyCheck::Verdict verdict,
                                                           const TrustedKey& trusted) const;
     Task<bool> confirm();
-    void record();
+    void record(const HostKeyCheck& check);
     [[nodiscard]] bool is_direct() const {
         return request_.target.jumps.empty() && host_.endpoint.proxy_command.empty();
     }
@@ -175,15 +175,16 @@ Task<bool> LoginAttempt::confirm() {
     co_return false;
 }
 
-void LoginAttempt::record() {
+void LoginAttempt::record(const HostKeyCheck& check) {
     if (!known_.may_record(!request_.settings.password_command.empty())) {
         return;
     }
     const std::string& key = connection_->negotiated().host_key;
     try {
-        known_.record(key, address_);
-        prompter_.tell(Level::info, cat("Warning: Permanently added '", known_.name(), "' (", key_label(key),
-                                        ") to the list of known hosts."));
+        if (const std::string name = check.record(key, address_); !name.empty()) {
+            prompter_.tell(Level::info, cat("Warning: Permanently added '", name, "' (", key_label(key),
+                                            ") to the list of known hosts."));
+        }
     } catch (const proto::Failure& failure) {
         prompter_.tell(Level::info,
                        cat("Failed to add the host to the list of known hosts (", failure.what(), ")."));
@@ -201,7 +202,7 @@ HostKeyCheck::Verdict LoginAttempt::verify_unattended(HostKeyCheck::Verdict verd
     if ((was_struck_out || !verdict.certificate_fault.empty()) && !verdict.trusts_key()) {
         fail_host_key(Cause::denied, verdict.status, verdict.complaint);
     }
-    if (verdict.status == HostKeyStatus::unknown) {
+    if (verdict.status == HostKeyStatus::unknown || verdict.action == HostKeyAction::ask) {
         verdict.action = HostKeyAction::accept;
     }
     return verdict;
@@ -222,12 +223,15 @@ Task<HostKeyCheck::Verdict> LoginAttempt::verify() {
         (verdict.trusts_key() || verdict.action == HostKeyAction::ask)) {
         prompter_.tell(Level::error, verdict.certificate_fault);
     }
+    if (!verdict.address_conflict.empty()) {
+        prompter_.tell(Level::info, verdict.address_conflict);
+    }
     if (verdict.action == HostKeyAction::ask) {
         confirmed_ = co_await confirm();
         verdict.action = confirmed_ ? HostKeyAction::accept_and_record : HostKeyAction::refuse;
     }
     if (verdict.action == HostKeyAction::accept_and_record) {
-        record();
+        record(check);
     } else if (verdict.action == HostKeyAction::accept_with_suspicion) {
         prompter_.tell(Level::error,
                        cat("WARNING: ", verdict.complaint, "; passwords and forwarding are disabled."));

@@ -3,6 +3,7 @@
 #include "broker/hostkeys/public_key.hpp"
 #include "broker/libssh2/signature.hpp"
 #include "proto/base/bytes.hpp"
+#include "proto/base/pattern.hpp"
 
 namespace broker {
 namespace {
@@ -60,7 +61,11 @@ std::optional<std::string> Certificate::fault_for(const std::string& host, std::
     if (unix_time >= valid_before) {
         return "expired";
     }
-    if (!principals.empty() && !proto::has(principals, host)) {
+    if (principals.empty()) {
+        return "it lacks a principal list";
+    }
+    if (std::ranges::none_of(principals,
+                             [&](const auto& pattern) { return proto::matches(pattern, host); })) {
         return "name is not a listed principal";
     }
     if (has_critical_options) {

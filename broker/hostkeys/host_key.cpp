@@ -23,7 +23,6 @@ std::string name_in_files(const proto::Endpoint& endpoint) {
                                            : endpoint.host_key_alias;
 }
 
-/// A value that we do not know, as from a newer client, trusts nothing.
 HostKeyAction action_for_unknown_key(Strictness strictness) {
     switch (strictness) {
     case Strictness::ask: return HostKeyAction::ask;
@@ -136,7 +135,7 @@ bool HostKeyCheck::checks(const std::string& address) const {
            address != host_.endpoint.host;
 }
 
-HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key, const std::string& address) const {
+HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key) const {
     const auto& endpoint = host_.endpoint;
     Verdict verdict = compare(entries_, key, name_);
     // Like OpenSSH, let a line without the port vouch for an unknown host, but never against it.
@@ -145,13 +144,36 @@ HostKeyCheck::Verdict HostKeyCheck::look_up(const std::string& key, const std::s
         verdict =
             bare.status == HostKeyStatus::known || bare.status == HostKeyStatus::revoked ? bare : verdict;
     }
-    if (verdict.status != HostKeyStatus::revoked && checks(address)) {
-        const Verdict numeric = compare(find(with_port(address, endpoint.port)), key, address);
-        verdict = numeric.status == HostKeyStatus::changed || numeric.status == HostKeyStatus::revoked
-                      ? numeric
-                      : verdict;
-    }
     return verdict;
+}
+
+/// OpenSSH would have asked the server for a key of the type that it knows.
+bool HostKeyCheck::needs_other_key_type(const std::string& key) const {
+    const auto has_plain_entry = [&](const auto& test) {
+        return std::ranges::any_of(entries_, [&](const Entry& entry) {
+            return entry.marker == KnownHost::Marker::none && test(entry.key);
+        });
+    };
+    return has_plain_entry(
+               [](const auto& known) { return support_for(known) == KeySupport::openssh_only; }) &&
+           !has_plain_entry([&](const auto& known) { return key_type(known) == key_type(key); });
+}
+
+/// For a key that is otherwise acceptable.
+void HostKeyCheck::check_address(const std::string& key, const std::string& address, Verdict& verdict) const {
+    const Verdict numeric = compare(find(with_port(address, host_.endpoint.port)), key, address);
+    const Strictness strictness = host_.trust.strictness;
+    const bool is_changed = numeric.status == HostKeyStatus::changed;
+    if (is_changed && (strictness == Strictness::ask || strictness == Strictness::no)) {
+        verdict.address_conflict = cat("Warning: the ", key_label(key), " host key for '", name_,
+                                       "' differs from the key for the IP address '", address, '\'');
+        verdict.complaint = numeric.complaint;
+        verdict.action = strictness == Strictness::ask ? HostKeyAction::ask : verdict.action;
+    } else if (is_changed || numeric.status == HostKeyStatus::revoked) {
+        verdict = numeric;
+    } else if (numeric.status == HostKeyStatus::unknown && verdict.in_user_file) {
+        verdict.action = HostKeyAction::accept_and_record;
+    }
 }
 
 bool HostKeyCheck::allows_type(const std::string& type, bool as_certificate) const {
@@ -206,6 +228,10 @@ std::optional<HostKeyCheck::Verdict> HostKeyCheck::judge_certificate(const Certi
     if (authority == nullptr || !host_.trust.authority_algorithms || !allows_type(key_type(key), true)) {
         return std::nullopt;
     }
+    if (proto::contains(key_type(certificate.authority), "mldsa")) {
+        return Verdict{.action = HostKeyAction::leave_to_openssh,
+                       .complaint = cat("only OpenSSH can check the authority at ", authority->where)};
+    }
     if (!certificate.is_genuine()) {
         return Verdict{.status = HostKeyStatus::changed,
                        .complaint = cat("the certificate of ", name_, " has a forged signature")};
@@ -245,7 +271,7 @@ HostKeyCheck::Verdict HostKeyCheck::judge(const std::string& key, const std::str
 
 HostKeyCheck::Verdict HostKeyCheck::judge_plain(const std::string& key, const std::string& address) const {
     const auto& trust = host_.trust;
-    Verdict verdict = look_up(key, address);
+    Verdict verdict = look_up(key);
     const bool lax = trust.strictness == Strictness::no;
     if (verdict.status == HostKeyStatus::known) {
         verdict.action = HostKeyAction::accept;
@@ -254,24 +280,37 @@ HostKeyCheck::Verdict HostKeyCheck::judge_plain(const std::string& key, const st
     } else if (trust.dns_allowed && !lax) {
         verdict.action = HostKeyAction::leave_to_openssh;
         verdict.complaint = cat("VerifyHostKeyDNS covers ", name_);
+    } else if (needs_other_key_type(key)) {
+        verdict = {.action = HostKeyAction::leave_to_openssh,
+                   .complaint = cat(name_, " is known by a type of key that only OpenSSH has")};
     } else if (verdict.status == HostKeyStatus::changed) {
         verdict.action = lax ? HostKeyAction::accept_with_suspicion : HostKeyAction::refuse;
     } else {
         verdict.action = action_for_unknown_key(trust.strictness);
     }
+    if (checks(address) && (verdict.trusts_key() || verdict.action == HostKeyAction::ask)) {
+        check_address(key, address, verdict);
+    }
     return verdict;
 }
 
-void HostKeyCheck::record(const std::string& key, const std::string& address) const {
+std::string HostKeyCheck::record(const std::string& key, const std::string& address) const {
     if (host_.trust.user_files.empty()) {
         proto::fail("UserKnownHostsFile is none");
     }
-    const auto style = host_.trust.hash_names ? NameStyle::hashed : NameStyle::plain;
-    files_.add(host_.trust.user_files.front(), name_, known_hosts_line(name_, plain_key(key), style));
+    proto::Strings names;
+    if (look_up(plain_key(key)).status != HostKeyStatus::known) {
+        names.push_back(name_);
+    }
     if (const std::string numeric = with_port(address, host_.endpoint.port);
         checks(address) && find(numeric).empty()) {
-        files_.add(host_.trust.user_files.front(), numeric, known_hosts_line(numeric, plain_key(key), style));
+        names.push_back(numeric);
     }
+    const auto style = host_.trust.hash_names ? NameStyle::hashed : NameStyle::plain;
+    for (const std::string& name : names) {
+        files_.add(host_.trust.user_files.front(), name, known_hosts_line(name, plain_key(key), style));
+    }
+    return names.empty() ? "" : names.front();
 }
 
 } // namespace broker

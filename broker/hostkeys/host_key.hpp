@@ -14,7 +14,7 @@ enum class HostKeyAction : std::uint8_t {
     accept_with_suspicion, ///< changed, under StrictHostKeyChecking=no: keys only, and no forwarding
     ask,
     refuse,
-    leave_to_openssh, ///< DNS may vouch for it
+    leave_to_openssh, ///< DNS may vouch for it, or a key of a type that only OpenSSH has
 };
 
 /// What one caller's known_hosts files say about a server, and what that caller's policy makes of it.
@@ -28,6 +28,8 @@ public:
         bool by_authority = false;
         /// Why a trusted authority's certificate was of no use, so that the plain key was judged instead.
         std::string certificate_fault;
+        /// Under CheckHostIP, that the files give the address another key.
+        std::string address_conflict;
 
         [[nodiscard]] bool trusts_key() const {
             return action == HostKeyAction::accept || action == HostKeyAction::accept_and_record;
@@ -59,8 +61,9 @@ public:
         return !has_password_command || host_.trust.strictness != proto::Strictness::no;
     }
 
-    /// Adds the key, without any certificate, to the first user file. Fails if it cannot.
-    void record(const std::string& key, const std::string& address) const;
+    /// Adds the key, without any certificate, to the first user file, under the name and the address that
+    /// lack it. Gives the first of those. Fails if it cannot.
+    std::string record(const std::string& key, const std::string& address) const;
 
     /// The name that the files know the server by.
     [[nodiscard]] const std::string& name() const { return name_; }
@@ -74,7 +77,9 @@ private:
     };
 
     [[nodiscard]] std::vector<Entry> find(const std::string& name) const;
-    [[nodiscard]] Verdict look_up(const std::string& key, const std::string& address) const;
+    [[nodiscard]] Verdict look_up(const std::string& key) const;
+    [[nodiscard]] bool needs_other_key_type(const std::string& key) const;
+    void check_address(const std::string& key, const std::string& address, Verdict& verdict) const;
     [[nodiscard]] std::optional<Verdict> refuse_outright(const std::string& key) const;
     [[nodiscard]] std::optional<Verdict> judge_certificate(const Certificate& certificate,
                                                            const std::string& key) const;

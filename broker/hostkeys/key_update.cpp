@@ -15,13 +15,14 @@ proto::Strings acceptable_keys(std::string_view announcement, const proto::Host&
     for (proto::Reader in(announcement); !in.done();) {
         const std::string key(in.string());
         const bool is_allowed =
+            support_for(key) == KeySupport::ours &&
             std::ranges::any_of(host.algorithms.host_keys, [&](const std::string& algorithm) {
                 return !algorithm.ends_with(certificate_suffix) && key_type_for(algorithm) == key_type(key);
             });
         if (proto::has(keys, key) || keys.size() == max_announced_keys) {
             proto::fail("the server names one key twice, or more than ", max_announced_keys);
         }
-        if (is_allowed && !key_type(key).starts_with("sk-")) {
+        if (is_allowed) {
             keys.push_back(key);
         }
     }
@@ -34,11 +35,6 @@ bool is_shaped_by_hand(const KnownHost& line) {
            std::ranges::count(line.names, ',') > 1;
 }
 
-/// We would never learn of such a key, so its absence says nothing.
-bool is_of_foreign_type(const KnownHost& line) {
-    return key_label(line.key) == "unknown" || key_type(line.key).starts_with("sk-");
-}
-
 } // namespace
 
 KeyUpdate::KeyUpdate(const proto::Host& host, const std::string& name, std::string_view announcement,
@@ -49,7 +45,8 @@ KeyUpdate::KeyUpdate(const proto::Host& host, const std::string& name, std::stri
     bool must_stay = announced.empty();
     for (const std::string& path : host.trust.user_files) {
         for (const KnownHost& line : files.find(path, name)) {
-            const bool is_old = !proto::has(announced, line.key) && !is_of_foreign_type(line);
+            // We would never learn of a key that only OpenSSH has, so its absence says nothing.
+            const bool is_old = !proto::has(announced, line.key) && support_for(line.key) == KeySupport::ours;
             must_stay = must_stay || is_shaped_by_hand(line) || (is_old && proto::has(line.names, ','));
             std::erase(new_keys_, line.key);
             if (is_old) {
@@ -70,16 +67,31 @@ KeyUpdate::KeyUpdate(const proto::Host& host, const std::string& name, std::stri
     }
 }
 
-bool KeyUpdate::is_proved_by(std::string_view signatures, std::string_view session_id) const {
+void KeyUpdate::check_proof(std::string_view signatures, std::string_view session_id,
+                            const std::string& host_key_algorithm) {
+    // As in OpenSSH, an RSA key must sign as it did in the key exchange, if one did.
+    const bool exchange_used_rsa = key_type_for(host_key_algorithm) == "ssh-rsa";
+    proto::Strings proved;
     proto::Reader in(signatures);
-    return std::ranges::all_of(new_keys_, [&](const std::string& key) {
+    for (const std::string& key : new_keys_) {
         const std::string_view signature = in.string();
+        const bool is_rsa = key_type(key) == "ssh-rsa";
+        if (is_rsa && !exchange_used_rsa && !key_type(signature).starts_with("rsa-sha2-")) {
+            continue;
+        }
         const std::string data =
             proto::Writer().string(host_key_proof_request).string(session_id).string(key).bytes();
-        const bool uses_sha1 = key_type(signature) == "ssh-rsa";
-        return (!uses_sha1 || proto::has(host_.algorithms.host_keys, "ssh-rsa")) &&
-               is_signed_by(key, signature, data);
-    });
+        const bool has_wrong_algorithm =
+            is_rsa && exchange_used_rsa && key_type(signature) != plain_algorithm(host_key_algorithm);
+        if (has_wrong_algorithm || !is_signed_by(key, signature, data)) {
+            proto::fail("the server gave a bad signature for its ", key_label(key), " key");
+        }
+        proved.push_back(key);
+    }
+    if (!in.done()) {
+        proto::fail("the server's proof has bytes left over");
+    }
+    new_keys_ = proved;
 }
 
 void KeyUpdate::apply() const {

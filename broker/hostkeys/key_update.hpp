@@ -17,8 +17,10 @@ public:
     [[nodiscard]] const proto::Strings& old_keys() const { return old_keys_; }
     [[nodiscard]] bool is_empty() const { return new_keys_.empty() && old_keys_.empty(); }
 
-    /// Whether the server's answer to `hostkeys-prove-00@openssh.com` shows that it holds each new key.
-    [[nodiscard]] bool is_proved_by(std::string_view signatures, std::string_view session_id) const;
+    /// Takes the server's answer to `hostkeys-prove-00@openssh.com`, and drops any new key that it proves
+    /// only with SHA-1. Fails unless it holds the others. The last argument is the key exchange's.
+    void check_proof(std::string_view signatures, std::string_view session_id,
+                     const std::string& host_key_algorithm);
 
     /// Fails if it cannot. It adds before it removes, so the host is never unknown.
     void apply() const;

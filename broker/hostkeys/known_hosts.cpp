@@ -178,7 +178,7 @@ std::vector<KnownHost> KnownHosts::find(const std::string& name) {
     for (const auto& [number, line] : in_order) {
         const Fields fields = *fields_of(text_of(line));
         auto key = parse_public_key(proto::lower(fields.type), fields.key);
-        if (key && names_host(fields.names, name)) {
+        if (key && support_for(*key) != KeySupport::none && names_host(fields.names, name)) {
             found.push_back(
                 {fields.marker, std::move(*key), proto::cat(path_, ':', number), std::string(fields.names)});
         }

@@ -6,6 +6,7 @@
 #include "proto/base/os.hpp"
 
 #include <fcntl.h>
+#include <filesystem>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -14,10 +15,32 @@ namespace {
 
 constexpr std::size_t max_known_hosts_bytes = 64 << 20;
 
-void write_at(const proto::Fd& file, const std::string& path, std::size_t offset, std::string_view text) {
-    if (::pwrite(file.get(), text.data(), text.size(), static_cast<off_t>(offset)) != std::ssize(text)) {
-        proto::fail_errno(path);
+bool write_at(const proto::Fd& file, std::size_t offset, std::string_view text) {
+    return ::pwrite(file.get(), text.data(), text.size(), static_cast<off_t>(offset)) == std::ssize(text);
+}
+
+/// `old` must be under our lease. False if it must stay: when another program has it open, as what that
+/// appends would be lost, and when it has a second name, is a mount, or would change its owner.
+bool replace(const proto::Fd& old, const std::string& path, std::string_view text) {
+    struct stat info{};
+    std::error_code error;
+    const std::string real_path = std::filesystem::canonical(path, error);
+    if (error || ::fstat(old.get(), &info) != 0 || info.st_nlink != 1) {
+        return false;
     }
+    // The lease makes this name ours alone. What a killed daemon left there is overwritten.
+    const std::string new_path = real_path + ".ssh-broker-new";
+    const proto::Fd file = proto::open_file(new_path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    const bool is_written = file && write_at(file, 0, text) &&
+                            ::fchown(file.get(), info.st_uid, info.st_gid) == 0 &&
+                            ::fchmod(file.get(), info.st_mode & ACCESSPERMS) == 0 && ::fsync(file.get()) == 0;
+    // The lease cannot be renewed once another program is waiting to open the file.
+    const bool is_replaced =
+        is_written && proto::os::try_lease(old.get()) && ::rename(new_path.c_str(), real_path.c_str()) == 0;
+    if (file && !is_replaced) {
+        ::unlink(new_path.c_str());
+    }
+    return is_replaced;
 }
 
 } // namespace
@@ -61,16 +84,14 @@ void remove_lines(const std::string& path, const std::string& name, const proto:
         proto::fail(path, " cannot be read whole");
     }
     const auto lines = find_lines(text, name, keys);
-    if (!is_alone) {
-        for (const auto& line : lines) {
-            write_at(file, path, line.first, "#");
-        }
-    } else if (!lines.empty()) {
-        for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-            text.erase(line->first, line->second);
-        }
-        write_at(file, path, lines.front().first, std::string_view(text).substr(lines.front().first));
-        if (::ftruncate(file.get(), static_cast<off_t>(text.size())) != 0) {
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+        text.erase(line->first, line->second);
+    }
+    if (lines.empty() || (is_alone && replace(file, path, text))) {
+        return;
+    }
+    for (const auto& line : lines) {
+        if (!write_at(file, line.first, "#")) {
             proto::fail_errno(path);
         }
     }

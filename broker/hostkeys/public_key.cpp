@@ -2,6 +2,7 @@
 
 #include "broker/crypto/crypto.hpp"
 #include "proto/base/bytes.hpp"
+#include "proto/base/failure.hpp"
 
 #include <bit>
 
@@ -65,9 +66,37 @@ std::string fingerprint(std::string_view blob) {
     return "SHA256:" + digest.substr(0, digest.find('='));
 }
 
+KeySupport support_for(std::string_view blob) {
+    constexpr std::size_t ed25519_bytes = 32;
+    constexpr std::size_t min_rsa_bits = 1024;
+    try {
+        const std::string key = plain_key(blob);
+        proto::Reader in(key);
+        const std::string_view type = in.string();
+        if (type == "ssh-mldsa44-ed25519@openssh.com" || type == "sk-ssh-ed25519@openssh.com" ||
+            type == "sk-ecdsa-sha2-nistp256@openssh.com") {
+            return KeySupport::openssh_only;
+        }
+        const std::string_view first = in.string();
+        const bool is_ecdsa = proto::has(proto::Strings{"nistp256", "nistp384", "nistp521"}, first) &&
+                              type == proto::cat("ecdsa-sha2-", first);
+        const bool is_whole = type == "ssh-ed25519"
+                                  ? first.size() == ed25519_bytes
+                                  : (is_ecdsa || rsa_bits(key) >= min_rsa_bits) && !in.string().empty();
+        return is_whole && in.done() ? KeySupport::ours : KeySupport::none;
+    } catch (const proto::Failure&) {
+        return KeySupport::none;
+    }
+}
+
 std::optional<std::string> parse_public_key(std::string_view type, std::string_view base64) {
+    constexpr std::string_view browser_prefix = "webauthn-";
+    std::string name(type.substr(type.starts_with(browser_prefix) ? browser_prefix.size() : 0));
+    if (name.starts_with("rsa-sha2-256") || name.starts_with("rsa-sha2-512")) {
+        name.replace(0, std::string_view("rsa-sha2-256").size(), "ssh-rsa");
+    }
     auto blob = from_base64(base64);
-    return blob && blob->starts_with(proto::Writer().string(type).bytes()) ? blob : std::nullopt;
+    return blob && blob->starts_with(proto::Writer().string(name).bytes()) ? blob : std::nullopt;
 }
 
 } // namespace broker

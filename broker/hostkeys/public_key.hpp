@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -28,7 +29,17 @@ std::string key_label(std::string_view blob);
 /// "SHA256:...", which for a certificate is its key's.
 std::string fingerprint(std::string_view blob);
 
-/// The blob of a `type base64 [comment]` pair, if it is well formed.
+enum class KeySupport : std::uint8_t {
+    ours,
+    openssh_only, ///< as a host key, that is
+    none,         ///< OpenSSH cannot read it either, and skips it
+};
+
+/// It never fails: a blob that is cut short has none.
+KeySupport support_for(std::string_view blob);
+
+/// The blob of a `type base64 [comment]` pair, if the two agree. The type may be a signature's, such as
+/// rsa-sha2-512.
 std::optional<std::string> parse_public_key(std::string_view type, std::string_view base64);
 
 } // namespace broker

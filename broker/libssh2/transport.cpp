@@ -97,16 +97,21 @@ struct Transport::Session {
         libssh2_session_callback_set2(handle.get(), kind, reinterpret_cast<libssh2_cb_generic*>(function));
     }
 
-    /// libssh2 drops unknown names silently, and would accept a list with nothing left.
-    Strings prefer(std::initializer_list<int> kinds, Strings names, std::string_view what) const {
+    [[nodiscard]] Strings supported(int kind, Strings names) const {
         const char** list = nullptr;
-        const int count = libssh2_session_supported_algs(handle.get(), *kinds.begin(), &list);
+        const int count = libssh2_session_supported_algs(handle.get(), kind, &list);
         const Strings known(list, list + std::max(count, 0));
         libssh2_free(handle.get(), static_cast<void*>(list));
-        const std::string wanted = proto::join(names, ",");
         std::erase_if(names, [&](const auto& name) { return !proto::has(known, name); });
+        return names;
+    }
+
+    /// libssh2 drops unknown names silently, and would accept a list with nothing left.
+    Strings prefer(std::initializer_list<int> kinds, const Strings& wanted, std::string_view what) const {
+        Strings names = supported(*kinds.begin(), wanted);
         if (names.empty()) {
-            proto::fail(Cause::needs_openssh, "the broker has none of these ", what, ": ", wanted);
+            proto::fail(Cause::needs_openssh, "the broker has none of these ", what, ": ",
+                        proto::join(wanted, ","));
         }
         for (const int kind : kinds) {
             libssh2_session_method_pref(handle.get(), kind, proto::join(names, ",").c_str());
@@ -158,9 +163,16 @@ Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(new S
     proto::Algorithms& ours = session_->opening->ours;
     ours.key_exchanges = session_->prefer({LIBSSH2_METHOD_KEX}, offer.key_exchanges, "KexAlgorithms");
     ours.host_keys = session_->prefer({LIBSSH2_METHOD_HOSTKEY}, offer.host_keys, "HostKeyAlgorithms");
-    ours.ciphers =
-        session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, offer.ciphers, "Ciphers");
-    ours.macs = session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
+    Strings ciphers = offer.ciphers;
+    if (session_->supported(LIBSSH2_METHOD_MAC_CS, offer.macs).empty() &&
+        std::ranges::any_of(ciphers, has_own_mac)) {
+        std::erase_if(ciphers, std::not_fn(has_own_mac));
+        session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, {"hmac-sha2-256"},
+                         "MACs"); // never used
+    } else {
+        ours.macs = session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
+    }
+    ours.ciphers = session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, ciphers, "Ciphers");
     // Never plain "zlib", which would inflate data from a peer that is not yet verified.
     session_->prefer({LIBSSH2_METHOD_COMP_CS, LIBSSH2_METHOD_COMP_SC}, {"zlib@openssh.com", "none"},
                      "compression methods");

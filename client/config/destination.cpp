@@ -15,7 +15,7 @@ using proto::Cause;
 using proto::fail;
 using proto::Strings;
 
-constexpr int max_jump_depth = 16;
+constexpr std::size_t max_jump_hosts = 16;
 constexpr std::size_t max_name_bytes = 1024;
 
 std::string absolute(const std::string& path) {
@@ -271,12 +271,14 @@ proto::Host Destination::describe_host() const {
 }
 
 /// As in OpenSSH, a hop is configured by the files alone, and only the first may have a proxy of its own.
-std::vector<proto::Host> Destination::jumps(int depth) const {
-    const std::string chain = options_.unless_none("ProxyJump");
+std::vector<proto::Host> Destination::jumps(std::size_t depth) const {
+    std::string chain = options_.unless_none("ProxyJump");
+    // OpenSSH passes it through a shell.
+    std::erase_if(chain, [](char letter) { return letter == '"' || letter == '\''; });
     std::vector<proto::Host> hops;
     Strings earlier;
     for (const auto& text : proto::split(tokens().command(chain), ",")) {
-        if (depth == max_jump_depth) {
+        if (depth == max_jump_hosts) {
             fail("jumphost loop via ", text);
         }
         Given given{.config_file = config_file_, .is_tunnel = true};
@@ -292,6 +294,9 @@ std::vector<proto::Host> Destination::jumps(int depth) const {
             hops.back().login_options.route = {"-J", proto::join(earlier, ",")};
         }
         earlier.push_back(text);
+        if (hops.size() > max_jump_hosts) {
+            fail("the way to ", name_, " is over the limit of ", max_jump_hosts, " jump hosts");
+        }
     }
     return hops;
 }

@@ -52,7 +52,7 @@ private:
     void read_files(const std::string& command, bool final_pass);
     void settle(const Given& given);
     [[nodiscard]] proto::Host describe_host() const;
-    [[nodiscard]] std::vector<proto::Host> jumps(int depth) const;
+    [[nodiscard]] std::vector<proto::Host> jumps(std::size_t depth) const;
     [[nodiscard]] proto::Strings paths(std::string_view keyword) const;
     [[nodiscard]] std::string agent_socket(const std::string& value) const;
     [[nodiscard]] std::string forwarded_agent() const;

@@ -27,6 +27,9 @@ std::string forward_text(const Destination& destination, std::string_view keywor
 std::string jump_text(const std::string& chain) {
     const std::size_t last = chain.rfind(',') + 1;
     const std::string written = chain.substr(last);
+    if (written.find_first_of("'\" ") != std::string::npos) {
+        return chain;
+    }
     const proto::Address hop =
         parse_destination(written.starts_with("ssh://") ? written : "ssh://" + written);
     return cat(chain.substr(0, last), hop.user, hop.user.empty() ? "" : "@",

@@ -108,6 +108,7 @@ Strings checked(const Keyword& keyword, Strings words, Options::Effect effect = 
 
 Strings words_for(const Keyword& keyword, const Directive& directive) {
     if (keyword.name == "ProxyJump") {
+        static_cast<void>(directive.words()); // fails on an open quote, but like OpenSSH we keep the text
         return {std::string(proto::trim(directive.rest.substr(0, directive.rest.find('#'))))};
     }
     return keyword.syntax == Syntax::command ? Strings{directive.rest} : directive.words();

@@ -137,13 +137,15 @@ void ConfigReader::include(const Strings& patterns, const Scope& scope, const st
 
 bool ConfigReader::match(const Strings& words, bool reachable) {
     bool result = reachable;
+    int criteria = 0;
     for (auto word = words.begin(); word != words.end(); ++word) {
+        ++criteria;
         const bool negated = word->starts_with('!');
         const std::string written = word->substr(negated ? 1 : 0);
         const auto equals = written.find('=');
         const std::string criterion = proto::lower(written.substr(0, equals));
         if (criterion == "all" || criterion == "canonical" || criterion == "final") {
-            if (criterion == "all" && (word + 1 != words.end() || words.size() > 2)) {
+            if (criterion == "all" && (word + 1 != words.end() || criteria > 2)) {
                 fail("Match all cannot be combined with other criteria");
             }
             wants_final_pass_ = wants_final_pass_ || (criterion == "final" && !negated);

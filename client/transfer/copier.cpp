@@ -229,11 +229,13 @@ Future<bool> Copier::copy_tree(CopyJob job, int depth) {
         co_return false;
     }
     const bool copied = co_await copy_all(jobs_inside(job, entries.value, made), depth + 1);
-    // OpenSSH lets the umask stand for a local directory, unless its owner is to lose a right.
-    // Between hosts, it keeps a directory's times even without -p.
+    // A directory that was there keeps its mode without -p. OpenSSH lets the umask stand for a local
+    // directory, unless its owner is to lose a right. Between hosts, it keeps a directory's times even
+    // without -p.
     const bool keep_times = options_.preserve || (direction_.from_server && direction_.to_server);
     Attributes last{.times = keep_times ? job.attributes.times : std::nullopt};
-    if (direction_.to_server || (mode & S_IRWXU) != S_IRWXU) {
+    const bool takes_mode = made == Made::fresh || options_.preserve;
+    if (takes_mode && (direction_.to_server || (mode & S_IRWXU) != S_IRWXU)) {
         last.mode = mode;
     }
     const Refusal refusal = co_await to_.change_path(job.target, last);

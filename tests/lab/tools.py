@@ -14,5 +14,7 @@ def tool(name: str) -> str:
 
 
 ANSIBLE, PYTHON, RSYNC, SSH = tool("ansible-playbook"), tool("python3"), tool("rsync"), tool("ssh")
+# tests/run.sh sets BROKER_RSYNCS to older ones, oldest first. They lack the defences of 3.5.
+RSYNCS = [*filter(None, os.environ.get("BROKER_RSYNCS", "").split(":")), RSYNC]
 SFTP_SERVER = tool("sftp-server")
 NSS_WRAPPER = f"{PREFIX}/lib/libnss_wrapper.so" if PREFIX else "libnss_wrapper.so"

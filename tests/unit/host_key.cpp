@@ -1,6 +1,7 @@
 #include "broker/hostkeys/host_key.hpp"
 
 #include "broker/crypto/crypto.hpp"
+#include "broker/hostkeys/key_update.hpp"
 #include "broker/hostkeys/public_key.hpp"
 #include "proto/base/bytes.hpp"
 #include "proto/base/file.hpp"
@@ -127,6 +128,15 @@ TEST_CASE_FIXTURE(Files, "CheckHostIP refuses another key under the address") {
     CHECK(action(line("db") + line("192.0.2.7", other_key)) == HostKeyAction::accept);
     host.trust.check_address = true;
     CHECK(action(line("db") + line("192.0.2.7", other_key)) == HostKeyAction::refuse);
+    CHECK(action(line("db") + line("192.0.2.7", other_key), Strictness::ask) == HostKeyAction::ask);
+    CHECK(action(line("db") + line("192.0.2.7", other_key), Strictness::no) == HostKeyAction::accept);
+}
+
+TEST_CASE_FIXTURE(Files, "CheckHostIP adds the address of a known host, and only that") {
+    host.trust.check_address = true;
+    CHECK(action(line("db")) == HostKeyAction::accept_and_record);
+    CHECK(check().record(key, "192.0.2.7") == "192.0.2.7");
+    CHECK(proto::read_file(user_file, 1000).value().contents == line("db") + line("192.0.2.7"));
 }
 
 TEST_CASE_FIXTURE(Files, "a certificate authority's own key does not pass as a host's") {
@@ -172,4 +182,18 @@ TEST_CASE_FIXTURE(Files, "a name that would vouch for other hosts is never recor
     for (const std::string name : {"*", "db,web", "db\nweb", "@revoked"}) {
         CHECK_FAILS(known_hosts_line(name, key, NameStyle::plain), "cannot stand in known_hosts");
     }
+}
+
+TEST_CASE_FIXTURE(Files,
+                  "an RSA key that is proved with SHA-1 is dropped in silence, and the update goes on") {
+    std::ofstream(user_file) << line("db") + line("db", other_key);
+    host.algorithms.host_keys = {"ssh-ed25519", "rsa-sha2-512"};
+    const std::string name = "db";
+    KeyUpdate update(host, name, proto::Writer().string(key).string(rsa(2048)).string("junk").bytes(), cache);
+    REQUIRE(update.new_keys() == Strings{rsa(2048)});
+    const std::string proof =
+        proto::Writer().string(proto::Writer().string("ssh-rsa").string("x").bytes()).bytes();
+    CHECK_FAILS(update.check_proof(proof, "session", "rsa-sha2-512"), "bad signature");
+    update.check_proof(proof, "session", "ssh-ed25519");
+    CHECK((update.new_keys().empty() && update.old_keys() == Strings{other_key}));
 }

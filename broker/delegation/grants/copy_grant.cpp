@@ -41,6 +41,9 @@ void CopyGrant::approve(std::string_view command, TransferOrder& order) {
             order.sudo_dialogue.emplace(*sudo_password_, sudo_password_name_, target.route->address.text());
         order.command = dialogue.wrap(permit_.program) + arguments;
     }
+    if (!is_local()) {
+        order.helper = TargetHelper::for_permit(permit_, arguments, order.sudo_dialogue);
+    }
 }
 
 void CopyGrant::note_obstacle(std::string reason) {

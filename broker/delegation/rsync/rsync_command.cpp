@@ -135,7 +135,6 @@ public:
         return all;
     }
 
-private:
     /// Whether the user gave the far end this very option, with `-M`.
     [[nodiscard]] bool is_passed_on(const RsyncOption& option) const {
         return std::ranges::any_of(remote_.options, [&](const RsyncOption& given) {
@@ -143,6 +142,7 @@ private:
         });
     }
 
+private:
     void check(const RsyncOption& option) const {
         const Allowed allowed = is_passed_on(option) ? Allowed::always : allowance_of(option);
         if (allowed == Allowed::never) {
@@ -198,7 +198,6 @@ RsyncCommand RsyncCommand::parse(std::string_view command) {
         if (read.options.back().value_is_own_word) {
             read.value = next_word()[-1];
         }
-        check_value(read.options.back(), read.value.value_or(read.word));
         if (read.word.text == "--sender") {
             parsed.sender_ = true;
         } else {
@@ -270,6 +269,7 @@ std::string RsyncCommand::rebuild() const {
                 refuse(option);
             }
         }
+        check_value(word.options.back(), word.value.value_or(word.word));
         command += ' ' + word.quoted();
     }
     return command + quoted_paths();
@@ -286,6 +286,9 @@ std::string RsyncCommand::arguments_under(const RsyncPermit& permit) const {
     }
     PermittedOptions options(permit);
     for (const OptionWord& word : option_words_) {
+        if (word.options.size() > 1 || !options.is_passed_on(word.options.back())) {
+            check_value(word.options.back(), word.value.value_or(word.word));
+        }
         options.add(word.options, word.value, word.quoted());
     }
     const std::string arguments = cat(" --server", sender_ ? " --sender" : "", options.text());

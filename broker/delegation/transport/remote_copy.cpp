@@ -95,8 +95,9 @@ private:
             const auto command = RsyncCommand::parse(SshCall::parse(request->arguments).command);
             const RsyncPermit permit{copy_.rsync_path, copy_.path,
                                      proto::RsyncArguments::parse(copy_.arguments)};
-            const TransferOrder order{source_.address, caller_.pid(), target_,
-                                      copy_.rsync_path + command.arguments_under(permit)};
+            const std::string arguments = command.arguments_under(permit);
+            TransferOrder order{source_.address, caller_.pid(), target_, permit.program + arguments};
+            order.helper = TargetHelper::for_permit(permit, arguments, std::nullopt);
             log::info("granted ", source_.address.text(), " an rsync with ", target_.route->address.text(),
                       " for pid ", caller_.pid());
             shell_.send("go\n");

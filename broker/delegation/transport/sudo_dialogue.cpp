@@ -24,10 +24,14 @@ SudoDialogue::SudoDialogue(Secret password, std::string password_name, std::stri
     : password_(std::move(password)), password_name_(std::move(password_name)), host_(std::move(host)),
       prompt_("password-" + proto::hex(random_bytes(8))), ready_("ready-" + proto::hex(random_bytes(8))) {}
 
+std::string SudoDialogue::with_prompt(std::string_view program) const {
+    return proto::cat("sudo -S -p ", prompt_, program.substr(program.find(' ')));
+}
+
 /// rsync's server speaks first, which shows that sudo is done. openrsync's listens first, so there sudo runs
 /// once beforehand, and remembers the password for the second run by the same shell.
 std::string SudoDialogue::wrap(std::string_view program) const {
-    const std::string sudo = proto::cat("sudo -S -p ", prompt_, program.substr(program.find(' ')));
+    const std::string sudo = with_prompt(program);
     const std::string script =
         proto::cat("case $(rsync --version 2>&1) in *openrsync*) ", sudo,
                    " --version >/dev/null || exit; printf ", ready_, " >&2;; esac; ", sudo, R"( "$@"; exit)");

@@ -17,6 +17,10 @@ public:
     /// What to run in place of `program`, with the same arguments.
     [[nodiscard]] std::string wrap(std::string_view program) const;
 
+    /// The same for a program of ours, which writes ready_word() to stderr once it runs.
+    [[nodiscard]] std::string with_prompt(std::string_view program) const;
+    [[nodiscard]] const std::string& ready_word() const { return ready_; }
+
     /// Returns once rsync is running, or the session has ended. The channel's stderr then holds what was not
     /// a prompt. Fails if the password is rejected, or after a minute. It takes over the channel's on_change.
     Task<> hold(const LeasedChannel& session, std::size_t exec_request) const;

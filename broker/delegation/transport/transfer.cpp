@@ -27,6 +27,20 @@ Task<LeasedChannel> open_target(const TransferOrder& order) {
     }
 }
 
+/// A session, and the Python for the order's helper, which is empty if there will be none.
+Task<std::pair<LeasedChannel, std::string>> open_for_helper(const TransferOrder& order) {
+    std::string python;
+    {
+        LeasedChannel session = co_await open_target(order);
+        const auto known = order.helper ? order.helper->known_python(session.lease->pooled()) : "";
+        if (known) {
+            co_return std::pair(std::move(session), *known);
+        }
+        python = co_await order.helper->look_for_python(session);
+    }
+    co_return std::pair(co_await open_target(order), python);
+}
+
 std::string explain_status(const TransferOrder& order, std::uint32_t status) {
     const char* program = order.uses_sudo ? "sudo" : "rsync";
     return cat("broker: ",
@@ -38,14 +52,17 @@ std::string explain_status(const TransferOrder& order, std::uint32_t status) {
 /// Runs on the target's executor.
 Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
     const std::string name = order.target.route->address.text();
-    const LeasedChannel session = co_await open_target(order);
+    const auto opened = co_await open_for_helper(order);
+    const auto& [session, python] = opened;
     on_open();
     Lease& lease = *session.lease;
     Channel& channel = *session.channel;
     lease.activity().kind = "transfer";
     lease.activity().command = "rsync";
     lease.activity().wait_for(proto::Wait::transfer_from, order.source.host);
-    const std::size_t exec = request_exec(channel, order.command);
+    const std::size_t exec =
+        request_exec(channel, python.empty() ? order.command : order.helper->command(python));
+    std::string_view helper_source = python.empty() ? std::string_view() : order.helper->source();
 
     if (order.sudo_dialogue) {
         co_await order.sudo_dialogue->hold(session, exec);
@@ -58,12 +75,15 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
     TransferResult result;
     while (true) {
         const Time keepalive = lease.keep_alive(channel);
-        move_bytes(channel, socket, meter);
+        helper_source.remove_prefix(channel.write(helper_source));
+        if (helper_source.empty() || channel.gone()) {
+            move_bytes(channel, socket, meter);
+        }
         collect_errors(channel, &result.errors);
         if (socket.hung_up()) {
             channel.drop_output(channel.output().size());
         }
-        if (socket.drained()) {
+        if (socket.drained() && helper_source.empty()) {
             channel.write_eof();
         }
         const bool complete = channel.eof() && channel.exited();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/delegation/transport/sudo_dialogue.hpp"
+#include "broker/delegation/transport/target_helper.hpp"
 #include "broker/log/event_log.hpp"
 #include "broker/pool/leased_channel.hpp"
 
@@ -22,6 +22,7 @@ struct TransferOrder {
     bool uses_sudo = false;
     bool reports_status = true; ///< in a line of our own, after the target's errors
     std::optional<SudoDialogue> sudo_dialogue;
+    std::optional<TargetHelper> helper; ///< which takes the place of `command` where the target can run it
 };
 
 struct TransferResult {

@@ -22,7 +22,7 @@ OPTIONS = [
     "-a --iconv=UTF-8,ISO-8859-1 --usermap=*:root --groupmap=1-9:0,*:root --numeric-ids",
     "-az --compress-level=3 --compress-choice=zlib --skip-compress=gz/z[0-9] --checksum-choice=md5",
     "-aii -B 700 --timeout=9 --bwlimit=9m --modify-window=-1 --checksum-seed=4 --max-alloc=2g --stop-after=9",
-    "-a --delete-before --max-delete=0 --min-size=1k --max-size=1.5m --force --ignore-errors --delete-excluded",
+    "-a --delete-before --max-delete=0 --min-size=1024 --max-size=1572864 --force --ignore-errors --delete-excluded",
     "-a --delete-delay --delete-missing-args --super --size-only --stats --ignore-existing --existing --fsync",
     "-a --delete-after --copy-unsafe-links --safe-links --append-verify --remove-source-files --preallocate",
     "-a --del --inplace --sparse --mkpath --open-noatime --msgs2stderr --info=name2,stats --debug=del",

@@ -116,3 +116,11 @@ def test_a_changed_reply_is_refused(lab, program, method):
         for end in ends:
             end.close()
     output(lab.ssh("host", "true"))
+
+
+@pytest.mark.parametrize("cipher", ["chacha20-poly1305@openssh.com", "aes256-gcm@openssh.com"])
+@pytest.mark.parametrize("own_macs", [[], ["-oMACs=umac-128-etm@openssh.com"]])
+def test_a_cipher_with_its_own_tag_needs_no_mac_in_common(lab, cipher, own_macs):
+    server = lab.key_host(Ciphers=cipher, MACs="umac-128-etm@openssh.com", RekeyLimit="100K", LogLevel="DEBUG1")
+    assert len(output(lab.ssh(*own_macs, "host", "head -c 3000000 /dev/zero"))) == 3_000_000
+    assert exchanges(server) > 1

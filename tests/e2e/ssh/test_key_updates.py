@@ -27,7 +27,7 @@ def rotating_host(lab):
 def test_it_learns_and_forgets_keys(lab):
     _, kept, new, old = rotating_host(lab)
     assert lab.ssh(UPDATE, "host", "true").stderr == ""
-    # Without leases on files, the daemon cannot know that nobody else is writing, so it moves no line.
+    # Without leases on files, the daemon cannot know that nobody else is writing, so it keeps the file.
     struck_out = "#" + old[1:] if os.environ.get("BROKER_PORTABLE") == "ON" else ""
     assert lab.known_hosts.read_bytes().decode() == kept[0] + struck_out + kept[1] + new
 
@@ -75,3 +75,26 @@ def test_a_login_waits_while_another_daemon_rewrites_known_hosts(lab):
     assert holder.stdout.readline() == "\n"
     output(lab.ssh("host", "true"))
     assert holder.wait(60) == 0
+
+
+@pytest.mark.parametrize("room", [1024, 2048])
+def test_a_short_write_harms_no_other_line(lab, room):
+    """The limit on the size of files stands for a full disk. It falls among the lines after the obsolete one."""
+    server, kept, new, old = rotating_host(lab)
+    others = [kept[1].replace("other", f"other{number}") for number in range(60)]
+    lab.known_hosts.write_bytes("".join([kept[0], new, old, *others]).encode())
+    lab.start_daemon(f"ulimit -f {room // 512}")
+    output(lab.ssh(UPDATE, "host", "true"))
+    assert lab.known_hosts.read_bytes().decode() == "".join([kept[0], new, "#" + old[1:], *others])
+    assert list(lab.folder.glob("known_hosts*")) == [lab.known_hosts]
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_known_hosts_with_two_names_keeps_both_and_its_mode(lab, link):
+    _, _, new, old = rotating_host(lab)
+    real = lab.known_hosts.rename(lab.folder / "real")
+    real.chmod(0o640)
+    link(real, lab.known_hosts)
+    output(lab.ssh(UPDATE, "host", "true"))
+    assert real.samefile(lab.known_hosts) and real.stat().st_mode & 0o777 == 0o640
+    assert new in real.read_text() and old not in real.read_text()

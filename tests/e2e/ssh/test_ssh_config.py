@@ -48,7 +48,7 @@ def test_canonical_names_and_the_second_pass(lab):
         ("Include {own} {own}", "deeper than 16"),
         ("Include /dev/zero", "over the limit"),
         ("Host x\n  ProxyJump x", "jumphost loop"),
-        ("Host x\n  ProxyJump " + ",".join(["x"] * 10_000), "jumphost loop"),
+        ("Host x\n  ProxyJump " + ",".join(["y"] * 100_000), "limit of 16 jump hosts"),
     ],
     ids=["includes", "size", "jump loop", "jump list"],
 )
@@ -97,6 +97,27 @@ def test_which_proxy_wins(lab, first, second):
         re.findall("proxy(?:jump|command) .*", output(ssh("-G", "h"))) for ssh in (lab.ssh, lab.stock_ssh)
     )
     assert ours == stock
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['ProxyJump "a"', "ProxyJump 'u@a':22,\"b\"", 'ProxyJump a"b', "Match host h all\nPort 7", "Match !all\nPort 7",
+     "Match host web all\nPort 7", "Match host h user me all\nPort 7", "Match all host h\nPort 7"],
+)
+def test_odd_lines_read_as_in_openssh(lab, text):
+    lab.config.write_text(text + "\n")
+    ours, stock = (
+        (result.returncode, re.findall("(?m)^(?:proxyjump|port) .*", result.stdout))
+        for result in (lab.ssh("-G", "h"), lab.stock_ssh("-G", "h"))
+    )
+    assert ours == stock
+
+
+def test_a_quoted_jump_host_is_used(lab):
+    bastion, _ = lab.key_host("bastion"), lab.key_host()
+    lab.configure('Host host\n  ProxyJump "bastion"')
+    output(lab.ssh("host", "true"))
+    assert bastion.logins() == 1
 
 
 def test_an_algorithm_that_we_lack_is_skipped(lab):

@@ -238,3 +238,14 @@ def test_sources_that_meet_through_a_link_go_in_order(site, link, order):
         (site.there / "box/one/deep/app").touch()
     assert site.ours("scp", "-r", *["one", "two"][::order], "host:box").returncode == 0
     assert (site.there / "box/one/deep/app").read_bytes() == (b"two" if order == 1 else BIG)
+
+
+@pytest.mark.parametrize("source, side", [("tree", "there"), ("host:tree", "beyond"), ("host:tree", "here")])
+@pytest.mark.parametrize("flags", ["-r", "-rp"])
+def test_a_folder_that_is_there_keeps_its_mode_without_p(site, source, side, flags):
+    """OpenSSH 10.5 does so, where older ones give it the source's."""
+    private = getattr(site, side) / "box/tree/locked"
+    private.mkdir(parents=True)
+    private.chmod(0o700)
+    site.ours("scp", flags, source, {"there": "host:box", "beyond": "other:box", "here": "box"}[side])
+    assert (private / "four").exists() and private.stat().st_mode & 0o777 == (0o555 if flags == "-rp" else 0o700)
