@@ -41,12 +41,12 @@ add_library(broker_async STATIC
     delegation/delegator.cpp delegation/grants/copy_grant.cpp delegation/grants/rule_targets.cpp
     delegation/rules/command_grant.cpp delegation/rules/shim_shell.cpp
     delegation/transport/remote_copy.cpp delegation/transport/remote_shell.cpp delegation/transport/sudo_dialogue.cpp
-    delegation/transport/target_helper.cpp delegation/transport/transfer.cpp
+    delegation/transport/target_helper.cpp delegation/transport/target_start.cpp delegation/transport/transfer.cpp
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp
-    pool/route_login.cpp pool/route_restart.cpp pool/route_status.cpp
-    session/control.cpp session/relay.cpp session/run.cpp session/watch.cpp
+    pool/current_login.cpp pool/route_login.cpp pool/route_restart.cpp pool/route_status.cpp
+    session/control.cpp session/persistence.cpp session/relay.cpp session/run.cpp session/watch.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core boost)
 target_include_directories(broker_core SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}/generated")

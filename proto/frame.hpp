@@ -15,6 +15,7 @@ enum class FrameType : std::uint8_t {
     // Openings
     hello = 1,
     welcome = 2,
+    busy = 3,
     // Requests: one per socket connection
     run = 10,
     login = 11,

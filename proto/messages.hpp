@@ -97,11 +97,16 @@ struct Run {
     std::optional<std::uint32_t> inner_shell_at;
     /// If set, the command fails with this once its terminal has stood at an ssh prompt for some seconds.
     std::string stall_error;
+    /// ControlPersist, if OpenSSH would leave a master at the control path. The forwards then last as long.
+    std::optional<std::chrono::seconds> persist;
+    /// Where OpenSSH would log in anew, a held login serves only if the host shows that it is as good.
+    bool wants_current_login = false;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
                         self.is_master, self.without_agent, self.needs_address, self.held_as,
-                        self.reports_queue, self.inner_shell_at, self.stall_error);
+                        self.reports_queue, self.inner_shell_at, self.stall_error, self.persist,
+                        self.wants_current_login);
     }
 };
 
@@ -131,9 +136,10 @@ struct Control {
     Forwards forwards;
     bool to_master = false;      ///< a master answers at the control path, and this is its target
     bool spares_masters = false; ///< `stop` and `exit` leave alone a connection that another master uses
+    bool has_no_master = false;  ///< so `exit` only ends the callers that have the control path
     static auto fields(auto& self) {
         return std::tie(self.verb, self.target, self.control_path, self.forwards, self.to_master,
-                        self.spares_masters);
+                        self.spares_masters, self.has_no_master);
     }
 };
 

@@ -200,6 +200,8 @@ struct Target {
     bool prefers_to_queue = false;
     /// `-S none`: the caller counts on its ProxyCommand having run, and may read what that wrote.
     bool wants_proxy_errors = false;
+    /// A program such as sshpass has the host's password ready. A new login uses that, and no stored one.
+    bool brings_password = false;
 
     /// Equal for two targets exactly when they take the same route.
     [[nodiscard]] std::string route_key() const;
@@ -217,7 +219,8 @@ struct Target {
 
     static auto fields(auto& self) {
         return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory,
-                        self.inventory_name, self.prefers_to_queue, self.wants_proxy_errors);
+                        self.inventory_name, self.prefers_to_queue, self.wants_proxy_errors,
+                        self.brings_password);
     }
 };
 

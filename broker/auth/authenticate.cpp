@@ -101,7 +101,8 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
         userauth.prompter().report(proto::LoginStage::methods, "Authentications that can continue: ",
                                    proto::join(userauth.methods(), ","));
         // ssh-copy-id asks whether its key works, and a stored password must not answer for it.
-        supply.allow_stored(!caller.own_key_only || proto::has(passed, "publickey"));
+        const bool tests_key = caller.own_key_only && !proto::has(passed, "publickey");
+        supply.allow_stored(!tests_key && !userauth.prompter().brings_password());
         outcome = Outcome::failure;
         for (auto attempt = attempts.begin(); attempt != attempts.end() && outcome == Outcome::failure;
              ++attempt) {

@@ -17,6 +17,9 @@ public:
     /// The result has an error if there is no client to do it.
     virtual Task<proto::LocalResult> perform(proto::LocalOperation operation) = 0;
 
+    /// See proto::Target.
+    [[nodiscard]] virtual bool brings_password() const { return false; }
+
     void tell(proto::Notice::Level level, std::string text) { notify({level, std::move(text)}); }
 
     template <class... Parts>

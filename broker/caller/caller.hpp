@@ -15,6 +15,7 @@ public:
         std::uint32_t verbosity = 0;
         std::string destination;
         std::string name; ///< of the destination, as typed
+        bool brings_password = false;
     };
 
     /// What the client has sent and the session has yet to act on.
@@ -35,6 +36,10 @@ public:
     void notify(proto::Notice notice) override;
 
     Task<proto::LocalResult> perform(proto::LocalOperation operation) override;
+
+    [[nodiscard]] bool brings_password() const override { return identity_.brings_password; }
+    /// Asks for that password, and keeps it for the next login's question, as sshpass answers only once.
+    Task<std::optional<Secret>> preview_password(std::string question);
 
     /// How the client would reach another host.
     Task<proto::Resolved> resolve(proto::Address address);
@@ -82,6 +87,7 @@ private:
     std::size_t answers_ = 0;
     bool asking_ = false;
     std::optional<Secret> answer_;
+    std::optional<Secret> previewed_password_;
     proto::Resolved resolved_;
     proto::LocalResult local_result_;
     Condition changed_;

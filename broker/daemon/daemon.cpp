@@ -15,6 +15,7 @@ namespace broker {
 namespace {
 
 constexpr unsigned max_executors = 8;
+constexpr std::size_t max_control_clients = 4;
 /// After a restart, a client that the old daemon has accepted gets this long to reach its connection.
 constexpr Duration grace_for_last_clients = 5s;
 
@@ -46,7 +47,7 @@ Daemon::Daemon(Settings settings, Listener listener, const std::vector<SavedRout
       pool_(executors_, std::move(settings)), listener_(std::move(listener)),
       dispatcher_(executors_.first(), pool_, program_,
                   {[this](bool force) { stop("asked to", force); }, std::bind_front(&Daemon::restart, this)}),
-      // Further clients wait in the socket's backlog, so that those inside have descriptors to connect with.
+      // Further callers are told to come again, so that those inside have descriptors to connect with.
       max_clients_(std::max<std::size_t>(descriptor_limit() / 2, 16) - 12) {
     for (const SavedRoute& route : inherited) {
         pool_.restore(route);
@@ -87,11 +88,14 @@ void Daemon::start_accepting() {
 
 Task<> Daemon::accept_clients(int listener) {
     while (true) {
-        while (dispatcher_.clients() >= max_clients_) {
+        while (dispatcher_.clients() >= max_clients_ + max_control_clients) {
             co_await dispatcher_.changed().wait();
         }
         co_await pool_.make_room();
-        dispatcher_.admit(co_await accept_from(listener));
+        proto::Fd client = co_await accept_from(listener);
+        using enum Dispatcher::Room;
+        dispatcher_.admit(std::move(client),
+                          dispatcher_.clients() < max_clients_ ? for_anyone : for_control_only);
         last_needed_ = Clock::now();
     }
 }

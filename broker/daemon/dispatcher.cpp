@@ -30,6 +30,13 @@ Task<std::optional<proto::Frame>> next_frame(Stream& stream, Time deadline) {
     }
 }
 
+/// By the start of a request, which a client sends along with its hello.
+bool needs_host(std::string_view request) {
+    const auto type = static_cast<FrameType>(
+        request.size() < proto::frame_header_bytes ? 0 : request[proto::frame_header_bytes - 1]);
+    return type == FrameType::run || type == FrameType::login || type == FrameType::grant;
+}
+
 proto::Refused refusal_of_other_version() {
     return {proto::Cause::needs_openssh, "the running daemon is brokerd " BROKER_RELEASE
                                          ", and this client is of another release; use the "
@@ -62,6 +69,14 @@ Task<std::string> naming_other_routes(Task<std::string> service, const Pool& poo
         }
         throw;
     }
+}
+
+Task<proto::ControlDone> exit_without_master(std::string control_path, bool has_ended_callers) {
+    if (!has_ended_callers) {
+        proto::fail("Control socket connect(", control_path, "): no master is there");
+    }
+    proto::ControlDone done{"Exit request sent."};
+    co_return done;
 }
 
 /// Runs a service, and tells the client how it ended. A failure is logged if `about` has a destination.
@@ -103,11 +118,11 @@ Dispatcher::Dispatcher(Executor executor, Pool& pool, const OwnProgram& program,
     : executor_(std::move(executor)), pool_(pool), program_(program), orders_(std::move(orders)),
       requests_(executor_) {}
 
-void Dispatcher::admit(proto::Fd socket) {
-    requests_.add(receive(std::move(socket)));
+void Dispatcher::admit(proto::Fd socket, Room room) {
+    requests_.add(receive(std::move(socket), room));
 }
 
-Task<> Dispatcher::receive(proto::Fd socket) {
+Task<> Dispatcher::receive(proto::Fd socket, Room room) {
     Request request;
     try {
         request.identity.pid = proto::own_peer(socket.get());
@@ -122,6 +137,12 @@ Task<> Dispatcher::receive(proto::Fd socket) {
         }
         const auto hello = decode<proto::Hello>(opening->payload);
         stream.consume(opening->size());
+        if (room == Room::for_control_only && hello.version == proto::protocol_version &&
+            needs_host(stream.input())) {
+            stream.write(proto::frame_header(FrameType::busy, 0));
+            stream.flush();
+            co_return;
+        }
         stream.write(to_frame(
             proto::Welcome{.release = BROKER_RELEASE, .pid = static_cast<std::uint32_t>(::getpid())}));
         stream.flush();
@@ -153,6 +174,7 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
     const auto route = pool_.route_to(message.target);
     request.identity.destination = message.target.describe();
     request.identity.name = message.target.name_for_people();
+    request.identity.brings_password = message.target.brings_password;
     const Service service = [&](std::shared_ptr<Caller> caller) {
         return naming_other_routes(as_frame(serve(std::move(caller), *route, message)), pool_, *route);
     };
@@ -165,6 +187,7 @@ Task<> Dispatcher::dispatch(Request& request) {
         if (const auto copy_grant = delegator_.copy_grants().named_in(message);
             copy_grant && copy_grant->is_local()) {
             message.target = copy_grant->target.acquisition.target;
+            message.target.brings_password = false; // the grant's holder did
         }
         const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
             return run(std::move(caller), route, delegator_, what);
@@ -183,11 +206,16 @@ Task<> Dispatcher::dispatch(Request& request) {
                                 std::bind_front(&CopyGrants::serve, &delegator_.copy_grants()));
     } else if (request.type == FrameType::control) {
         const auto message = decode<proto::Control>(request.payload);
+        bool has_ended_any = false;
         if (message.verb == proto::Control::Verb::exit) {
-            end_clients_of(message.control_path);
+            has_ended_any = end_clients_of(message.control_path);
             co_await pool_.doubt_proxied_connections();
         }
-        co_await serve_on_route(request, message, control);
+        const auto serve = [&](auto caller, Route& route, const proto::Control& what) {
+            return what.has_no_master ? exit_without_master(what.control_path, has_ended_any)
+                                      : control(std::move(caller), route, what);
+        };
+        co_await serve_on_route(request, message, serve);
     } else {
         const Service service = [&](std::shared_ptr<Caller> caller) {
             return serve_here(request, std::move(caller));
@@ -227,9 +255,11 @@ Task<> Dispatcher::serve_caller(Request& request, Executor executor, const Servi
     caller->close();
 }
 
-void Dispatcher::end_clients_of(const std::string& control_path) {
+bool Dispatcher::end_clients_of(const std::string& control_path) {
+    bool has_any = false;
     for (const Request* request : with_control_path_) {
         if (!control_path.empty() && request->control_path == control_path) {
+            has_any = true;
             post(request->executor, [dismiss = request->dismiss] {
                 if (*dismiss) {
                     (*dismiss)();
@@ -237,6 +267,7 @@ void Dispatcher::end_clients_of(const std::string& control_path) {
             });
         }
     }
+    return has_any;
 }
 
 Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr<Caller> caller) {

@@ -18,7 +18,9 @@ public:
 
     Dispatcher(Executor executor, Pool& pool, const OwnProgram& program, Orders orders);
 
-    void admit(proto::Fd socket);
+    /// `status`, `logout` and `stop` must get through when the daemon can serve no further caller.
+    enum class Room : std::uint8_t { for_anyone, for_control_only };
+    void admit(proto::Fd socket, Room room);
 
     [[nodiscard]] std::size_t clients() const { return requests_.size(); }
 
@@ -32,7 +34,7 @@ private:
     struct Request;
     using Service = std::function<Task<std::string>(std::shared_ptr<Caller>)>;
 
-    Task<> receive(proto::Fd socket);
+    Task<> receive(proto::Fd socket, Room room);
     Task<> dispatch(Request& request);
     Task<> serve_on(Request& request, Executor executor, const Service& service);
     Task<> serve_caller(Request& request, Executor executor, const Service& service);
@@ -44,7 +46,8 @@ private:
     Task<proto::Status> status(proto::StatusQuery query);
     Task<proto::LoggedOut> logout(proto::Logout message);
     Task<proto::Answer> relay_prompt(proto::RelayPrompt message);
-    void end_clients_of(const std::string& control_path);
+    /// False if there is none.
+    bool end_clients_of(const std::string& control_path);
 
     Executor executor_;
     Pool& pool_;

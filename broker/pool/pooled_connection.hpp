@@ -84,6 +84,9 @@ public:
     Spares spares;
     std::list<ConnectionUser> users;
     std::set<std::string> masters; ///< the control paths of the masters that it has served
+    Time login_began;
+    /// For what would keep it open, and its forwards in the way, after a newer login has replaced it.
+    std::function<void()> on_outdated = [] {};
     std::uint64_t callers_served = 0;
     bool is_in_doubt = false; ///< the next caller must hear from the server first
     bool has_run_command = false;

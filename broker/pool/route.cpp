@@ -82,15 +82,16 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
     const proto::Host& host = request.target.host;
     keep_maintained();
     Waiter waiter{request, facts};
-    const Id id =
-        scheduler_.caller_arrived({.use = request.use,
-                                   .sessions_needed = request.sessions_needed,
-                                   .needs = needs_of(request.target) + facts.signature(),
-                                   .effort = {host.connect_timeout, host.connection_attempts, host.family},
-                                   .returning = request.returning,
-                                   .avoids_silent = request.avoids_silent,
-                                   .prefers_to_queue = request.target.prefers_to_queue},
-                                  Clock::now());
+    const Id id = scheduler_.caller_arrived(
+        {.use = request.use,
+         .sessions_needed = request.sessions_needed,
+         .needs = needs_of(request.target) + facts.signature(),
+         .effort = {host.connect_timeout, host.connection_attempts, host.family},
+         .returning = request.returning,
+         .avoids_silent = request.avoids_silent,
+         .prefers_to_queue = request.target.prefers_to_queue,
+         .could_prompt = !host.authentication.batch_mode && !request.prompter->brings_password()},
+        Clock::now());
     waiters_[id] = &waiter;
     const AtExit leave([&] {
         waiters_.erase(id);
@@ -114,7 +115,10 @@ Task<std::shared_ptr<Lease>> Route::take_turn(const AcquireRequest& request, con
         announce_reuse(request, *waiter.lease, address);
         waiter.lease->was_held = true;
     } else {
-        const auto pooled = co_await log_in_as(request, facts.listed_keys);
+        const auto pooled = co_await log_in_as(request, facts.listed_keys, waiter.must_log_in);
+        if (!pooled) {
+            co_return nullptr;
+        }
         const Fit own{.may_use = true, .may_forward = pooled->login.host_key_trusted};
         waiter.lease = lend(pooled->state().id, pooled->state().add_lease(request.use), request, own);
     }
@@ -171,41 +175,58 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
                                    fit.may_forward);
 }
 
-Task<std::shared_ptr<PooledConnection>> Route::log_in_as(const AcquireRequest& request,
-                                                         std::string listed_keys) {
-    const LoginRequest details{
-        .target = request.target,
-        .settings = names.settings(),
-        .prompter = request.prompter,
-        .trusted_key = request.trusted_key,
-        .listed_keys = std::move(listed_keys),
-        .on_reaching = [this](bool reaching) { scheduler().login()->set_reaching(reaching, Clock::now()); }};
+Task<std::shared_ptr<PooledConnection>>
+Route::log_in_as(const AcquireRequest& request, std::string listed_keys, std::optional<action::LogIn> order) {
+    const std::optional<Id> caller = order ? std::optional(order->caller) : std::nullopt;
+    const auto prompter = std::make_shared<WatchedPrompter>(request.prompter, !order || order->may_prompt);
+    const LoginRequest details{.target = request.target,
+                               .settings = names.settings(),
+                               .prompter = prompter,
+                               .trusted_key = request.trusted_key,
+                               .listed_keys = std::move(listed_keys),
+                               .on_reaching = [this, caller](bool reaching) {
+                                   scheduler().login_of(caller).set_reaching(reaching, Clock::now());
+                               }};
+    running_logins_[caller] = {prompter, details.jump_prompter};
+    const AtExit over([&] { running_logins_.erase(caller); });
     try {
-        LoginResult result = co_await log_in_unless_cancelled(details);
-        result.connection->on_change(changed_.waker());
-        log::info("logged in to ", request.target.describe(), " by ", result.credentials.methods);
-        retire_orphans();
-        login.note_success(request.target, result);
-        const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
-        const auto state = scheduler().login_succeeded(kind, !result.credentials.needs_person, Clock::now());
-        auto pooled = std::make_shared<PooledConnection>(state, std::move(result), request.target);
-        connections_[state->id] = pooled;
-        for (Waiter* waiter : std::views::values(waiters_)) {
-            if (pooled->needs_more(waiter->request.target, waiter->facts)) {
-                waiter->served.notify();
-            }
-        }
-        co_return pooled;
+        LoginResult result = co_await log_in_unless_cancelled(details, caller);
+        co_return adopt(std::move(result), request.target, caller);
     } catch (const proto::Failure& failure) {
-        last_login_failure_ = failure;
+        const bool comes_again = prompter->withheld_question() && !scheduler_.login_of(caller).cancelled;
         // A ProxyCommand runs in its caller's environment, so its failure says nothing about the next caller.
-        const bool ran_proxy = !request.target.environment.empty();
-        scheduler().login_failed(ran_proxy ? Cause::other : failure.cause(), Clock::now());
-        throw;
+        const bool is_callers_own = comes_again || !request.target.environment.empty();
+        last_login_failure_ = failure;
+        scheduler().login_failed(caller, is_callers_own ? Cause::other : failure.cause(), Clock::now());
+        if (!comes_again) {
+            throw;
+        }
     } catch (...) {
-        scheduler().login_failed(Cause::other, Clock::now());
+        scheduler().login_failed(caller, Cause::other, Clock::now());
         throw;
     }
+    co_return nullptr;
+}
+
+std::shared_ptr<PooledConnection> Route::adopt(LoginResult result, const proto::Target& target,
+                                               std::optional<Id> caller) {
+    result.connection->on_change(changed_.waker());
+    log::info("logged in to ", target.describe(), " by ", result.credentials.methods);
+    retire_orphans();
+    login.note_success(target, result);
+    const Time began = scheduler_.login_of(caller).since;
+    const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
+    const auto state =
+        scheduler().login_succeeded(caller, kind, !result.credentials.needs_person, Clock::now());
+    auto pooled = std::make_shared<PooledConnection>(state, std::move(result), target);
+    pooled->login_began = began;
+    connections_[state->id] = pooled;
+    for (Waiter* waiter : std::views::values(waiters_)) {
+        if (pooled->needs_more(waiter->request.target, waiter->facts)) {
+            waiter->served.notify();
+        }
+    }
+    return pooled;
 }
 
 /// A connection serves only callers that forward the same agent, so one whose agent has gone is of no use.
@@ -218,12 +239,12 @@ void Route::retire_orphans() {
     }
 }
 
-Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request) {
-    const auto cancelled = [this] { return scheduler_.login()->cancelled; };
+Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request, std::optional<Id> caller) {
+    const auto cancelled = [&] { return scheduler_.login_of(caller).cancelled; };
     std::optional<LoginResult> result;
     try {
         if (!cancelled()) {
-            result.emplace(co_await login.log_in(request));
+            result.emplace(co_await login.log_in(request, running_logins_.at(caller).job));
         }
     } catch (...) {
         if (!cancelled()) {
@@ -238,7 +259,7 @@ Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request) {
 
 Task<> Route::grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys) {
     try {
-        co_await self->log_in_as(request, std::move(listed_keys));
+        co_await self->log_in_as(request, std::move(listed_keys), std::nullopt);
     } catch (const proto::Failure& failure) {
         log::info("no further connection to ", self->address.text(), ", so callers queue: ", failure.what());
     }
@@ -253,8 +274,10 @@ Scheduler::Plan Route::step() {
     for (const auto& pooled : std::views::values(connections_)) {
         pooled->observe();
     }
-    if (const auto prompted = login.last_jump_prompt(); prompted && scheduler_.login()) {
-        scheduler_.login()->prompted_until(*prompted);
+    for (const auto& [caller, running] : running_logins_) {
+        Scheduler::Login& known = scheduler_.login_of(caller);
+        known.prompted_until(running.jump_prompter->last_busy());
+        known.asking_since = running.prompter->asking_since();
     }
     Scheduler::Surroundings around{names.settings(), login.holds_secrets(), [this](Id caller, Id connection) {
                                        return fit_of(*waiters_.at(caller), connection).may_use;
@@ -285,7 +308,7 @@ void Route::perform(const action::Lend& loan) {
 
 void Route::perform(const action::LogIn& log_in) {
     Waiter& waiter = *waiters_.at(log_in.caller);
-    waiter.must_log_in = true;
+    waiter.must_log_in = log_in;
     waiter.served.notify();
 }
 
@@ -296,22 +319,24 @@ void Route::perform(const action::Grow& grow) {
                         .prompter = std::make_shared<NoPrompter>(waiter.request.prompter),
                         .trusted_key = model.login.trusted_key()};
     // The waiter's client does what needs a client, so those settings must be the waiter's own.
-    const auto adopt = [](proto::Host& host, const proto::Host& own) {
+    const auto take_over = [](proto::Host& host, const proto::Host& own) {
         host.authentication.kerberos = own.authentication.kerberos;
         host.trust.command = own.trust.command;
         if (own.identity.is_same_as(host.identity)) {
             host.identity = own.identity; // the opener's paths may be gone
         }
     };
-    adopt(like.target.host, waiter.request.target.host);
+    take_over(like.target.host, waiter.request.target.host);
     for (std::size_t index = 0; index < like.target.jumps.size(); ++index) {
-        adopt(like.target.jumps[index], waiter.request.target.jumps.at(index));
+        take_over(like.target.jumps[index], waiter.request.target.jumps.at(index));
     }
     Job(executor(), Route::grow(shared_from_this(), like, waiter.facts.listed_keys)).detach();
 }
 
-void Route::perform(const action::CancelLogin& /*cancel*/) {
-    login.cancel();
+void Route::perform(const action::CancelLogin& cancel) {
+    if (const auto running = running_logins_.find(cancel.caller); running != running_logins_.end()) {
+        running->second.job.cancel();
+    }
 }
 
 void Route::perform(const action::Fail& fail) {
@@ -367,7 +392,7 @@ void Route::perform(const action::Reclaim& reclaim) {
 }
 
 bool Route::close(const std::string& reason) {
-    const bool held_any = scheduler_.login() || login.holds_secrets() || !connections().empty();
+    const bool held_any = !scheduler_.logins().empty() || login.holds_secrets() || !connections().empty();
     closed_because_ = reason;
     scheduler().close_all();
     step();

@@ -3,6 +3,7 @@
 #include "broker/pool/lease.hpp"
 #include "broker/pool/route_login.hpp"
 #include "broker/pool/route_names.hpp"
+#include "broker/pool/running_login.hpp"
 #include "broker/pool/scheduler.hpp"
 
 namespace broker {
@@ -20,7 +21,8 @@ public:
     const bool shared;
     RouteNames names;
     RouteLogin login;
-    bool is_reconnecting = false; ///< after a restart
+    bool is_reconnecting = false;        ///< after a restart
+    std::uint32_t outdated_in_a_row = 0; ///< how many callers have found its login no longer current
 
     [[nodiscard]] std::string text() const { return proto::route_text(address, via); }
 
@@ -60,7 +62,7 @@ private:
         const CallerFacts& facts;
         std::map<Id, Fit> fits;
         std::shared_ptr<Lease> lease;
-        bool must_log_in = false;
+        std::optional<action::LogIn> must_log_in;
         std::optional<proto::Failure> failure;
         Condition served;
     };
@@ -68,7 +70,7 @@ private:
     Task<> learn_about(const AcquireRequest& request, CallerFacts& facts);
     [[nodiscard]] std::shared_ptr<PooledConnection> needing_more(const proto::Target& caller,
                                                                  const CallerFacts& facts) const;
-    /// Null if a connection has come that it must first learn about.
+    /// Null if it must queue again, as when a connection has come that it must first learn about.
     Task<std::shared_ptr<Lease>> take_turn(const AcquireRequest& request, const CallerFacts& facts);
     void perform(const action::Lend& loan);
     void perform(const action::LogIn& log_in);
@@ -82,8 +84,12 @@ private:
 
     Fit fit_of(Waiter& waiter, Id connection);
     std::shared_ptr<Lease> lend(Id connection, Id lease, const AcquireRequest& request, Fit fit);
-    Task<std::shared_ptr<PooledConnection>> log_in_as(const AcquireRequest& request, std::string listed_keys);
-    Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request);
+    /// Null if the login would have taken a prompt, and the order allows none. Growth has no order.
+    Task<std::shared_ptr<PooledConnection>> log_in_as(const AcquireRequest& request, std::string listed_keys,
+                                                      std::optional<action::LogIn> order);
+    Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request, std::optional<Id> caller);
+    std::shared_ptr<PooledConnection> adopt(LoginResult result, const proto::Target& target,
+                                            std::optional<Id> caller);
     void retire_orphans();
     static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
     static Task<> maintain(std::shared_ptr<Route> self);
@@ -93,6 +99,7 @@ private:
     Scheduler scheduler_;
     std::map<Id, std::shared_ptr<PooledConnection>> connections_;
     std::map<Id, Waiter*> waiters_;
+    std::map<std::optional<Id>, RunningLogin> running_logins_; ///< by caller
     std::optional<proto::Failure> last_login_failure_;
     std::string closed_because_ = "no longer needed";
     bool maintained_ = false;

@@ -4,18 +4,11 @@
 
 namespace broker {
 
-Task<LoginResult> RouteLogin::log_in(LoginRequest request) {
+Task<LoginResult> RouteLogin::log_in(LoginRequest request, Job& job) {
     request.secrets = secrets_;
-    jump_prompter_ = request.jump_prompter;
     std::optional<LoginResult> result;
-    co_await run_as(job_, server_.executor,
-                    store_result(broker::log_in(request, server_, services_), result));
+    co_await run_as(job, server_.executor, store_result(broker::log_in(request, server_, services_), result));
     co_return std::move(*result);
-}
-
-std::optional<Time> RouteLogin::last_jump_prompt() const {
-    const auto prompter = jump_prompter_.lock();
-    return prompter ? std::optional(prompter->last_busy()) : std::nullopt;
 }
 
 void RouteLogin::note_success(const proto::Target& target, const LoginResult& result) {

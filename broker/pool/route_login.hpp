@@ -6,24 +6,21 @@
 
 namespace broker {
 
-/// Makes a route's logins, one at a time, and remembers what the next one will need. When to log in, and when
+/// Makes a route's logins, and remembers what the next one will need. When to log in, and when
 /// to forget, is for the Scheduler to say. It lives on the route's executor.
 class RouteLogin {
 public:
     RouteLogin(RemoteServer& server, LoginServices& services) : server_(server), services_(services) {}
 
-    /// Supplies the request's secrets. Fails as logging in does, or if it is cancelled.
-    Task<LoginResult> log_in(LoginRequest request);
-    void cancel() { job_.cancel(); }
-
-    /// When a person last answered one of the present login's jump hosts.
-    [[nodiscard]] std::optional<Time> last_jump_prompt() const;
+    /// Supplies the request's secrets. Fails as logging in does, or if `job` is cancelled.
+    Task<LoginResult> log_in(LoginRequest request, Job& job);
 
     /// How to repeat the latest login with nobody present, until forget_secrets().
     [[nodiscard]] const std::optional<AcquireRequest>& repeatable() const { return repeatable_; }
     void note_success(const proto::Target& target, const LoginResult& result);
 
     [[nodiscard]] bool holds_secrets() const { return !secrets_->empty(); }
+    [[nodiscard]] const auto& passwords() const { return secrets_->passwords(); }
     void forget_passwords() { secrets_->forget_passwords(); }
     void forget_secrets();
     /// Stops other routes from offering its passphrases, or it would take them back from one.
@@ -37,8 +34,6 @@ private:
     LoginServices& services_;
     std::shared_ptr<SecretStore> secrets_ = std::make_shared<SecretStore>();
     std::optional<AcquireRequest> repeatable_;
-    std::weak_ptr<JumpPrompter> jump_prompter_;
-    Job job_;
 };
 
 } // namespace broker

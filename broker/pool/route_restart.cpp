@@ -50,9 +50,10 @@ RestartOutlook restart_outlook(Route& route) {
     if (!route.shared) {
         return outlook;
     }
-    const auto& login = route.scheduler().login();
+    const auto has_reached = [](const Scheduler::Login& login) { return login.reaching_since == never; };
     outlook.can_log_in_alone = route.login.repeatable().has_value();
-    outlook.is_in_first_login = !outlook.can_log_in_alone && login && login->reaching_since == never;
+    outlook.is_in_first_login =
+        !outlook.can_log_in_alone && std::ranges::any_of(route.scheduler().logins(), has_reached);
     for (const auto& pooled : route.connections()) {
         if (pooled->state().in_service()) {
             outlook.needs_person = outlook.needs_person || !pooled->rebuildable();
@@ -66,7 +67,7 @@ bool may_need_login(Route& route) {
     const auto is_delegating = [](const auto& pooled) {
         return pooled->state().count_leases(&LeaseState::is_delegating) > 0;
     };
-    return route.scheduler().has_queue() || route.scheduler().login() ||
+    return route.scheduler().has_queue() || !route.scheduler().logins().empty() ||
            std::ranges::any_of(route.connections(), is_delegating);
 }
 

@@ -57,10 +57,11 @@ void describe_route(Route& route, proto::Status& status, bool whole_commands) {
         connection.expires = pooled->state().expired ? 0s : connection.expires;
         status.connections.push_back(std::move(connection));
     }
-    if (const auto& login = route.scheduler().login()) {
-        const State phase = login->reaching_since != never ? State::connecting : State::logging_in;
-        status.connections.push_back(of_route({.state = proto::name_of(phase), .age = age_of(login->since)}));
-    } else if (route.is_reconnecting && status.connections.size() == listed_before) {
+    for (const Scheduler::Login& login : route.scheduler().logins()) {
+        const State phase = login.reaching_since != never ? State::connecting : State::logging_in;
+        status.connections.push_back(of_route({.state = proto::name_of(phase), .age = age_of(login.since)}));
+    }
+    if (route.is_reconnecting && status.connections.size() == listed_before) {
         status.connections.push_back(of_route({.state = proto::name_of(State::connecting)}));
     }
     if (status.connections.size() == listed_before && route.login.holds_secrets()) {

@@ -12,6 +12,11 @@ constexpr Duration pause_after_failed_growth = 30s;
 /// Leases become stuck, and limits are forgotten, with no event.
 constexpr Duration review_while_queued = 1s;
 
+/// A program answers within this. A person may take for ever, which must hold up no other caller.
+constexpr Duration quick_answer = 1s;
+/// Callers that arrive together should share one prompt. After this, each may have its own.
+constexpr Duration longest_wait_for_prompt = 30s;
+
 /// A queue that has served nobody for this long is no longer moving. Carried copies take turns by design, but
 /// a plain command would have started at once over OpenSSH.
 Duration queue_stall(Use use) {
@@ -26,6 +31,9 @@ Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
     if (has_expired) {
         expire(around.holds_secrets);
     }
+    for (Login& login : logins_) {
+        login.is_aside = login.is_aside || login.asking_since <= now - quick_answer;
+    }
     retire_due(around.settings, now);
     reclaim_due(now);
     share_failure(around, now);
@@ -34,7 +42,7 @@ Scheduler::Plan Scheduler::step(const Surroundings& around, Time now) {
     plan.review = std::min(plan.review, close_due(around.settings, now));
     drop_closed(now);
 
-    const bool at_rest = connections_.empty() && queue_.empty() && !login_;
+    const bool at_rest = connections_.empty() && queue_.empty() && logins_.empty();
     const bool remembers = (around.holds_secrets && !has_expired) || awaits_first_login_;
     const Time too_idle = term_.last_used + idle_timeout(around.settings);
     if (at_rest && remembers && now < too_idle) {
@@ -66,8 +74,10 @@ void Scheduler::expire(bool holds_secrets) {
         connection->expired = true;
     }
     // A caller's own login is a new one, unless it may have taken a remembered secret.
-    if (login_ && (holds_secrets || !login_->caller)) {
-        cancel_login();
+    for (Login& login : logins_) {
+        if (holds_secrets || !login.caller) {
+            cancel(login);
+        }
     }
 }
 
@@ -153,12 +163,9 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
         actions_.emplace_back(action::Lend{waiter.id, chosen().id, chosen().add_lease(waiter.caller.use)});
         return true;
     case Decision::Action::replace: close(chosen(), CloseWhy::retired); [[fallthrough]];
-    case Decision::Action::log_in:
-        login_ = {waiter.id, waiter.caller.effort, now};
-        actions_.emplace_back(action::LogIn{waiter.id});
-        return true;
+    case Decision::Action::log_in: start_login(waiter, now); return true;
     case Decision::Action::grow:
-        login_ = {std::nullopt, waiter.caller.effort, now};
+        logins_.push_back({std::nullopt, waiter.caller.effort, now});
         actions_.emplace_back(action::Grow{chosen().id, waiter.id});
         return false;
     case Decision::Action::refuse:
@@ -167,6 +174,32 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     case Decision::Action::wait: break;
     }
     return false;
+}
+
+void Scheduler::start_login(const Waiter& waiter, Time now) {
+    const bool holds_back = !logins_.empty() && waiter.caller.could_prompt &&
+                            tried_without_prompt_.insert(waiter.caller.needs).second;
+    logins_.push_back({waiter.id, waiter.caller.effort, now});
+    actions_.emplace_back(action::LogIn{waiter.id, !holds_back});
+}
+
+/// Whether the waiter is known to need a person too, and so had better share another's login.
+bool Scheduler::waits_for_prompt(const Waiter& waiter, Time now) const {
+    if (logins_.empty() || !waiter.caller.could_prompt ||
+        !tried_without_prompt_.contains(waiter.caller.needs)) {
+        return false;
+    }
+    const Duration patience = std::min(waiter.caller.effort.timeout, longest_wait_for_prompt);
+    return now < std::max(waiter.since, logins_.back().since) + patience;
+}
+
+const Scheduler::Login* Scheduler::current_login() const {
+    const auto found = std::ranges::find(logins_, false, &Login::is_aside);
+    return found == logins_.end() ? nullptr : &*found;
+}
+
+Scheduler::Login& Scheduler::login_of(std::optional<Id> caller) {
+    return *std::ranges::find(logins_, caller, &Login::caller);
 }
 
 /// A held session goes before another login is made, or a caller is kept waiting. True while that is worth a
@@ -212,7 +245,7 @@ void Scheduler::reclaim_due(Time now) {
 RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around, Time now) const {
     const bool queue_moves = now < std::max(last_served_, waiter.since) + queue_stall(waiter.caller.use);
     RouteState view{.max_connections = around.settings.max_connections,
-                    .logging_in = login_.has_value(),
+                    .logging_in = current_login() != nullptr,
                     .may_grow = now >= no_growth_until_,
                     .prefers_to_queue = waiter.caller.prefers_to_queue && queue_moves,
                     .sessions_needed = waiter.caller.sessions_needed};
@@ -245,15 +278,17 @@ RouteState Scheduler::view_for(const Waiter& waiter, const Surroundings& around,
     if (last_resort && !view.has_fitting()) {
         view.connections[*last_resort].fits = true;
     }
+    view.logging_in = view.logging_in || (!view.has_fitting() && waits_for_prompt(waiter, now));
     return view;
 }
 
 /// Queueing and prompts take as long as they take. Only a wait for the server itself counts as connecting.
 Time Scheduler::connect_deadline(const Waiter& waiter) const {
-    if (!login_ || login_->reaching_since == never || waiter.has_candidate) {
+    const Login* login = current_login();
+    if (login == nullptr || login->reaching_since == never || waiter.has_candidate) {
         return never;
     }
-    return std::max(waiter.since, login_->reaching_since) + waiter.caller.effort.timeout;
+    return std::max(waiter.since, login->reaching_since) + waiter.caller.effort.timeout;
 }
 
 Id Scheduler::caller_arrived(const WaitingCaller& caller, Time now) {
@@ -261,20 +296,19 @@ Id Scheduler::caller_arrived(const WaitingCaller& caller, Time now) {
     const bool urgent = caller.returning || caller.use == Use::transfer;
     const std::string group =
         proto::cat(static_cast<int>(caller.use), caller.sessions_needed, caller.avoids_silent ? '-' : '+',
-                   caller.prefers_to_queue ? '-' : '+', caller.needs);
+                   caller.prefers_to_queue ? '-' : '+', caller.could_prompt ? '-' : '+', caller.needs);
     tickets_[id] = queue_.push(group, urgent, {id, caller, now});
     return id;
 }
 
 void Scheduler::caller_left(Id caller) {
     queue_.remove(tickets_.extract(caller).mapped());
-    if (login_ && login_->caller == caller) {
-        end_login();
-    }
+    end_login(caller);
 }
 
-std::shared_ptr<ConnectionState> Scheduler::login_succeeded(ServerKind kind, bool rebuildable, Time now) {
-    end_login();
+std::shared_ptr<ConnectionState> Scheduler::login_succeeded(std::optional<Id> caller, ServerKind kind,
+                                                            bool rebuildable, Time now) {
+    end_login(caller);
     term_.last_used = now;
     term_.began = std::min(term_.began, now);
     awaits_first_login_ = false;
@@ -282,26 +316,31 @@ std::shared_ptr<ConnectionState> Scheduler::login_succeeded(ServerKind kind, boo
         std::make_shared<ConnectionState>(next_id_++, kind, rebuildable, limits_, now));
 }
 
-void Scheduler::login_failed(proto::Cause cause, Time now) {
-    if (cause == proto::Cause::unreachable) {
-        unreachable_with_ = login_->effort;
+void Scheduler::login_failed(std::optional<Id> caller, proto::Cause cause, Time now) {
+    const Login& login = login_of(caller);
+    if (cause == proto::Cause::unreachable && !login.is_aside) {
+        unreachable_with_ = login.effort;
     }
-    if (!login_->caller && !login_->cancelled) {
+    if (!caller && !login.cancelled) {
         no_growth_until_ = now + pause_after_failed_growth;
     }
-    end_login();
+    end_login(caller);
 }
 
-void Scheduler::end_login() {
-    login_.reset();
-    if (winding_down_) {
+void Scheduler::end_login(std::optional<Id> caller) {
+    const bool has_ended =
+        std::erase_if(logins_, [&](const Login& login) { return login.caller == caller; }) > 0;
+    if (logins_.empty()) {
+        tried_without_prompt_.clear();
+    }
+    if (has_ended && winding_down_) {
         forget_secrets();
     }
 }
 
-void Scheduler::cancel_login() {
-    if (login_ && !std::exchange(login_->cancelled, true)) {
-        actions_.emplace_back(action::CancelLogin());
+void Scheduler::cancel(Login& login) {
+    if (!std::exchange(login.cancelled, true)) {
+        actions_.emplace_back(action::CancelLogin{login.caller});
     }
 }
 
@@ -314,8 +353,10 @@ std::size_t Scheduler::retire_all(const std::vector<Id>& spared) {
         }
         kept += connection->in_service() && !connection->rebuildable ? 1 : 0;
     }
-    if (login_ && !login_->caller) {
-        cancel_login();
+    for (Login& login : logins_) {
+        if (!login.caller) {
+            cancel(login);
+        }
     }
     return kept;
 }
@@ -327,7 +368,9 @@ void Scheduler::wind_down() {
 
 void Scheduler::close_all() {
     end_term();
-    cancel_login();
+    for (Login& login : logins_) {
+        cancel(login);
+    }
     queue_.serve_each([&](const Waiter& waiter) {
         actions_.emplace_back(action::Fail{waiter.id, FailWhy::route_closed});
         return true;
@@ -374,7 +417,7 @@ bool Scheduler::waits_for_slot(Id caller) const {
 }
 
 bool Scheduler::waits_for_login(const WaitQueue<Waiter>::Group& group) const {
-    return login_ && !group.begin()->second.has_candidate;
+    return !logins_.empty() && !group.begin()->second.has_candidate;
 }
 
 Duration Scheduler::idle_timeout(const HostSettings& settings) const {

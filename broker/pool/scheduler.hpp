@@ -6,6 +6,8 @@
 #include "broker/settings/settings.hpp"
 #include "proto/base/failure.hpp"
 
+#include <list>
+#include <set>
 #include <variant>
 
 namespace broker {
@@ -21,13 +23,16 @@ struct Lend {
 /// The caller is out of the queue, and logs in itself.
 struct LogIn {
     Id caller;
+    bool may_prompt = true; ///< if not, and it would have to, the caller comes back to the queue
 };
 /// Log in unattended, as that connection did.
 struct Grow {
     Id model;
     Id caller; ///< who stays in the queue
 };
-struct CancelLogin {};
+struct CancelLogin {
+    std::optional<Id> caller; ///< none for Grow
+};
 struct Fail {
     enum class Why : std::uint8_t { timed_out, no_slot, login_failed, route_closed };
     Id caller;
@@ -76,6 +81,8 @@ struct WaitingCaller {
     bool avoids_silent = false;
     /// See proto::Target.
     bool prefers_to_queue = false;
+    /// Its login might put a question to a person.
+    bool could_prompt = true;
 };
 
 /// Every decision about one route: who is served next, who logs in, and when a connection or a secret goes.
@@ -101,7 +108,10 @@ public:
         ConnectEffort effort;
         Time since;
         Time reaching_since = never; ///< the wait for the server itself, which ConnectTimeout bounds
+        Time asking_since = never;   ///< a question that has had no answer yet
         bool cancelled = false;
+        /// It has stood at a prompt, and other logins no longer wait for it.
+        bool is_aside = false;
 
         void set_reaching(bool reaching, Time now) {
             reaching_since = reaching ? std::min(reaching_since, now) : never;
@@ -122,9 +132,10 @@ public:
     Id caller_arrived(const WaitingCaller& caller, Time now);
     void caller_left(Id caller);
 
-    // The one login that may be under way.
-    std::shared_ptr<ConnectionState> login_succeeded(ServerKind kind, bool rebuildable, Time now);
-    void login_failed(proto::Cause cause, Time now);
+    // Logins, each named by its caller.
+    std::shared_ptr<ConnectionState> login_succeeded(std::optional<Id> caller, ServerKind kind,
+                                                     bool rebuildable, Time now);
+    void login_failed(std::optional<Id> caller, proto::Cause cause, Time now);
 
     // Orders.
     /// Goes on with the login of an earlier daemon's route.
@@ -139,7 +150,9 @@ public:
     /// Closes the dispensable connections that were last used by then, unless a caller is waiting.
     void evict(Time last_used_by);
 
-    std::optional<Login>& login() { return login_; }
+    /// At most one of them is not aside.
+    [[nodiscard]] const std::list<Login>& logins() const { return logins_; }
+    Login& login_of(std::optional<Id> caller);
     LoginTerm& term() { return term_; }
 
     [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
@@ -169,8 +182,11 @@ private:
     bool reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now);
     void reclaim(ConnectionState& connection, Id lease, Time now);
     void reclaim_due(Time now);
-    void cancel_login();
-    void end_login();
+    [[nodiscard]] const Login* current_login() const;
+    [[nodiscard]] bool waits_for_prompt(const Waiter& waiter, Time now) const;
+    void start_login(const Waiter& waiter, Time now);
+    void cancel(Login& login);
+    void end_login(std::optional<Id> caller);
     void end_term();
     void forget_secrets();
     [[nodiscard]] Duration idle_timeout(const HostSettings& settings) const;
@@ -179,7 +195,9 @@ private:
     std::vector<std::shared_ptr<ConnectionState>> connections_;
     WaitQueue<Waiter> queue_;
     std::map<Id, WaitQueue<Waiter>::Ticket> tickets_;
-    std::optional<Login> login_;
+    std::list<Login> logins_;
+    /// The needs of callers that have tried to log in without a prompt, while another stood at one.
+    std::set<std::string> tried_without_prompt_;
     std::optional<ConnectEffort> unreachable_with_; ///< a failure that the queue has yet to hear of
     std::shared_ptr<SessionLimits> limits_ = std::make_shared<SessionLimits>();
     LoginTerm term_;

@@ -3,6 +3,7 @@
 #include "broker/forward/forwarder.hpp"
 #include "broker/pool/leased_channel.hpp"
 #include "broker/pool/route_status.hpp"
+#include "broker/session/persistence.hpp"
 
 namespace broker {
 namespace {
@@ -54,6 +55,7 @@ std::string stop(Route& route, const proto::Control& request, std::string_view c
     }
     std::vector<Id> spared;
     for (const auto& pooled : route.connections()) {
+        end_master(*pooled, request.control_path);
         if (request.to_master) {
             pooled->masters.erase(request.control_path);
             pooled->connection().wake_waiters();

@@ -1,14 +1,14 @@
 #include "broker/session/run.hpp"
 
-#include "broker/forward/forwarder.hpp"
 #include "broker/libssh2/quirks.hpp"
+#include "broker/pool/current_login.hpp"
+#include "broker/session/persistence.hpp"
 #include "broker/session/relay.hpp"
 
 namespace broker {
 namespace {
 
 using Kind = proto::Run::Kind;
-using Level = proto::Notice::Level;
 
 constexpr std::size_t max_terminal_bytes = 64 << 10;
 
@@ -66,29 +66,6 @@ proto::Terminal terminal_for(const Connection& connection, proto::Terminal termi
     return terminal;
 }
 
-Task<std::unique_ptr<Forwarder>> start_forwards(std::shared_ptr<Caller> caller, const Lease& lease,
-                                                const proto::Run& request) {
-    if (request.forwards.list.empty()) {
-        co_return nullptr;
-    }
-    auto forwarder = std::make_unique<Forwarder>(caller->executor(), lease, caller);
-    for (const auto& forward : request.forwards.list) {
-        try {
-            const std::uint16_t port = co_await forwarder->add(forward, request.forwards);
-            if (port != forward.listen.port) {
-                caller->tell(Level::info, proto::cat("Allocated port ", port, " for remote forward to ",
-                                                     forward.connect.host, ':', forward.connect.port));
-            }
-        } catch (const proto::Failure& failure) {
-            if (request.forwards.must_succeed) {
-                throw;
-            }
-            caller->tell(Level::error, proto::cat("Warning: ", failure.what()));
-        }
-    }
-    co_return forwarder;
-}
-
 /// Sends every request at once, without waiting for replies.
 void start_command(LeasedChannel& session, const std::string& command, RelayPlan& plan) {
     const proto::Run& request = plan.request;
@@ -117,7 +94,8 @@ void start_command(LeasedChannel& session, const std::string& command, RelayPlan
 Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& acquisition,
             const proto::Run& request) {
     const auto lease = co_await acquire_live(route, acquisition);
-    const auto forwarder = co_await start_forwards(caller, *lease, request);
+    MasterUse master(route, *lease, request);
+    const auto forwarder = co_await master.start_forwards(caller);
     lease->activity().kind = "idle";
     co_await announce_start(*caller, *lease, request);
     Connection& connection = lease->connection();
@@ -184,6 +162,9 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         done.status = co_await delegator.run_remote_copy(caller, route, acquisition, request);
         co_return done;
     }
+    if (request.wants_current_login && !master_persists(route, request.control_path)) {
+        co_await retire_outdated_logins(*caller, route, acquisition);
+    }
     RelayPlan plan{.request = request, .exit_grace = route.names.settings().exit_grace};
     const TransferOrder order = order_for(delegator, request);
     std::unique_ptr<Forwarder> forwarder;
@@ -197,7 +178,8 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         LeasedChannel& opened = granted.session;
         const auto& grant = granted.grant;
         const auto agent = forward_agent(*caller, *opened.lease, request);
-        forwarder = co_await start_forwards(caller, *opened.lease, request);
+        MasterUse master(route, *opened.lease, request);
+        forwarder = co_await master.start_forwards(caller);
         opened.lease->activity().kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
         opened.lease->activity().command = order.command;
         if (request.kind != Kind::tunnel) {

@@ -9,7 +9,10 @@ constexpr Duration stall_timeout = 4s;
 /// An SFTP server's first packet, after its length.
 constexpr std::string_view sftp_version_3{"\2\0\0\0\3", 5};
 /// What sshd writes in place of running a command, after the login's own messages.
-constexpr std::string_view expiry_warning = "\nWARNING: Your password has expired.";
+constexpr std::string_view expiry_refusal =
+    "WARNING: Your password has expired.\nPassword change required but no TTY available.\n";
+constexpr std::string_view expiry_on_terminal =
+    "WARNING: Your password has expired.\r\nYou must change your password now";
 constexpr std::size_t max_login_message_bytes = 16 << 10;
 
 /// An expiry shows in every session of a connection, so after one without it, the signs are a command's own.
@@ -30,22 +33,31 @@ void SessionWatch::saw_output(std::string_view bytes) {
         lease_.pooled().spares.saw_sftp(request_.variables, Clock::now());
         lease_.wake_route();
     }
-    saw_errors(bytes);
+    note_text(bytes, request_.terminal.has_value());
 }
 
 void SessionWatch::saw_errors(std::string_view bytes) {
-    if (may_show_expiry(lease_) && lease_.activity().bytes_received < max_login_message_bytes &&
-        proto::contains(proto::cat('\n', bytes.substr(0, max_login_message_bytes)), expiry_warning)) {
-        on_password_expired();
+    note_text(bytes, true);
+}
+
+void SessionWatch::note_text(std::string_view bytes, bool may_be_sshds) {
+    if (may_be_sshds && may_show_expiry(lease_) && !password_expired_ &&
+        first_messages_.size() < max_login_message_bytes) {
+        first_messages_ += bytes.substr(0, max_login_message_bytes);
+        if (request_.terminal && proto::contains(first_messages_, expiry_on_terminal)) {
+            on_password_expired();
+        }
     }
     lease_.activity().received(bytes);
 }
 
 /// A subsystem's stderr is thrown away, so there an expiry shows only as a silent failure.
 void SessionWatch::saw_end() {
-    const bool failed_silently = request_.kind == proto::Run::Kind::subsystem &&
-                                 channel_.exit_status() == 1 && lease_.activity().bytes_received == 0;
-    if (failed_silently && may_show_expiry(lease_)) {
+    const bool is_silent =
+        request_.kind == proto::Run::Kind::subsystem && lease_.activity().bytes_received == 0;
+    const bool was_refused =
+        channel_.exit_status() == 1 && (is_silent || first_messages_.ends_with(expiry_refusal));
+    if (was_refused && may_show_expiry(lease_)) {
         on_password_expired();
     } else if (channel_.exited() && !password_expired_) {
         lease_.pooled().has_run_command = true;

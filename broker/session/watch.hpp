@@ -22,6 +22,7 @@ public:
     std::string stall();
 
 private:
+    void note_text(std::string_view bytes, bool may_be_sshds);
     void on_password_expired();
 
     Route& route_;
@@ -29,6 +30,7 @@ private:
     const Channel& channel_;
     const proto::Run& request_;
     std::function<std::string()> explain_stall_;
+    std::string first_messages_;
     Time last_stall_check_;
     bool output_began_ = false;
     bool password_expired_ = false;

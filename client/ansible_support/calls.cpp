@@ -1,11 +1,19 @@
 #include "client/ansible_support/calls.hpp"
 
+#include "client/system/io.hpp"
 #include "proto/base/locations.hpp"
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
 
 namespace client {
 namespace {
 
 constexpr std::string_view become_marker = "echo BECOME-SUCCESS-";
+constexpr std::string_view route_keywords = "ProxyJump ProxyCommand ProxyUseFdpass HostName HostKeyAlias "
+                                            "BindAddress AddressFamily User Port IdentityFile "
+                                            "CertificateFile IdentityAgent IdentitiesOnly Ciphers MACs "
+                                            "KexAlgorithms HostKeyAlgorithms PubkeyAcceptedAlgorithms";
 
 /// A key's file is named for its fingerprint, so what is left still tells keys apart.
 std::string without_run_folder(const std::string& path) {
@@ -41,9 +49,31 @@ std::optional<std::uint32_t> start_of_become(const std::string& command) {
     return is_usual ? std::optional<std::uint32_t>(end + separator.size()) : std::nullopt;
 }
 
-} // namespace
+bool is_marked() {
+    return !proto::environment("BROKER_ANSIBLE_HOST").empty();
+}
 
-void adapt_target_to_ansible(proto::Target& target) {
+/// synchronize gives its ssh little of the way to a host, and the plugin the rest: Ansible's own arguments
+/// for it, after the address that rsync will name.
+void take_route_of_tasks(CommandLine& line) {
+    const auto route = nlohmann::json::parse(proto::environment("BROKER_ANSIBLE_ROUTE"), nullptr, false);
+    Given& given = line.given;
+    const bool has_own_way =
+        given.config_file || given.options.is_set("ProxyJump") || given.options.is_set("ProxyCommand");
+    if (!route.is_array() || has_own_way || !line.address || route.at(0) != line.address->host) {
+        return;
+    }
+    const CommandLine tasks = CommandLine::parse(proto::Strings(route.begin() + 1, route.end()));
+    given.config_file = tasks.given.config_file;
+    for (const std::string& keyword : proto::split(route_keywords, " ")) {
+        if (!given.options.is_set(keyword) && (keyword != "User" || line.address->user.empty())) {
+            given.options.copy(tasks.given.options, keyword);
+        }
+    }
+    line.address->host = tasks.address.value_or(*line.address).host;
+}
+
+void adapt_target(proto::Target& target, bool is_ansibles) {
     name_across_runs(target.host.identity);
     for (proto::Host& jump : target.jumps) {
         name_across_runs(jump.identity);
@@ -51,12 +81,19 @@ void adapt_target_to_ansible(proto::Target& target) {
     target.inventory_name = inventory_name_of(target.host.name);
     // Every target's synchronize comes to the source at once, which should still see one login.
     target.prefers_to_queue = proto::environment("BROKER_ANSIBLE_QUEUE") == "yes";
+    // From 2.19, Ansible is its own askpass.
+    target.brings_password =
+        target.brings_password || !proto::environment("_ANSIBLE_SSH_ASKPASS_SHM").empty();
+    // IdentitiesOnly is a habit of projects, where for ssh-copy-id it is a question about one key.
+    target.host.authentication.own_key_only = target.host.authentication.own_key_only && !is_ansibles;
     // A ProxyCommand's own calls are not the task's.
-    std::erase_if(target.environment,
-                  [](const std::string& entry) { return entry.starts_with("BROKER_ANSIBLE_"); });
+    std::erase_if(target.environment, [](const std::string& entry) {
+        return entry.starts_with("BROKER_ANSIBLE_") || entry.starts_with("_ANSIBLE_SSH_ASKPASS_SHM=");
+    });
 }
 
-void adapt_run_to_ansible(proto::Run& request) {
+void adapt_run(proto::Run& request, bool is_ansibles) {
+    request.wants_current_login = is_ansibles;
     const std::string purpose = proto::environment("BROKER_ANSIBLE_PURPOSE");
     request.without_shims = purpose == "without-shims";
     request.held_as = purpose == "worker" ? "worker" : "";
@@ -72,9 +109,37 @@ void adapt_run_to_ansible(proto::Run& request) {
     }
 }
 
-bool ansibles_copies_are_ours() {
-    return proto::environment("ANSIBLE_SFTP_EXECUTABLE").ends_with("/broker-sftp") &&
-           proto::environment("ANSIBLE_SCP_EXECUTABLE").ends_with("/broker-scp");
+} // namespace
+
+void adapt_to_ansible(CommandLine& line) {
+    take_route_of_tasks(line);
+    Given& given = line.given;
+    const bool looks_like_ansibles =
+        given.options.is_set("ConnectTimeout") && given.command.starts_with("/bin/sh -c '");
+    const bool is_ansibles =
+        is_marked() || looks_like_ansibles || !proto::environment("BROKER_ANSIBLE_ROUTE").empty();
+    given.adapt = [=](proto::Target& target) { adapt_target(target, is_ansibles); };
+    given.adapt_run = [=](proto::Run& request) { adapt_run(request, is_ansibles); };
+    given.copies_need_master = proto::environment("BROKER_ANSIBLE_ALL_OURS") != "yes";
+}
+
+void adapt_target_to_ansible(proto::Target& target) {
+    adapt_target(target, true);
+}
+
+bool describe_call_if_asked(const proto::Strings& arguments) {
+    if (proto::environment("BROKER_ANSIBLE_PURPOSE") != "describe") {
+        return false;
+    }
+    const nlohmann::json call{{"arguments", arguments},
+                              {"agent", proto::environment("SSH_AUTH_SOCK")},
+                              {"folder", std::filesystem::current_path()}};
+    print("\nssh-broker-call ", call.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace), '\n');
+    return true;
+}
+
+bool plugin_reads_errors() {
+    return is_marked();
 }
 
 } // namespace client

@@ -26,6 +26,7 @@ proto::Target InventoryHost::target() const {
     proto::Target result = Destination(line.given, *line.address).target();
     adapt_target_to_ansible(result);
     result.inventory_name = name;
+    result.brings_password = !password.empty() && !result.host.authentication.batch_mode;
     return result;
 }
 

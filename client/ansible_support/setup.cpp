@@ -23,10 +23,7 @@ std::string plugin_folder(std::string_view kind) {
 }
 
 Variables ansible_variables() {
-    return {{"ANSIBLE_SSH_EXECUTABLE", beside_us("broker-ssh")},
-            {"ANSIBLE_SFTP_EXECUTABLE", beside_us("broker-sftp")},
-            {"ANSIBLE_SCP_EXECUTABLE", beside_us("broker-scp")},
-            {"ANSIBLE_VARS_PLUGINS", vars_plugin_path()}};
+    return {{"ANSIBLE_VARS_PLUGINS", vars_plugin_path()}};
 }
 
 void point_ansible_at_broker() {

@@ -8,6 +8,7 @@ namespace client {
 /// The folder of our Ansible plugins of a kind, such as "vars".
 std::string plugin_folder(std::string_view kind);
 
+/// None names an executable, as that would override the user's own in ansible.cfg. PATH leads to ours.
 Variables ansible_variables();
 
 /// Sets those in this process, and the other tools' too, since Ansible runs them.

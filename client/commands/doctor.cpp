@@ -129,8 +129,16 @@ Finding check_ansible() {
     if (!installed("ansible")) {
         return {ok, "not installed"};
     }
-    if (const std::string program = configured_ssh_executable(); proto::contains(program, "broker")) {
+    const std::string program = configured_ssh_executable();
+    if (proto::contains(program, "broker")) {
         return {ok, "ssh_executable is " + program};
+    }
+    if (!program.empty() && program != "ssh") {
+        return {note, "ssh_executable is " + program + ", which `broker with` keeps",
+                "have it run the `ssh` on PATH, or remove the setting"};
+    }
+    if (proto::has(proto::split(proto::environment("PATH"), ":"), tool_folder())) {
+        return {ok, "the ssh on PATH is the broker's"};
     }
     return {note, "not set up to use the broker from here, unless the inventory sets ansible_ssh_executable",
             "run plays under `broker with`, or add `broker env --ansible-cfg` to ansible.cfg"};

@@ -57,12 +57,13 @@ int env_main(const proto::Strings& arguments) {
         print(ansible_cfg_lines());
         return 0;
     }
-    for (const Variables& variables : {ansible_variables(), tool_variables()}) {
-        for (const auto& [name, value] : variables) {
-            print("export ", name, '=', proto::shell_quote(value), ";\n");
-        }
+    for (const auto& [name, value] : ansible_variables()) {
+        print("export ", name, '=', proto::shell_quote(value), ";\n");
     }
-    print("export PATH=", proto::shell_quote(tool_folder()), ":\"$PATH\";\n");
+    const std::string path = path_with_tools();
+    const bool is_first = path.starts_with(tool_folder() + ':');
+    print("export PATH=",
+          is_first ? proto::shell_quote(tool_folder()) + R"(:"$PATH")" : proto::shell_quote(path), ";\n");
     print(fast ? proto::cat("export ", fast_variable, "=yes;\n") : pipelining_comment());
     return 0;
 }

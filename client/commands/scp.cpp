@@ -200,9 +200,9 @@ bool Copy::across() {
 /// The exit status, or nothing if a host needs OpenSSH's ssh.
 std::optional<int> run(const ScpCall& call) {
     Console console("scp: ", call.meter);
-    Given given = call.ssh.given;
-    given.adapt = adapt_target_to_ansible;
-    Engine engine(given, console);
+    CommandLine line = call.ssh;
+    adapt_to_ansible(line);
+    Engine engine(line.given, console);
     try {
         return Copy(call, engine, console).run() ? 0 : 1;
     } catch (const proto::Failure& failure) {

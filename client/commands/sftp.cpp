@@ -94,9 +94,9 @@ std::optional<int> run(Batch& batch, const SftpCall& call) {
         return std::nullopt;
     }
     transfer::Console console("", transfer::Meter::Mode::hidden);
-    Given given = call.ssh.given;
-    given.adapt = adapt_target_to_ansible;
-    transfer::Engine engine(given, console);
+    CommandLine line = call.ssh;
+    adapt_to_ansible(line);
+    transfer::Engine engine(line.given, console);
     try {
         Transfers transfers(engine, call.address, console);
         return run_lines(batch, call, transfers, console);

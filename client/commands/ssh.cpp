@@ -41,15 +41,15 @@ bool asks_about_socket(const Options& command_line, const Destination& destinati
 }
 
 /// Settles whether the call uses the master at its ControlPath, becomes that, or neither.
-void choose_role(const Options& command_line, const Options& all, proto::Run& request,
-                 const Reporter& reporter) {
+void choose_role(const Given& given, const Options& all, proto::Run& request, const Reporter& reporter) {
+    const Options& command_line = given.options;
     const auto wants_master = [&] {
-        return client::wants_master(command_line, request, all, !ansibles_copies_are_ours());
+        return client::wants_master(command_line, request, all, given.copies_need_master);
     };
     if (!request.target.reuse) {
         contest_control_path(request.control_path);
     } else if (!all.on("ControlMaster")) {
-        request.is_master = !follow_master(command_line, all, request) && wants_master();
+        request.is_master = !follow_master(given, all, request) && wants_master();
     } else if (const auto claim = living_occupant_of(request.control_path).claim;
                claim && claim->is_explicit && !is_pooling_call(command_line)) {
         reporter.show({proto::Notice::Level::error, proto::cat("ControlSocket ", request.control_path,
@@ -76,8 +76,8 @@ int control(const CommandLine& line, const Destination& destination, const Repor
         follows || (occupant.claim && occupant.claim->target.route_key() == request.target.route_key());
     // Ansible's reset_connection is after a fresh login.
     request.spares_masters = !request.control_path.empty() && !is_pooling_call(given);
-    if (request.verb == Verb::check && occupant.kind == Occupant::Kind::nobody &&
-        asks_about_socket(given, destination)) {
+    request.has_no_master = occupant.kind == Occupant::Kind::nobody && asks_about_socket(given, destination);
+    if (request.has_no_master && request.verb != Verb::exit) {
         proto::fail("Control socket connect(", request.control_path, "): no master is there");
     }
     if (request.verb == Verb::exit || (request.verb == Verb::stop && request.to_master)) {
@@ -116,8 +116,9 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     const Options& options = destination.options();
     proto::Run request = make_request(line, destination, reporter);
     request.needs_address = is_mosh;
-    adapt_run_to_ansible(request);
-    choose_role(line.given.options, options, request, reporter);
+    line.given.adapt_run(request);
+    request.reports_queue = request.reports_queue && (plugin_reads_errors() || !reporter.is_quiet());
+    choose_role(line.given, options, request, reporter);
     const RelayOptions relay_options{request.terminal.has_value(),
                                      EscapeFilter::parse(options.text("EscapeChar"))};
     const std::string local_command = options.on("PermitLocalCommand")
@@ -194,7 +195,10 @@ int ssh_main(const proto::Strings& arguments) {
     Reporter reporter;
     try {
         auto line = CommandLine::parse(arguments);
-        line.given.adapt = adapt_target_to_ansible;
+        if (describe_call_if_asked(arguments)) {
+            return 0;
+        }
+        adapt_to_ansible(line);
         if (line.show_version) {
             // Tools read the first word to decide which options they may pass.
             print_error(openssh_release, " ssh-broker_" BROKER_RELEASE "\n");

@@ -3,6 +3,7 @@
 #include "client/config/canonical.hpp"
 #include "client/config/reader.hpp"
 #include "client/config/security.hpp"
+#include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 
 #include <charconv>
@@ -323,7 +324,14 @@ proto::Target Destination::target() const {
         target.directory = std::filesystem::current_path(gone);
     }
     target.wants_proxy_errors = options_.text("ControlPath") == "none";
+    target.brings_password = runs_under_sshpass();
     adapt_(target);
+    proto::Authentication& authentication = target.host.authentication;
+    const bool can_be_asked =
+        !authentication.batch_mode && (proto::has(authentication.methods, "password") ||
+                                       proto::has(authentication.methods, "keyboard-interactive"));
+    target.brings_password = target.brings_password && can_be_asked;
+    authentication.own_key_only = authentication.own_key_only && !target.brings_password;
     return target;
 }
 

@@ -16,6 +16,11 @@ struct Given {
     bool is_tunnel = false;       ///< `-W`
     /// Has the last word on every Target, for what is particular to the calling tool.
     std::function<void(proto::Target&)> adapt = [](proto::Target&) {};
+    /// The same for a request to run something.
+    std::function<void(proto::Run&)> adapt_run = [](proto::Run&) {};
+    /// The calling tool's sftp and scp may be given less of the way to a host than its ssh, and count on the
+    /// master that ssh has left.
+    bool copies_need_master = true;
 };
 
 /// Splits `[user@]host` or `ssh://[user@]host[:port]`. Fails if it is neither, or if it looks like an attack

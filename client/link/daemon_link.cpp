@@ -4,12 +4,14 @@
 #include "proto/base/locations.hpp"
 
 #include <sys/socket.h>
+#include <thread>
 
 namespace client {
 namespace {
 
 constexpr std::size_t read_bytes = 256 << 10;
 constexpr int max_attempts = 10;
+constexpr std::chrono::milliseconds pause_while_busy{100};
 
 } // namespace
 
@@ -19,15 +21,25 @@ std::optional<DaemonLink> DaemonLink::greet(const std::string& socket, const pro
         proto::fail("the request has ", request.size(), " bytes; the limit is ", proto::max_frame_bytes);
     }
     // Until the welcome the daemon has done nothing, so one that was just leaving costs only another try.
-    for (int attempt = 0; attempt < max_attempts; ++attempt) {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
+    for (int hang_ups = 0; hang_ups < max_attempts;) {
         DaemonLink link(proto::check_socket_folder(socket) ? proto::os::connect_unix(socket) : proto::Fd());
         if (!link.socket_) {
             return std::nullopt;
         }
         link.send(hello);
         link.output_.append(request);
-        if (link.await_welcome(socket, timeout)) {
+        const auto answer = link.await_greeting(socket, timeout);
+        if (answer == proto::FrameType::welcome) {
             return link;
+        }
+        if (!answer) {
+            ++hang_ups;
+        } else if (std::chrono::steady_clock::now() < deadline) {
+            std::this_thread::sleep_for(pause_while_busy);
+        } else {
+            proto::fail("the daemon at ", socket, " has had no room for another caller for ",
+                        proto::format_duration(timeout), "; raise its ulimit -Hn");
         }
     }
     proto::fail("the daemon at ", socket, " keeps hanging up; see ", proto::log_path(proto::socket_path()));
@@ -38,7 +50,8 @@ std::optional<proto::Welcome> DaemonLink::identify(const std::string& socket) {
     return link ? std::optional(link->welcome_) : std::nullopt;
 }
 
-bool DaemonLink::await_welcome(const std::string& path, std::chrono::seconds timeout) {
+std::optional<proto::FrameType> DaemonLink::await_greeting(const std::string& path,
+                                                           std::chrono::seconds timeout) {
     const unsigned pid = proto::own_peer(socket_.get());
     flush();
     if (!await_input(socket_.get(), timeout)) {
@@ -46,11 +59,15 @@ bool DaemonLink::await_welcome(const std::string& path, std::chrono::seconds tim
                     proto::format_duration(timeout), "; it is suspended, or has no descriptors left");
     }
     const auto frame = await_frame_or_end();
-    if (frame && frame->type != proto::FrameType::welcome) {
+    if (!frame) {
+        return std::nullopt;
+    }
+    if (frame->type == proto::FrameType::welcome) {
+        welcome_ = proto::decode<proto::Welcome>(frame->payload);
+    } else if (frame->type != proto::FrameType::busy) {
         proto::fail("whatever listens at ", path, " is not brokerd");
     }
-    welcome_ = frame ? proto::decode<proto::Welcome>(frame->payload) : welcome_;
-    return frame.has_value();
+    return frame->type;
 }
 
 void DaemonLink::send(proto::FrameType type, std::string_view payload) {

@@ -68,8 +68,8 @@ public:
 private:
     explicit DaemonLink(proto::Fd socket) : socket_(std::move(socket)) {}
     static void check(const proto::Frame& frame, proto::FrameType expected);
-    /// False if the daemon hung up.
-    bool await_welcome(const std::string& path, std::chrono::seconds timeout);
+    /// `welcome` or `busy`. Nothing if the daemon hangs up.
+    std::optional<proto::FrameType> await_greeting(const std::string& path, std::chrono::seconds timeout);
     std::optional<proto::Frame> await_frame_or_end();
 
     proto::Fd socket_;

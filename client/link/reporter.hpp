@@ -24,6 +24,7 @@ public:
         }
     }
 
+    [[nodiscard]] bool is_quiet() const { return level_ < info; }
     [[nodiscard]] std::uint32_t verbosity() const { return level_ > verbose ? level_ - verbose : 0; }
 
 private:

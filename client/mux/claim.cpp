@@ -103,8 +103,10 @@ bool wants_master(const Options& command_line, const proto::Run& request, const 
 proto::Fd claim_control_path(const proto::Run& request, const Options& options) {
     const std::string& path = request.control_path;
     const bool for_ever = options.on("ControlPersist") || options.text("ControlPersist") == "0";
+    proto::Target target = request.target;
+    target.brings_password = false; // the helper cannot ask for it
     const std::string claim = proto::encode(mux::Claim{
-        request.target,
+        target,
         for_ever ? std::nullopt : std::optional(std::chrono::seconds(options.number("ControlPersist"))),
         options.on("ControlMaster"), false, request.forwards});
     try {

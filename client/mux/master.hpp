@@ -16,7 +16,7 @@ Occupant living_occupant_of(const std::string& path);
 
 /// If the call means the master at its ControlPath, makes the request that master's, and says so. Fails with
 /// Cause::needs_openssh if it means one of OpenSSH's own.
-bool follow_master(const Options& command_line, const Options& all, proto::Run& request);
+bool follow_master(const Given& given, const Options& all, proto::Run& request);
 bool follow_master(const Options& command_line, const Options& all, proto::Control& request);
 
 } // namespace client

@@ -49,6 +49,15 @@ bool is_attended() {
     return !reads_made_up_terminal || ::isatty(STDOUT_FILENO) != 0;
 }
 
+std::optional<std::chrono::seconds> persistence_of(const Options& options) {
+    if (options.text("ControlMaster") == "no" || options.unless_none("ControlPath").empty()) {
+        return std::nullopt;
+    }
+    const bool for_ever = options.on("ControlPersist") || options.text("ControlPersist") == "0";
+    return std::chrono::seconds(for_ever ? std::numeric_limits<std::int32_t>::max()
+                                         : options.number("ControlPersist"));
+}
+
 } // namespace
 
 void check_command(const CommandLine& line, const Options& options) {
@@ -87,6 +96,9 @@ proto::Run make_request(const CommandLine& line, const Destination& destination,
                        .control_path = destination.control_path(),
                        .attended = is_attended()};
     request.kind = kind_for(line, options, request.command);
+    if (request.kind != Kind::nothing) {
+        request.persist = persistence_of(options);
+    }
     if (wants_terminal(options, request.kind, reporter)) {
         const proto::Strings assigned = destination.assigned_variables();
         const auto term = std::ranges::find_if(

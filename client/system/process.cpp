@@ -38,6 +38,10 @@ std::string stock_program(const std::string& name) {
     proto::fail(name, " is not installed");
 }
 
+bool runs_under_sshpass() {
+    return proto::os::describe_process(proto::os::describe_process(::getsid(0)).parent).name == "sshpass";
+}
+
 void exec(proto::Strings arguments) {
     sigset_t none;
     sigemptyset(&none);

@@ -14,6 +14,9 @@ std::string beside_us(std::string_view name);
 /// The program of that name on PATH that is not a link to us. Fails if there is none.
 std::string stock_program(const std::string& name);
 
+/// Whether sshpass has made this process's terminal, and will answer a password prompt there.
+bool runs_under_sshpass();
+
 /// Replaces this process with the program, which is looked for on PATH unless it has a slash. Fails if it
 /// cannot.
 [[noreturn]] void exec(proto::Strings arguments);

@@ -53,7 +53,8 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     reporter_ = Reporter(destination.options());
     reporter_.debug("ssh-broker " BROKER_RELEASE ", transferring with its own engine on ", address.text());
     proto::Run request = request_for(destination);
-    follow_master(given_.options, destination.options(), request);
+    given_.adapt_run(request);
+    follow_master(given_, destination.options(), request);
     // A second session could wait for ever for the slot that the first one holds.
     const auto [place, is_new] = servers_.try_emplace(key_of(request.target), request, given_, reporter_);
     RemoteStore& store = place->second.store;

@@ -70,6 +70,14 @@ void widen_pipe(int fd, int bytes);
 /// The running program's own file, even if an upgrade has replaced it since.
 std::string own_executable();
 bool is_own_executable(const std::string& path);
+
+struct Process {
+    pid_t parent = 0;
+    std::string name; ///< cut to about 15 bytes
+};
+/// Empty if it has gone, or is hidden.
+Process describe_process(pid_t pid);
+
 /// Each as NAME=value.
 Strings environment_variables();
 

@@ -1,6 +1,7 @@
 #include "proto/base/os.hpp"
 
 #include <cstring>
+#include <fcntl.h>
 #include <filesystem>
 #include <malloc.h>
 #include <sys/ioctl.h>
@@ -53,6 +54,22 @@ std::string own_executable() {
 bool is_own_executable(const std::string& path) {
     std::error_code missing;
     return std::filesystem::equivalent(path, "/proc/self/exe", missing);
+}
+
+Process describe_process(pid_t pid) {
+    // "PID (NAME) STATE PARENT ...", where NAME may have any character.
+    std::array<char, 128> buffer{};
+    const Fd file(::open(cat("/proc/", pid, "/stat").c_str(), O_RDONLY | O_CLOEXEC));
+    const std::string_view line(buffer.data(),
+                                std::max<ssize_t>(::read(file.get(), buffer.data(), buffer.size()), 0));
+    const std::size_t start = line.find('(');
+    const std::size_t end = line.rfind(')');
+    const Strings fields = split(line.substr(end + 1), " ");
+    if (end == std::string_view::npos || fields.size() < 2) {
+        return {};
+    }
+    return {static_cast<pid_t>(parse_number(fields[1]).value_or(0)),
+            std::string(line.substr(start + 1, end - start - 1))};
 }
 
 Fd watch_process(pid_t pid) {

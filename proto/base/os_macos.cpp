@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <mach-o/dyld.h>
 #include <sys/event.h>
+#include <sys/sysctl.h>
 #include <sys/un.h>
 
 // From <sys/ptrace.h>, which only Apple's own SDK has.
@@ -57,6 +58,14 @@ std::string own_executable() {
 bool is_own_executable(const std::string& path) {
     std::error_code missing;
     return std::filesystem::equivalent(path, own_executable(), missing);
+}
+
+Process describe_process(pid_t pid) {
+    std::array<int, 4> question{CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
+    kinfo_proc found{};
+    std::size_t size = sizeof found;
+    ::sysctl(question.data(), question.size(), &found, &size, nullptr, 0);
+    return {found.kp_eproc.e_ppid, found.kp_proc.p_comm};
 }
 
 Fd watch_process(pid_t pid) {

@@ -1,7 +1,9 @@
-"""A host with real accounts and the real sudo. They exist only in its sshd's mount namespace, which takes root."""
+"""A host with real accounts and the real sudo. Its /etc and name are in namespaces of its own, which takes root."""
 import os
 import shutil
+import subprocess
 from pathlib import Path
+from typing import Any
 
 from .lab import Lab
 from .sshd import Sshd, hash_password
@@ -13,12 +15,15 @@ SUDO_WITH_PASSWORD = "deploy ALL=(ALL) ALL"
 class AccountHost(Sshd):
     """Log in as `deploy`. Its password is sudo's too."""
 
-    def __init__(self, lab: Lab, name: str, password: str, sudoers: str = SUDO_WITH_PASSWORD, path: str = "") -> None:
+    def __init__(
+        self, lab: Lab, name: str, password: str, sudoers: str = SUDO_WITH_PASSWORD, path: str = "", **settings: Any
+    ) -> None:
         assert os.getuid() == 0, "this test needs root"
         self.sudoers, self.password = sudoers, password
         self.path = f"{path}:/usr/bin:/bin".lstrip(":")
         lab.folder.chmod(0o755)
-        super().__init__(lab.folder / name, lab.next_address(), lab.mark, password, variables={"PATH": self.path})
+        variables = {"PATH": self.path}
+        super().__init__(lab.folder / name, lab.next_address(), lab.mark, password, variables=variables, **settings)
         lab.parts.append(self)
         lab.add_host(name, self.address, self.port, self.known_hosts_line())
         lab.configure(f"Host {name}\n  User deploy")
@@ -43,22 +48,24 @@ class AccountHost(Sshd):
                 self.sudoers,
             ],
         }
+        etc = self.folder / "etc"
+        subprocess.run(["cp", "-a", "/etc", etc], check=True)
+        for name in "gshadow", "subuid", "subgid":
+            (etc / name).unlink(missing_ok=True)
         for name, lines in files.items():
-            (self.folder / name).write_text("".join(line + "\n" for line in lines))
-        (self.folder / "sudoers").chmod(0o440)
+            (etc / name).write_text("".join(line + "\n" for line in lines))
 
     def environment(self) -> dict[str, str]:
         return {"PATH": "/usr/bin:/bin"}
 
     def launcher(self) -> list[str]:
         script = f"""
-            for name in passwd shadow group sudoers; do mount -n --bind {self.folder}/$name /etc/$name; done
-            mount -n -t tmpfs -o mode=755 lab /run
-            mount -n -t tmpfs -o mode=755 lab /var/lib/sudo
+            mount -n --bind {self.folder}/etc /etc
+            for place in /run /var/lib/sudo /var/log /var/mail; do mount -n -t tmpfs -o mode=755 lab $place; done
             mkdir /run/sshd
             exec "$@"
         """
-        return ["unshare", "--mount", "--propagation=private", "sh", "-ec", script, "sh"]
+        return ["unshare", "--mount", "--uts", "--propagation=private", "sh", "-ec", script, "sh"]
 
     def sudo_log(self) -> str:
         return (self.folder / "sudo.log").read_text()

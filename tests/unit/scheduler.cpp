@@ -31,8 +31,10 @@ struct Scheduled {
 
     Id arrive(WaitingCaller caller = {}) { return scheduler.caller_arrived(caller, now); }
 
+    [[nodiscard]] std::optional<Id> newest_login() const { return scheduler.logins().back().caller; }
+
     Id finish_login(ServerKind kind, bool rebuildable) {
-        const auto state = scheduler.login_succeeded(kind, rebuildable, now);
+        const auto state = scheduler.login_succeeded(newest_login(), kind, rebuildable, now);
         states[state->id] = state;
         return state->id;
     }
@@ -103,7 +105,7 @@ TEST_CASE_FIXTURE(Scheduled, "callers who arrive together share one login, in or
     CHECK(step<action::LogIn>().at(0).caller == callers[0]);
     CHECK(scheduler.queued().at(1).waits_for_login);
     SUBCASE("once it succeeds") {
-        scheduler.login_succeeded(ServerKind::many_sessions, true, now);
+        scheduler.login_succeeded(newest_login(), ServerKind::many_sessions, true, now);
         const auto grants = step<action::Lend>();
         CHECK((grants.size() == 2 && grants[0].caller == callers[1]));
     }
@@ -112,9 +114,28 @@ TEST_CASE_FIXTURE(Scheduled, "callers who arrive together share one login, in or
         CHECK(step<action::LogIn>().at(0).caller == callers[1]);
     }
     SUBCASE("or is denied") {
-        scheduler.login_failed(proto::Cause::denied, now);
+        scheduler.login_failed(newest_login(), proto::Cause::denied, now);
         CHECK(step<action::LogIn>().at(0).caller == callers[1]);
     }
+}
+
+TEST_CASE_FIXTURE(Scheduled, "a login that stands at a prompt holds up only those who need a person too") {
+    const Id first = arrive();
+    step<action::LogIn>();
+    scheduler.login_of(first).asking_since = now;
+    const Id second = arrive();
+    CHECK(step<action::LogIn>().empty());
+    now += 1s;
+    CHECK_FALSE(step<action::LogIn>().at(0).may_prompt);
+    scheduler.login_failed(second, proto::Cause::other, now);
+    arrive();
+    const Id in_batch = arrive({.could_prompt = false});
+    CHECK(step<action::LogIn>().at(0).caller == in_batch);
+    scheduler.login_failed(in_batch, proto::Cause::denied, now);
+    now += 29s;
+    CHECK(step<action::LogIn>().empty());
+    now += 1s;
+    CHECK(step<action::LogIn>().at(0).may_prompt);
 }
 
 TEST_CASE_FIXTURE(Scheduled, "a host that is down fails the queue, but for those who would try harder") {
@@ -122,7 +143,7 @@ TEST_CASE_FIXTURE(Scheduled, "a host that is down fails the queue, but for those
     const Id alike = arrive();
     const Id patient = arrive({.needs = "more time", .effort = {.timeout = 5min}});
     step<action::LogIn>();
-    scheduler.login_failed(proto::Cause::unreachable, now);
+    scheduler.login_failed(newest_login(), proto::Cause::unreachable, now);
     CHECK(step<action::Fail>().at(0).caller == alike);
     CHECK(planned<action::LogIn>().at(0).caller == patient);
 }
@@ -133,7 +154,7 @@ TEST_CASE_FIXTURE(Scheduled, "ConnectTimeout counts the wait for the server, and
     step<action::LogIn>();
     now += 1h;
     CHECK(step<action::Fail>().empty());
-    scheduler.login()->set_reaching(true, now);
+    scheduler.login_of(newest_login()).set_reaching(true, now);
     now += 4500ms;
     CHECK((step<action::Fail>().empty() && plan.review == now + 500ms));
     now = plan.review;
@@ -148,7 +169,7 @@ TEST_CASE_FIXTURE(Scheduled, "a refusal teaches the limit for a while, and the r
     CHECK(limit(connection) == 2);
     arrive();
     CHECK(step<action::Grow>().at(0).model == connection);
-    scheduler.login_failed(proto::Cause::denied, now);
+    scheduler.login_failed(newest_login(), proto::Cause::denied, now);
     CHECK(step<action::Grow>().empty());
     now += 30s;
     CHECK(step<action::Grow>().size() == 1);
@@ -307,11 +328,11 @@ private:
     }
 
     void end_login(bool well) {
-        if (const auto login = scheduler.login(); login && well && !login->cancelled) {
+        if (!scheduler.logins().empty() && well && !scheduler.logins().back().cancelled) {
             identities_[finish_login(ServerKind::many_sessions, random_() % 4 != 0)] = *logging_in_as_;
-        } else if (login) {
-            scheduler.login_failed(random_() % 2 == 0 ? proto::Cause::denied : proto::Cause::unreachable,
-                                   now);
+        } else if (!scheduler.logins().empty()) {
+            scheduler.login_failed(
+                newest_login(), random_() % 2 == 0 ? proto::Cause::denied : proto::Cause::unreachable, now);
         }
         logging_in_as_.reset();
     }

@@ -44,14 +44,14 @@ Task<> SudoDialogue::hold(const LeasedChannel& session, std::size_t exec_request
     channel.on_change(changed.waker());
     const Time deadline = Clock::now() + sudo_timeout;
     std::string heard;
-    bool answered = false;
+    bool answered = is_withheld_;
     while (true) {
         const Time keepalive = session.lease->keep_alive(channel);
         heard += channel.errors().view();
         channel.errors().clear();
         while (remove_marker(heard, prompt_)) {
             if (std::exchange(answered, true)) {
-                proto::fail("sudo on ", host_, " rejected ", password_name_);
+                proto::fail(proto::Cause::denied, "sudo on ", host_, " rejected ", password_name_);
             }
             if (channel.write(password_.view()) + channel.write("\n") != password_.view().size() + 1) {
                 proto::fail("sudo on ", host_, " asks for a password, but its session takes no input");

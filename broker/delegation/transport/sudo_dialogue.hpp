@@ -22,8 +22,12 @@ public:
     [[nodiscard]] const std::string& ready_word() const { return ready_; }
 
     /// Returns once rsync is running, or the session has ended. The channel's stderr then holds what was not
-    /// a prompt. Fails if the password is rejected, or after a minute. It takes over the channel's on_change.
+    /// a prompt. Fails after a minute, and with Cause::denied if the password is rejected. It takes over the
+    /// channel's on_change.
     Task<> hold(const LeasedChannel& session, std::size_t exec_request) const;
+
+    /// For after a rejection. If sudo asks again, that fails without another attempt.
+    void withhold_password() { is_withheld_ = true; }
 
 private:
     Secret password_;
@@ -31,6 +35,7 @@ private:
     std::string host_;
     std::string prompt_;
     std::string ready_;
+    bool is_withheld_ = false;
 };
 
 } // namespace broker

@@ -1,23 +1,16 @@
 #include "broker/delegation/transport/target_helper.hpp"
 
-#include "broker/log/log.hpp"
-#include "broker/ssh/splice.hpp"
 #include "delegation_scripts.hpp"
-
-#include <map>
 
 namespace broker {
 namespace {
 
 using proto::cat;
 
-constexpr Duration search_timeout = 10s;
-constexpr Duration search_memory = 5min;
-constexpr std::size_t max_search_output_bytes = 8 << 10;
-constexpr std::string_view python_marker = "ssh-broker-python=";
-
-/// What a connection has learnt, by launcher.
-struct KnownPythons : std::map<std::string, std::pair<std::string, Time>> {};
+constexpr Duration start_timeout = 30s;
+constexpr std::size_t max_helper_error_bytes = 16 << 10;
+/// launch.py writes this and its means, on a line of stderr, just before it becomes rsync.
+constexpr std::string_view confined_word = "ssh-broker-confined:";
 
 std::string file_name_of(const std::string& path) {
     return path.substr(path.rfind('/') + 1);
@@ -36,7 +29,7 @@ bool is_launcher_word(const ShellWord& word, const std::string& previous) {
 bool follows_links(const RsyncPermit& permit) {
     const bool pulls = permit.direction == proto::Direction::pull;
     const proto::Strings options =
-        pulls ? proto::Strings{"--copy-links", "--copy-dirlinks", "--copy-unsafe-links"}
+        pulls ? proto::Strings{"--copy-links", "--copy-dirlinks", "--copy-unsafe-links", "--files-from"}
               : proto::Strings{"--keep-dirlinks", "--no-implied-dirs"};
     const auto remote_options = proto::RsyncArguments::parse(permit.arguments.values_of("--remote-option"));
     return std::ranges::any_of(options, [&](const std::string& name) {
@@ -73,11 +66,11 @@ std::string helper_source(const proto::RsyncArguments& arguments) {
     return cat(source, "module.run(", per_directory_filter_files(arguments), ")\n");
 }
 
-/// Runs the next `size` bytes of stdin, and leaves the rest to rsync. Its first argument goes to stderr. It
-/// has no character that any login shell would act on inside single quotes.
+/// Runs the next `size` bytes of stdin, and leaves the rest to rsync. Its first argument, less the first
+/// letter, goes to stderr. It has no character that any login shell would act on inside single quotes.
 std::string loader(std::size_t size) {
     return cat(
-        "'import os,sys;os.write(2,sys.argv[1].encode());n=", size,
+        "'import os,sys;os.write(2,sys.argv[1][1:].encode());n=", size,
         ";b=bytearray();[b.extend(os.read(0,n-len(b))) for _ in range(n) if len(b)<n];exec(bytes(b))'");
 }
 
@@ -86,6 +79,7 @@ std::string loader(std::size_t size) {
 std::optional<TargetHelper> TargetHelper::for_permit(const RsyncPermit& permit, const std::string& arguments,
                                                      const std::optional<SudoDialogue>& sudo) {
     TargetHelper helper;
+    helper.program_ = permit.program;
     helper.earlier_commands_ = permit.program.substr(0, permit.program.find_last_of(";&|\n") + 1);
     const std::string_view earlier = helper.earlier_commands_;
     const bool comes_in_turn =
@@ -120,55 +114,49 @@ std::optional<TargetHelper> TargetHelper::for_permit(const RsyncPermit& permit, 
     return helper;
 }
 
-std::optional<std::string> TargetHelper::known_python(PooledConnection& host) const {
-    const auto& known = host.attached<KnownPythons>();
-    const auto found = known.find(launcher_);
-    const bool is_fresh = found != known.end() && Clock::now() < found->second.second + search_memory;
-    return is_fresh ? std::optional(found->second.first) : std::nullopt;
-}
-
-Task<std::string> TargetHelper::look_for_python(const LeasedChannel& session) const {
-    // Without a password, sudo must not count a failed attempt. A Mac's python3 may offer to install itself.
+std::string TargetHelper::command() const {
+    // Without a password, sudo must not count a failed attempt.
     const bool must_not_ask = !sudo_ && SudoDialogue::suits(launcher_);
     const std::string launcher = sudo_          ? sudo_->with_prompt(launcher_)
                                  : must_not_ask ? "sudo -n" + launcher_.substr(launcher_.find(' '))
                                                 : launcher_;
-    Channel& channel = *session.channel;
-    const std::size_t exec =
-        request_exec(channel, cat("test -d /proc/self && ", launcher,
-                                  "python3 -I -S -c 'import ctypes,sys;assert sys.version_info>=(3,6);"
-                                  "print(sys.argv[1]+sys.executable)' ",
-                                  python_marker));
-    if (sudo_) {
-        co_await sudo_->hold(session, exec);
-    }
-    channel.write_eof();
-    Condition changed;
-    channel.on_change(changed.waker());
-    const Time deadline = Clock::now() + search_timeout;
-    while (!channel.eof() && !channel.gone() && channel.reply(exec) != false && Clock::now() < deadline &&
-           channel.output().size() < max_search_output_bytes) {
-        collect_errors(channel, nullptr);
-        co_await changed.wait(std::min(deadline, session.lease->keep_alive(channel)));
-    }
-    const std::string host = session.lease->pooled().origin.host.endpoint.address().text();
-    if (!channel.eof() && !channel.error().empty()) {
-        proto::fail("lost the connection to the target ", host, ": ", channel.error());
-    }
-    const std::string_view said = proto::trim(channel.output().view());
-    std::string python(said.starts_with(python_marker) ? said.substr(python_marker.size()) : "");
-    if (!python.starts_with('/') || !proto::is_made_of(python, "_./+-")) {
-        log::info("the rsync on ", host, " is not confined, as `", launcher_, "python3` does not run there");
-        python.clear();
-    }
-    session.lease->pooled().attached<KnownPythons>()[launcher_] = {python, Clock::now()};
-    co_return python;
+    // A Mac's python3 may offer to install itself. And the user's own commands should not run in vain.
+    const std::string rehearsal =
+        earlier_commands_.empty() ? "" : cat(" && ", launcher, "python3 -I -S -c 'import ctypes'");
+    return cat("test -d /proc/self", rehearsal, " || exit 1; ", earlier_commands_, ' ', launcher,
+               "python3 -I -S -c ", loader(source_.size()), " _", sudo_ ? sudo_->ready_word() : "",
+               rsync_command_);
 }
 
-std::string TargetHelper::command(const std::string& python) const {
-    return cat(earlier_commands_, earlier_commands_.empty() ? "" : " ",
-               sudo_ ? sudo_->with_prompt(launcher_) : launcher_, python, " -I -S -c ",
-               loader(source_.size()), ' ', sudo_ ? sudo_->ready_word() : "''", rsync_command_);
+Task<std::optional<std::string>> TargetHelper::confine(const LeasedChannel& session,
+                                                       std::size_t exec_request) const {
+    Channel& channel = *session.channel;
+    if (sudo_) {
+        co_await sudo_->hold(session, exec_request);
+    }
+    Condition changed;
+    channel.on_change(changed.waker());
+    std::string_view unsent = source_;
+    for (const Time deadline = Clock::now() + start_timeout; true;) {
+        const Time keepalive = session.lease->keep_alive(channel);
+        unsent.remove_prefix(channel.write(unsent));
+        const std::string heard(channel.errors().view());
+        const std::size_t start = heard.find(confined_word);
+        if (const std::size_t end = heard.find('\n', start); end != std::string::npos) {
+            channel.errors().clear();
+            channel.errors().append(heard.substr(0, start) + heard.substr(end + 1));
+            co_return heard.substr(0, end).substr(start + confined_word.size());
+        }
+        if (!channel.eof() && !channel.error().empty()) {
+            proto::fail("lost the connection to the target ",
+                        session.lease->pooled().origin.host.endpoint.address().text(), ": ", channel.error());
+        }
+        const bool has_ended = channel.eof() || channel.gone() || channel.reply(exec_request) == false;
+        if (has_ended || Clock::now() >= deadline || heard.size() > max_helper_error_bytes) {
+            co_return std::nullopt;
+        }
+        co_await changed.wait(std::min(keepalive, deadline));
+    }
 }
 
 } // namespace broker

@@ -14,20 +14,20 @@ public:
     static std::optional<TargetHelper> for_permit(const RsyncPermit& permit, const std::string& arguments,
                                                   const std::optional<SudoDialogue>& sudo);
 
-    /// What is known of the host, as from look_for_python(). Nothing if that has yet to be asked.
-    [[nodiscard]] std::optional<std::string> known_python(PooledConnection& host) const;
+    /// To run in place of rsync's own. It must be followed by confine().
+    [[nodiscard]] std::string command() const;
 
-    /// Uses up a session to learn the path of a Python that can be run in rsync's place, and has its
-    /// connection remember that. It is empty if there is none, as under a forced command or a sudo that
-    /// allows only rsync. Fails if the connection is lost, or sudo rejects the password.
-    Task<std::string> look_for_python(const LeasedChannel& session) const;
+    /// Sends the source, and gives the means by which rsync is now held. Nothing if rsync has not been
+    /// started, as for want of Python, or under a sudo that allows only rsync. The session is then of no
+    /// further use. Fails if the connection is lost, or sudo rejects the password.
+    [[nodiscard]] Task<std::optional<std::string>> confine(const LeasedChannel& session,
+                                                           std::size_t exec_request) const;
 
-    [[nodiscard]] std::string command(const std::string& python) const;
-
-    /// To send once that command has started, and sudo has its password.
-    [[nodiscard]] const std::string& source() const { return source_; }
+    /// Equal for two helpers that would fare alike on one host.
+    [[nodiscard]] const std::string& program() const { return program_; }
 
 private:
+    std::string program_;
     std::string earlier_commands_; ///< such as `mkdir -p app &&`
     std::string launcher_;         ///< such as `sudo -u root nice`
     std::string rsync_command_;

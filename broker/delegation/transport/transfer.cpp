@@ -9,38 +9,6 @@ using proto::cat;
 
 constexpr std::uint32_t command_not_found = 127;
 
-Task<LeasedChannel> open_target(const TransferOrder& order) {
-    Route& route = *order.target.route;
-    AcquireRequest acquisition = order.target.acquisition;
-    acquisition.use = Use::transfer;
-    acquisition.pid = order.pid;
-    try {
-        co_return co_await open_session(route, acquisition);
-    } catch (const proto::Failure& failure) {
-        proto::Hint hint = failure.hint();
-        if (failure.cause() == proto::Cause::denied && hint.login_command.empty()) {
-            hint = {proto::Hint::Kind::log_in, acquisition.target.host.login_command()};
-        }
-        throw proto::Failure(proto::Cause::other,
-                             cat("cannot reach the target ", route.address.text(), ": ", failure.reason()),
-                             hint);
-    }
-}
-
-/// A session, and the Python for the order's helper, which is empty if there will be none.
-Task<std::pair<LeasedChannel, std::string>> open_for_helper(const TransferOrder& order) {
-    std::string python;
-    {
-        LeasedChannel session = co_await open_target(order);
-        const auto known = order.helper ? order.helper->known_python(session.lease->pooled()) : "";
-        if (known) {
-            co_return std::pair(std::move(session), *known);
-        }
-        python = co_await order.helper->look_for_python(session);
-    }
-    co_return std::pair(co_await open_target(order), python);
-}
-
 std::string explain_status(const TransferOrder& order, std::uint32_t status) {
     const char* program = order.uses_sudo ? "sudo" : "rsync";
     return cat("broker: ",
@@ -52,21 +20,23 @@ std::string explain_status(const TransferOrder& order, std::uint32_t status) {
 /// Runs on the target's executor.
 Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
     const std::string name = order.target.route->address.text();
-    const auto opened = co_await open_for_helper(order);
-    const auto& [session, python] = opened;
+    TargetStart start(order);
+    LeasedChannel session;
+    const TargetStart::Launch launch = [&](const std::string& command) {
+        return request_exec(*session.channel, command);
+    };
+    std::optional<std::size_t> exec;
+    while (!exec) {
+        session = LeasedChannel();
+        session = co_await open_target(order.target, order.pid);
+        session.lease->activity().kind = "transfer";
+        session.lease->activity().command = "rsync";
+        session.lease->activity().wait_for(proto::Wait::transfer_from, order.source.host);
+        exec = co_await start.attempt(session, launch);
+    }
     on_open();
     Lease& lease = *session.lease;
     Channel& channel = *session.channel;
-    lease.activity().kind = "transfer";
-    lease.activity().command = "rsync";
-    lease.activity().wait_for(proto::Wait::transfer_from, order.source.host);
-    const std::size_t exec =
-        request_exec(channel, python.empty() ? order.command : order.helper->command(python));
-    std::string_view helper_source = python.empty() ? std::string_view() : order.helper->source();
-
-    if (order.sudo_dialogue) {
-        co_await order.sudo_dialogue->hold(session, exec);
-    }
     Stream socket(order.target.route->executor(), std::move(end));
     const SpliceMeter meter = std::bind_front(&Activity::carried, &lease.activity());
     Condition changed;
@@ -75,19 +45,16 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
     TransferResult result;
     while (true) {
         const Time keepalive = lease.keep_alive(channel);
-        helper_source.remove_prefix(channel.write(helper_source));
-        if (helper_source.empty() || channel.gone()) {
-            move_bytes(channel, socket, meter);
-        }
+        move_bytes(channel, socket, meter);
         collect_errors(channel, &result.errors);
         if (socket.hung_up()) {
             channel.drop_output(channel.output().size());
         }
-        if (socket.drained() && helper_source.empty()) {
+        if (socket.drained()) {
             channel.write_eof();
         }
         const bool complete = channel.eof() && channel.exited();
-        if (channel.reply(exec) == false) {
+        if (channel.reply(*exec) == false) {
             proto::fail("the target ", name, " refuses to run commands");
         } else if (!complete && !channel.error().empty()) {
             proto::fail("lost the connection to the target ", name, ": ", channel.error());

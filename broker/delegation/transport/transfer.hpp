@@ -1,29 +1,10 @@
 #pragma once
 
-#include "broker/delegation/transport/target_helper.hpp"
+#include "broker/delegation/transport/target_start.hpp"
 #include "broker/log/event_log.hpp"
 #include "broker/pool/leased_channel.hpp"
 
 namespace broker {
-
-/// The far end of a delegated transfer.
-struct TransferTarget {
-    std::shared_ptr<Route> route;
-    AcquireRequest acquisition;
-    bool sudo_allowed = false;
-};
-
-/// One approved call of the ssh shim.
-struct TransferOrder {
-    proto::Address source;
-    std::uint32_t pid = 0; ///< of the caller that it is for
-    TransferTarget target;
-    std::string command; ///< for the target, rebuilt
-    bool uses_sudo = false;
-    bool reports_status = true; ///< in a line of our own, after the target's errors
-    std::optional<SudoDialogue> sudo_dialogue;
-    std::optional<TargetHelper> helper; ///< which takes the place of `command` where the target can run it
-};
 
 struct TransferResult {
     std::uint32_t status = proto::failure_status;

@@ -15,7 +15,7 @@ class AgreeableHub:
     def ask(self, fields: dict[str, Any], blobs: Sequence[bytes] = ()) -> Frame:
         if fields["verb"] == "run":
             return Frame({"status": 0}, [b'{"in_worker": true}', b""])
-        return Frame({"is reached": "yes", "has /tmp": ""}, [])
+        return Frame({"is reached": "yes", "has /tmp": "", "leads to broker": True}, [])
 
 
 def mark_calls(action: compat.Action) -> None:

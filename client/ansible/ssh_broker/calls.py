@@ -6,9 +6,12 @@ import re
 from typing import Any, Callable, Iterator
 
 from . import compat
+from .features import OneWarning
+from .hosts import is_openssh, is_ours, program_of
 
 FACT_MODULES = "setup", "gather_facts"
 QUEUE_LINE = re.compile(rb"^broker: (waiting for|got) a session on .*\n", re.MULTILINE)
+BYPASSED = OneWarning()
 
 
 @contextlib.contextmanager
@@ -34,11 +37,16 @@ def drop_queue_lines(stock: Callable[..., Any], *words: Any, **named: Any) -> tu
 def marking(action: compat.Action) -> Iterator[None]:
     connection = action.connection
     if not compat.is_ssh(connection):
-        os.environ.pop("BROKER_ANSIBLE_HOST", None)
+        for variable in "BROKER_ANSIBLE_HOST", "BROKER_ANSIBLE_ALL_OURS":
+            os.environ.pop(variable, None)
         yield
         return
     # With the address, since whatever the task starts inherits the variable, and may call another host.
     os.environ["BROKER_ANSIBLE_HOST"] = f"{compat.address_of(connection)} {action.connected_name}"
+    programs = [program_of(connection, f"{tool}_executable") for tool in ("ssh", "sftp", "scp")]
+    os.environ["BROKER_ANSIBLE_ALL_OURS"] = "yes" if all(map(is_ours, programs)) else "no"
+    if is_openssh(programs[0]) and compat.is_set_for_all_hosts(connection, "ssh_executable"):
+        BYPASSED.give(f"your ssh_executable is kept, so tasks run over {programs[0]} and not over the broker.")
     compat.keep_password_pipe_open(connection)
     with contextlib.ExitStack() as marks:
         marks.enter_context(compat.wrapping(connection, "exec_command", drop_queue_lines))

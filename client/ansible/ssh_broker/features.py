@@ -15,19 +15,28 @@ def warn(text: str) -> None:
     Display().display(f"[WARNING]: {text}", color=constants.COLOR_WARN, stderr=True)
 
 
-class Feature:
-    def __init__(self, name: str, consequence: str) -> None:
-        self.name, self.consequence = name, consequence
-        self.obstacle = ""
-        # Ansible forks for each task. Whichever fork reads the one byte in this pipe gives the warning.
+class OneWarning:
+    """For a whole run, if it is made before Ansible forks for its tasks."""
+
+    def __init__(self) -> None:
+        # Whichever fork reads the one byte in this pipe gives the warning.
         self.right_to_warn, writer = os.pipe()
         os.write(writer, b".")
         os.close(writer)
 
+    def give(self, text: str) -> None:
+        if os.read(self.right_to_warn, 1):
+            warn(f"ssh-broker: {text}")
+
+
+class Feature:
+    def __init__(self, name: str, consequence: str) -> None:
+        self.name, self.consequence = name, consequence
+        self.obstacle, self.warning = "", OneWarning()
+
     def turn_off(self, obstacle: str) -> None:
         self.obstacle = obstacle
-        if os.read(self.right_to_warn, 1):
-            warn(f"ssh-broker: {self.name} cannot work with {RELEASE} ({obstacle}). {self.consequence}")
+        self.warning.give(f"{self.name} cannot work with {RELEASE} ({obstacle}). {self.consequence}")
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:

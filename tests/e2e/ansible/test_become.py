@@ -93,7 +93,7 @@ def test_a_grant_for_a_become_user_is_closed_to_other_users(lab):
 
 def test_sudo_that_the_task_spells_out(lab):
     source, target, hosts = with_accounts(lab, sudoers="deploy ALL=(ALL) NOPASSWD: ALL")
-    (source.folder / "sudoers").write_text((target.folder / "sudoers").read_text())
+    (source.folder / "etc/sudoers").write_text((target.folder / "etc/sudoers").read_text())
     (source.home / "artifact").chmod(0o600)
     task = synchronize(source, dest=f"{target.home}/copy", rsync_opts=["--rsync-path='sudo rsync'"])
     succeeded(play(lab, hosts, [{**task, "vars": {"ansible_rsync_path": "/usr/bin/sudo /usr/bin/rsync"}}])[1])

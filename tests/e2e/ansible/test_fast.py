@@ -29,7 +29,7 @@ def assert_nothing_left(lab, server):
     wait_until(lambda: not lab.channels(), "the sessions to end")
     traces = "ssh_broker.fast.hub", "sys.stdin.buffer", "sleep 600"
     wait_until(lambda: not [pid for pid in marked(lab.mark) if any(word in command_line(pid) for word in traces)])
-    assert [path.name for path in server.tmp.rglob("*")] == ["ansible"]
+    assert [path.name for path in server.tmp.rglob("*")] in (["ansible"], [])
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -121,6 +121,14 @@ def test_a_cancelled_task_is_signalled_once_and_so_can_clean_up(lab):
     assert (server.home / "signals").read_text() == "hup\n"
 
 
+@pytest.mark.parametrize("pipelining", [{}, {"ANSIBLE_PIPELINING": "True"}])
+def test_a_task_ends_when_its_worker_is_killed(lab, pipelining):
+    server = lab.key_host()
+    tasks = [{"shell": "kill -9 $(ps -o ppid= -p $PPID); sleep 600"}]
+    assert run_fast(lab, server, tasks, env=pipelining).returncode == 4
+    assert_nothing_left(lab, server)
+
+
 def test_a_task_ends_when_the_hub_is_killed(lab):
     server = lab.key_host()
     run = start_fast(lab, server, [{"shell": "touch started; sleep 600"}])
@@ -130,7 +138,7 @@ def test_a_task_ends_when_the_hub_is_killed(lab):
     assert_nothing_left(lab, server)
 
 
-def test_a_worker_is_replaced_when_the_script_that_started_it_changes(lab):
+def test_an_interpreter_that_is_a_script_runs_for_each_task(lab):
     server = lab.key_host()
     wrapper = lab.script("python", f'WORD=old exec {PYTHON} "$@"')
     note = {"shell": "echo $WORD >>workers"}

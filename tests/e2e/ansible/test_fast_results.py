@@ -1,6 +1,5 @@
 """`--fast` gives the results and leaves the files that the ordinary way does."""
 import json
-import re
 import shutil
 
 import pytest
@@ -8,35 +7,13 @@ import wide_play
 from lab import PASSWORD, wait_until
 from lab.accounts import AccountHost
 from lab.ansible import PROGRAMS, inventory_entry, run_play
+from results import comparable, files_in
 
 pytestmark = [pytest.mark.ansible, pytest.mark.root]
 
 FAST = ["broker", "with", "--fast"]
-# What differs between any two runs.
-INCIDENTAL = """atime ctime mtime inode start end delta elapsed duration ansible_job_id results_file version
-    _original_basename""".split()
-RANDOM_NAMES = re.compile(r"ansible-(tmp|local|moduletmp)-[^/\"]+|/tmp\w{8}|/\.\w{8}|_payload_\w+|ansible\.\w{8}\b")
-# docs/fast.md: with no terminal, a module that gives no result has its output in other fields.
+# A traceback has the frames of whatever ran the module.
 CRASH_OUTPUT = "module_stdout", "module_stderr", "exception"
-
-
-def comparable(value):
-    if isinstance(value, dict):
-        left_out = [*INCIDENTAL, *CRASH_OUTPUT]
-        return {key: comparable(item) for key, item in value.items() if key not in left_out}
-    if isinstance(value, list):
-        return [comparable(item) for item in value]
-    return RANDOM_NAMES.sub("RANDOM", value) if isinstance(value, str) else value
-
-
-def files_in(*folders):
-    """Without the payload that a module leaves if it is killed, whose name is random."""
-    return {
-        str(path): (path.stat().st_mode, path.stat().st_uid, path.is_file() and path.read_bytes())
-        for folder in folders
-        for path in folder.rglob("*")
-        if not re.search("__pycache__|/async/|(killed|command)_payload", str(path))
-    }
 
 
 def account_entry(server):
@@ -65,7 +42,7 @@ def test_a_wide_play_has_the_same_results_and_files(lab, program):
         before = server.count("Starting session")
         results = results_of(lab, server, tasks, prefix=prefix, program=program)
         wait_until(lambda: not list(server.home.rglob("async_wrapper.py")), "the async job to tidy up")
-        outcomes.append((comparable(results), files_in(server.home, server.tmp)))
+        outcomes.append((comparable(results, CRASH_OUTPUT), files_in(server.home, server.tmp)))
         sessions.append(server.count("Starting session") - before)
         for path in [*server.home.glob("*/*"), *server.tmp.iterdir(), lab.folder / "fetched"]:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
@@ -119,3 +96,10 @@ def test_requiretty_and_su_go_the_ordinary_way(lab, program):
     assert [result.get("stdout", "").strip() for result in results] == ["root", "", "deploy"]
     assert [(server.home_of(user) / "count").read_text() for user in ("root", "deploy")] == ["ran\n"] * 2
     assert (server.home_of("root") / "copied").exists()
+
+
+def test_a_become_user_who_cannot_enter_the_login_home_keeps_a_worker(lab):
+    server = AccountHost(lab, "host", PASSWORD)
+    server.home_of("deploy").chmod(0o700)
+    results_of(lab, server, [{"ping": {}, "become": True, "become_user": "app"}] * 4, prefix=FAST)
+    assert server.sudo_log().count("COMMAND=") == 1

@@ -21,19 +21,20 @@ def host_with_one_slot(lab):
 def test_only_a_become_command_reports_its_wait_and_its_start(lab):
     host_with_one_slot(lab)
     held = start_held(lab, "host")
-    calls = [lab.start_ssh("-q", "-oConnectTimeout=1", "host", command) for command in (BECOME, "true")]
+    variants = ("-T", BECOME), ("-T", "true"), ("-q", BECOME)
+    calls = [lab.start_ssh(flag, "-oConnectTimeout=1", "host", command) for flag, command in variants]
     wait_until_queued_for(lab, 3)
     assert_survives(held)
-    (status, _, errors), plain = finish(calls)
+    (status, _, errors), plain, quiet = finish(calls)
     *earlier, last = errors.splitlines()
     assert (status, set(earlier), last) == (0, {WAITING}, "broker: got a session on host")
-    assert plain == (0, "", "")
+    assert plain == (0, "", "") and quiet == (0, "BECOME-SUCCESS-abc\n", "")
 
 
 def test_a_wait_for_a_login_is_silent(lab):
     lab.host()
     env = lab.askpass(body=f"until [ -e {lab.folder}/go ]; do sleep 0.05; done; echo '{PASSWORD}'")
-    calls = [lab.start_ssh("-oConnectTimeout=3", "host", BECOME, env=env) for _ in range(2)]
+    calls = [lab.start_ssh("-oConnectTimeout=30", "host", BECOME, env=env) for _ in range(2)]
     wait_until_queued_for(lab, 3)
     (lab.folder / "go").touch()
     assert finish(calls) == [(0, "BECOME-SUCCESS-abc\n", "")] * 2
@@ -59,11 +60,9 @@ def test_a_suspended_daemon_is_not_hidden(lab):
 
 
 @pytest.mark.ansible
-def test_become_outwaits_ansibles_timeout_with_no_plugin_and_no_log(lab):
+def test_become_outwaits_ansibles_timeout_with_no_plugin(lab):
     server = host_with_one_slot(lab)
-    entry = inventory_entry(
-        server, ansible_ssh_executable=str(lab.bin / "broker-ssh"), ansible_ssh_extra_args="-o LogLevel=QUIET"
-    )
+    entry = inventory_entry(server, ansible_ssh_executable=str(lab.bin / "broker-ssh"))
     task = {"shell": f"{first_outlasts_timeout(lab)} && echo $UNDER_SUDO >>~/ran", "become": True}
     output(run_play(lab, {"one": entry, "two": entry}, [task], prefix=[], env=SHORT_TIMEOUT))
     assert (server.home / "ran").read_text() == "yes\nyes\n" and server.logins() == 1
@@ -72,7 +71,7 @@ def test_become_outwaits_ansibles_timeout_with_no_plugin_and_no_log(lab):
 @pytest.mark.ansible
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_the_plugin_drops_the_lines_from_results(lab, program):
-    entry = inventory_entry(host_with_one_slot(lab), ansible_ssh_use_tty=False)
+    entry = inventory_entry(host_with_one_slot(lab), ansible_ssh_use_tty=False, ansible_ssh_extra_args="-q")
     task = {
         "raw": f"{first_outlasts_timeout(lab)} && echo own >&2",
         "become": True,

@@ -8,7 +8,7 @@ from copies import between, synchronize, tools
 from helpers import output
 from lab.accounts import ACCOUNTS, AccountHost
 from lab.tools import PATH, PYTHON, RSYNC, RSYNCS
-from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play
+from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play, succeeded
 
 HELPER = Path(__file__).parents[3] / "broker/delegation/transport/target_helper"
 OLDEST, SECRET = RSYNCS[0], "only-the-target-knows-this"
@@ -154,15 +154,38 @@ def test_a_wrapper_is_confined_unless_it_has_work_of_its_own(lab, script, is_con
 
 def test_rsyncs_own_confinement_serves_where_the_kernel_has_none(lab):
     """The target's python3 is told that each of the kernel's means is missing."""
-    patch = "import ctypes; ctypes.CDLL.syscall = ctypes.CDLL.unshare = staticmethod(lambda *_: -1); import sys"
-    own = lab.folder / "old-kernel/python3"
-    patch += f"; sys.executable = '{own}'"
-    lab.script("old-kernel/python3", f'code=$4; shift 4; exec {PYTHON} -c "{patch}; $code" "$@"')
+    patch = "import ctypes; ctypes.CDLL.syscall = ctypes.CDLL.unshare = staticmethod(lambda *_: -1)"
+    own = lab.script("old-kernel/python3", f'code=$4; shift 4; exec {PYTHON} -c "{patch}; $code" "$@"')
     scene = scene_on(lab, f"{own.parent}:{path_with(lab, RSYNCS[-1])}")
-    assert SECRET not in scene.attack("a filter file by its path")[2] and "is not confined" not in lab.log()
+    assert SECRET not in scene.attack("a filter file by its path")[2] and "kernel has no means" in lab.log()
     (lab.folder / "rsync-bin/rsync").unlink()
     (lab.folder / "rsync-bin/rsync").symlink_to(OLDEST)
     assert SECRET in scene.attack("a filter file by its path")[2]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize(
+    "sudoers, program",
+    [("NOPASSWD: NOEXEC: ALL", "sudo rsync"), ("NOPASSWD: ALL", "sudo -i rsync"), ("NOPASSWD: ALL", "sudo -s rsync")],
+)
+def test_a_copy_works_whether_or_not_the_helper_can(lab, sudoers, program):
+    scene = scene_with_accounts(lab, RSYNC, f"deploy ALL=(ALL) {sudoers}")
+    result = between(lab, "-a", f"--rsync-path={program}", "source:other/", f"target:{scene.dest}/")
+    assert (result.returncode, result.stderr) == (0, "") and (scene.dest / "file").exists()
+    assert ("is not confined" in lab.log()) == ("NOEXEC" in sudoers)
+
+
+@pytest.mark.ansible
+@pytest.mark.root
+def test_an_rsync_that_needs_no_sudo_password_needs_no_right_one(lab):
+    sudoers = f"deploy ALL=(ALL) ALL\ndeploy ALL=(ALL) NOPASSWD: {RSYNC}"
+    hosts = AccountHost(lab, "source", SOURCE_PASSWORD), AccountHost(lab, "target", TARGET_PASSWORD, sudoers)
+    source, target, inventory = fleet(lab, *hosts)
+    for entry in inventory.values():
+        entry.update(ansible_user="deploy", ansible_become_password=SOURCE_PASSWORD)
+    task = {**synchronize(source, src=f"{source.home}/artifact", dest=f"{target.home}/copy"), "become": True}
+    succeeded(play(lab, inventory, [task, task])[1])
+    assert (target.home / "copy").exists() and target.sudo_log().count("incorrect password") <= 1
 
 
 def test_a_copy_that_asks_to_follow_links_does(lab):

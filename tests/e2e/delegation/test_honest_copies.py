@@ -54,7 +54,7 @@ def every_option():
 def populate(tree, there):
     for folder in tree, there:
         shutil.rmtree(folder, ignore_errors=True)
-    for folder in tree / "sub/empty", there / "dest/sub", there / "previous/sub", there / "scratch":
+    for folder in tree / "sub/empty", there / "dest/sub", there / "previous/sub", there / "scratch", there / "hidden":
         folder.mkdir(parents=True)
     files = {tree / "file": "new", tree / "sub/same é": "same", tree / "big": "x" * 5000, there / "dest/file": "older"}
     files |= {there / "previous/sub/same é": "same", there / "dest/stale": "", there / "dest/file~": "backup"}
@@ -64,6 +64,7 @@ def populate(tree, there):
     os.link(tree / "file", tree / "sub/twin")
     for link, target in {tree / "link": "sub", there / "through-link": "dest", there / "linked": "previous"}.items():
         link.symlink_to(target)
+    (there / "hidden/current").symlink_to("../previous")
     for path in [tree, *tree.rglob("*"), *there.rglob("*")]:
         os.utime(path, (10**9, 10**9), follow_symlinks=False)
 
@@ -134,6 +135,8 @@ def test_generated_options(hosts, seed):
         ("-ai --link-dest=../linked", "tree/", "new/"),
         ("-aiH --link-dest=@/previous -T @/scratch -b --backup-dir=@/made/bak --delete", "tree/", "through-link"),
         ("-ai -M-T@/scratch", "tree/", "dest/"),
+        ("-ai --link-dest=@/hidden/current", "tree/", "new/"),
+        ("-ai", "tree/", "previous/sub/../../new/"),
         ("-ai --mkpath", "tree/", "deep/er/new/"),
         ("-aiR --no-i-d --partial-dir=a/../.p --confine-root /", "tree/sub", "dest"),
     ],
@@ -151,6 +154,7 @@ def test_pulls(lab, rsync):
     pulls = [
         {"src": "tree/"}, {"src": "tree/link"}, {"src": "there/through-link/"}, {"src": "tree/link/s*"},
         {"src": f"{tree}/./sub", "rsync_opts": ["-R"]}, {"src": "tree/big", "rsync_opts": ["--remove-source-files"]},
+        {"src": "there/linked", "rsync_opts": ["--remove-source-files"]},
     ]
     tasks = [synchronize(source, mode="pull", dest=f"{back}/{number}/", **pull) for number, pull in enumerate(pulls)]
 

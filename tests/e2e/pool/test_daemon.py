@@ -215,14 +215,14 @@ def test_doctor(lab):
     lab.host("stranger", known=False)
     result = lab.broker("doctor", "-F", lab.config, "-oStrictHostKeyChecking=yes", "stranger")
     assert re.findall(r"(\w+) +(?:address|host key)  ", result.stdout) == ["ok", "BROKEN"]
-    assert "ssh_executable is" in output(lab.broker("with", lab.bin / "broker", "doctor"))
+    assert "the ssh on PATH is the broker's" in output(lab.broker("with", lab.bin / "broker", "doctor"))
 
 
 def test_env_and_the_plain_names(lab):
     server = lab.host()
     lab.login("host")
-    script = f'eval "$({lab.bin}/broker env)"; ssh -F {lab.config} host echo "$ANSIBLE_SSH_EXECUTABLE"'
-    assert output(lab.run("sh", "-c", script)) == f"{lab.bin}/broker-ssh\n"
+    script = f'eval "$({lab.bin}/broker env)"; ssh -F {lab.config} host echo "$(command -v sftp)"'
+    assert output(lab.run("sh", "-c", script)) == f"{lab.bin.parent}/libexec/ssh-broker/sftp\n"
     assert f"ssh_executable = {lab.bin}/broker-ssh" in output(lab.broker("env", "--ansible-cfg"))
     assert lab.broker("with", "sh", "-c", "exit 9").returncode == 9
     assert "libssh2 1.11" in output(lab.broker("--version"))

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from helpers import assert_one_line, assert_survives, finish, output, start_agent, start_held
-from lab import Relay, wait_until
+from lab import PASSWORD, Relay, wait_until
 from lab.odd_server import CODE_ROUND, OddServer
 from lab.processes import free_port
 
@@ -155,3 +155,56 @@ def test_a_proxy_command_that_fails_for_one_caller_is_tried_for_the_next(lab):
     wait_until(lambda: lab.status()["queued"])
     (lab.folder / "go").touch()
     assert [status for status, _, _ in finish([first, second])] == [255, 0]
+
+
+def test_a_prompt_holds_up_only_those_who_need_a_person_too(lab):
+    server = lab.host(PubkeyAuthentication="yes")
+    server.authorize(lab.key("good"))
+    env = lab.askpass(body=f"until [ -e {lab.folder}/go ]; do sleep 0.05; done; echo '{PASSWORD}'")
+    asking = [lab.start_ssh("host", "true", env=env) for _ in range(3)]
+    wait_until(lab.asked)
+    for flags in ["-oBatchMode=yes", "-oConnectTimeout=3"], []:
+        output(lab.ssh("-i", lab.key("good"), *flags, "host", "true"))
+    assert "Permission denied" in lab.ssh("-oBatchMode=yes", "host", "true").stderr
+    (lab.folder / "go").touch()
+    assert finish(asking) == [(0, "", "")] * 3 and len(lab.asked()) == 1
+
+
+@pytest.mark.parametrize("verb", ["exit", "stop", "check", "forward"])
+def test_a_control_command_to_a_socket_where_nobody_listens_does_nothing(lab, verb):
+    server = lab.key_host()
+    output(lab.ssh("host", "true"))
+    assert_one_line(lab.ssh("-S", lab.folder / "nobody", "-O", verb, "host"), "no master is there")
+    output(lab.ssh("host", "true"))
+    assert server.logins() == 1
+
+
+@pytest.mark.parametrize("flag", ["-T", "-tt"])
+@pytest.mark.parametrize("rest", ["", ">&2", ">&2; exit 1"])
+def test_a_command_that_speaks_of_an_expired_password_costs_no_login(lab, flag, rest):
+    server = lab.key_host()
+    lab.ssh(flag, "host", f"echo 'WARNING: Your password has expired.' {rest}")
+    output(lab.ssh("host", "true"))
+    assert server.logins() == 1
+
+
+def test_a_caller_that_brings_a_password_to_a_new_login_uses_that_one(lab):
+    lab.host()
+    lab.login("host")
+    output(lab.ssh("-O", "stop", "host"))
+    assert lab.run("sshpass", "-p", "dead", lab.bin / "broker-ssh", "-F", lab.config, "host", "true").returncode == 5
+    output(lab.ssh("host", "true"))
+
+
+def test_a_masters_forward_lasts_for_control_persist(lab):
+    server, port = lab.key_host(), free_port("127.0.0.1")
+    master = ["-oControlMaster=auto", "-oControlPersist=3", f"-oControlPath={lab.folder}/cp"]
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    for _ in range(2):
+        result = lab.ssh(*master, "-R", f"127.0.0.1:{port}:{server.address}:{server.port}", "host", "true")
+        assert (result.returncode, result.stderr) == (0, "") and is_listening()
+    wait_until(lambda: not is_listening(), "the forward to end")

@@ -61,14 +61,25 @@ def test_control_path_helpers_take_nothing_from_the_daemon(lab):
     call_each(lab, range(60), *master, "host", "true")
     assert len(helpers(lab)) == 60 and lab.status()["pid"]
     assert output(lab.stock_ssh("-S", lab.folder / "cp0", "-oProxyCommand=false", "host", "echo ok")) == "ok\n"
-    output(lab.ssh("-oHostKeyAlias=r0", "-S", lab.folder / "cp0", "-O", "exit", "host"))
+    output(lab.ssh("-oHostKeyAlias=r59", "-S", lab.folder / "cp59", "-O", "exit", "host"))
     wait_until(lambda: len(helpers(lab)) == 59)
 
 
-def test_no_helper_is_started_under_broker_with(lab):
+def test_control_commands_get_through_when_there_is_no_room_for_callers(lab):
+    lab.key_host()
+    lab.start_daemon("ulimit -n 64")
+    callers = [lab.start_ssh("-N", "host") for _ in range(30)]
+    wait_until(lambda: len(lab.channels()) == 20)
+    output(lab.broker("logout", "--all"))
+    wait_until(lambda: len(lab.channels()) == 10, "those that waited to be served")
+    output(lab.broker("stop", "--force"))
+    assert [caller.wait(60) for caller in callers] == [255] * 30
+
+
+def test_no_helper_is_started_for_a_tool_whose_copies_are_ours(lab):
     lab.key_host()
     master = ["-oControlMaster=auto", "-oControlPersist=600", f"-oControlPath={lab.folder}/cp"]
-    output(lab.broker("with", "ssh", "-F", lab.config, *master, "host", "true"))
+    output(lab.ssh(*master, "host", "true", env={"BROKER_ANSIBLE_ALL_OURS": "yes"}))
     assert helpers(lab) == [] and not (lab.folder / "cp").exists()
 
 

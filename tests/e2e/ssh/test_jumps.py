@@ -91,7 +91,7 @@ def test_a_jump_loop_is_refused(lab):
     [
         ("-X", "ForwardX11"),
         ("-oKbdInteractiveDevices=pam", "KbdInteractiveDevices"),
-        ("-oMACs=umac-64@openssh.com", "MACs"),
+        ("-oBindInterface=lo", "BindInterface"),
     ],
 )
 def test_what_we_lack_goes_to_openssh_or_is_refused(lab, option, reason):

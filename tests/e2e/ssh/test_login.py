@@ -216,7 +216,7 @@ def test_the_next_caller_is_asked_if_the_first_dies(lab):
     server, other = lab.host(), lab.key_host("other")
     first = lab.start_ssh("host", "true", env=lab.askpass(body="exec sleep 600"))
     wait_until(lambda: lab.status()["prompts"])
-    second = lab.start_ssh("-o", "ConnectTimeout=1", "host", "echo ok", env=lab.askpass())
+    second = lab.start_ssh("host", "echo ok", env=lab.askpass())
     wait_until_queued_for(lab, 2)
     output(lab.ssh("other", "true"))
     first.kill()

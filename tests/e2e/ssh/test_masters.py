@@ -136,7 +136,7 @@ def test_the_first_master_keeps_its_socket(lab):
     output(lab.ssh("-fNM", "-Ss", "one"))
     assert "already exists" in lab.ssh("-M", "-Ss", "two", "true").stderr
     output(lab.ssh("-X", "-Ss", "one", "true", env={"BROKER_FALLBACK": "auto"}))
-    output(lab.ssh("-Styop", "-Oexit", "one"))
+    assert lab.ssh("-Styop", "-Oexit", "one").returncode == 255
     assert output(lab.ssh("-Ss", "two", "echo $HOME")) == f"{one.home}\n" and one.logins() == 2
 
 

@@ -3,9 +3,9 @@ import contextlib
 import ctypes
 import os
 import struct
-from typing import Any, Iterable, Set
+from typing import Any, Iterable, Optional, Set, Tuple
 
-from reach import Reach, holder_of, is_inside, resolve
+from reach import Reach, holder_of
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 # These system calls have the same numbers on every processor but Alpha and MIPS.
@@ -50,7 +50,7 @@ def restrict_by_landlock(reach: Reach, program_files: Set[str]) -> None:
 
     allow(program_files, EXECUTE | READ_FILE | READ_DIR)
     allow(reach.read, READ_FILE | READ_DIR)
-    allow(map(holder_of, reach.written), every_right & ~EXECUTE)
+    allow(map(holder_of, reach.written), every_right)  # a hard link may not gain a right, even to execute
     call(LIBC.prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call(LIBC.syscall, LANDLOCK_RESTRICT_SELF, ruleset, 0)
 
@@ -60,29 +60,53 @@ def make_read_only(path: str) -> None:
     call(LIBC.syscall, MOUNT_SETATTR, AT_FDCWD, path, AT_RECURSIVE, attributes, len(attributes))
 
 
-def is_rsyncs_own(name: str, folder: str, written: Set[str]) -> bool:
-    """Beside a file that it writes, rsync keeps a backup, a temporary file and delayed updates."""
-    names = [os.path.basename(path) for path in written if os.path.dirname(path) == folder and not os.path.isdir(path)]
-    return bool(names) and (name == ".~tmp~" or any(name.lstrip(".").startswith(one.lstrip(".")) for one in names))
+def folders_above(paths: Iterable[str]) -> Set[str]:
+    found = set()
+    for path in paths:
+        while path != "/":
+            path = os.path.dirname(path)
+            found.add(path)
+    return found
 
 
-def cover_others(folder: str, written: Set[str], read: Set[str]) -> None:
-    """In a writable folder, leaves the written paths, makes those that are read read-only, and hides the rest."""
-    for name in os.listdir(folder)[:MAX_COVERED_ENTRIES]:
-        path = os.path.join(folder, name)
-        if os.path.islink(path) or path in written or is_rsyncs_own(name, folder, written):
-            continue
-        with contextlib.suppress(FileNotFoundError):
-            if any(is_inside(one, path) for one in written):
-                cover_others(path, written, read)
-            elif any(is_inside(one, path) or is_inside(path, one) for one in read):
-                call(LIBC.mount, path, path, None, MS_BIND | MS_REC, None)
-                make_read_only(path)
-            elif os.path.isdir(path):
-                call(LIBC.mount, "none", path, "tmpfs", MS_RDONLY, None)
-            else:
-                call(LIBC.mount, os.devnull, path, None, MS_BIND, None)
-                make_read_only(path)
+def cover_others(top: str, written: Set[str], read: Set[str], passed: str) -> None:
+    """Below a writable folder, leaves the written paths and the way to `passed`, makes those that are read read-only,
+    and hides the rest."""
+    holds_written = folders_above(written)
+    on_the_way = holds_written | folders_above([passed]) | {passed}
+    holds_read = (folders_above(read) | read) - holds_written
+    files = [os.path.split(path) for path in written if not os.path.isdir(path)]
+
+    def cover_in(folder: str) -> None:
+        # Beside a file that it writes, rsync keeps a backup, a temporary file and delayed updates.
+        stems = tuple(name.lstrip(".") for holder, name in files if holder == folder)
+        for name in os.listdir(folder)[:MAX_COVERED_ENTRIES]:
+            path = os.path.join(folder, name)
+            is_rsyncs = path in written or (stems and name.lstrip(".").startswith((*stems, "~tmp~")))
+            if not is_rsyncs and not os.path.islink(path):
+                with contextlib.suppress(FileNotFoundError):
+                    cover(path)
+
+    def cover(path: str) -> None:
+        if path in holds_read or (path not in holds_written and folders_above([path]) & read):
+            call(LIBC.mount, path, path, None, MS_BIND | MS_REC, None)
+            make_read_only(path)
+        elif path in on_the_way:
+            cover_in(path)
+        elif os.path.isdir(path):
+            call(LIBC.mount, "none", path, "tmpfs", MS_RDONLY, None)
+        else:
+            call(LIBC.mount, os.devnull, path, None, MS_BIND, None)
+            make_read_only(path)
+
+    cover_in(top)
+
+
+def nearest_file(path: str) -> Optional[Tuple[int, int]]:
+    """Where a path leads, or the longest start of it that leads anywhere."""
+    while path.strip("/") and not os.path.exists(path):
+        path = os.path.dirname(path)
+    return (os.stat(path).st_dev, os.stat(path).st_ino) if path else None
 
 
 def restrict_by_mounts(reach: Reach, program_files: Set[str]) -> None:
@@ -90,7 +114,7 @@ def restrict_by_mounts(reach: Reach, program_files: Set[str]) -> None:
 
     They stay on one mount, since a file can be neither moved nor linked from one mount to another.
     """
-    working_folder = os.getcwd()
+    working_folder, ends = os.getcwd(), [nearest_file(path) for path in reach.as_named]
     call(LIBC.unshare, CLONE_NEWNS)
     call(LIBC.mount, None, "/", None, MS_REC | MS_SLAVE, None)
     writable = os.path.commonpath([holder_of(path) for path in reach.written]) if reach.written else None
@@ -101,9 +125,8 @@ def restrict_by_mounts(reach: Reach, program_files: Set[str]) -> None:
         make_read_only("/")
         call(LIBC.syscall, MOVE_MOUNT, as_it_was, "", AT_FDCWD, writable, MOVE_MOUNT_F_EMPTY_PATH)
     if writable and writable not in reach.written:
-        needed = {*ALWAYS_VISIBLE, *program_files, *map(os.path.realpath, program_files)}
-        needed.add(os.path.join(working_folder, "."))  # which keeps the way to it open
-        cover_others(writable, reach.written, reach.read | needed)
+        needed = ALWAYS_VISIBLE | program_files | {os.path.realpath(path) for path in program_files}
+        cover_others(writable, reach.written, reach.read | {os.path.abspath(path) for path in needed}, working_folder)
     os.chdir(working_folder)
-    if any(resolve(operand) != path for operand, path in reach.operands.items()):
-        raise OSError("a link on the way to the copy has been hidden")
+    if [nearest_file(path) for path in reach.as_named] != ends:
+        raise OSError("something on the way to one of the copy's paths has been hidden")

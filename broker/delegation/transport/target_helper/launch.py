@@ -2,11 +2,12 @@
 
 The daemon sends these files to a `python3` whose arguments are rsync's, and then calls run(). They use the standard
 library of Python 3.6 only. A means that is missing, or that would stop this rsync from starting, is left out.
+If this ends before it has said `ssh-broker-confined:`, the daemon starts rsync without it.
 """
 import os
 import signal
 import sys
-from typing import Callable, Dict, List, Set
+from typing import Callable, Dict, List, Set, Tuple
 
 import kernel
 import program
@@ -28,8 +29,8 @@ def choices() -> List[List[Means]]:
     return [[mounts, landlock], [landlock], [mounts], []] if os.geteuid() == 0 else [[landlock], []]
 
 
-def confine(path: str, variables: Dict[str, str], reach: Reach, program_files: Set[str]) -> str:
-    """Tries each choice on `rsync --help` first, and gives that text."""
+def confine(path: str, variables: Dict[str, str], reach: Reach, program_files: Set[str]) -> Tuple[List[Means], str]:
+    """Tries each choice on `rsync --help` first, and gives the one that it took, and that text."""
 
     def apply(means: List[Means]) -> None:
         for restrict in means:
@@ -39,8 +40,8 @@ def confine(path: str, variables: Dict[str, str], reach: Reach, program_files: S
         usage = program.capture([path, "--help"], variables, lambda: apply(means))
         if usage is not None:
             apply(means)
-            return usage
-    return ""
+            return means, usage
+    sys.exit("rsync does not start")
 
 
 def own_confinement(usage: str, reach: Reach) -> List[str]:
@@ -53,18 +54,14 @@ def run(filter_files: List[bytes]) -> None:
     """`filter_files` are the per-directory ones that the user's options name."""
     words, variables = sys.argv[2:], variables_at_start()
     path = program.find(words[0], variables)
-    if not path:
-        print(f"{words[0]}: command not found", file=sys.stderr)
-        sys.exit(127)
+    program_files = path and program.files_to_run(path, variables)
+    if not path or not program_files:
+        sys.exit("what this rsync needs is not known")
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
-    try:
-        program_files = program.files_to_run(path, variables)
-    except OSError:
-        program_files = None  # it can be run, but not read
-    if program_files is not None:
-        reach = reach_of(words, list(map(os.fsdecode, filter_files)))
-        usage = confine(path, variables, reach, program_files)
-        after_server = words.index("--server") + 1
-        words[after_server:after_server] = own_confinement(usage, reach)
+    reach = reach_of(words, list(map(os.fsdecode, filter_files)))
+    means, usage = confine(path, variables, reach, program_files)
+    after_server = words.index("--server") + 1
+    words[after_server:after_server] = own_confinement(usage, reach)
+    print("ssh-broker-confined:" + ",".join(one.__name__ for one in means), file=sys.stderr, flush=True)
     os.execve(path, words, variables)

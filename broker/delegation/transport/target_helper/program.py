@@ -52,7 +52,7 @@ def is_assignment(word: str) -> bool:
     return "=" in word and word.partition("=")[0].isidentifier()
 
 
-def read_wrapper(text: str) -> Optional[Tuple[str, str, Dict[str, str]]]:
+def read_wrapper(text: str) -> Optional[Tuple[List[str], str, Dict[str, str]]]:
     """The shell, program and variables of a script that only sets variables and runs one program. Else nothing."""
     first, *rest = text.replace('"', "").replace("'", "").splitlines() or [""]
     lines = [line.split() for line in rest if line.strip() and not line.strip().startswith("#")]
@@ -62,7 +62,7 @@ def read_wrapper(text: str) -> Optional[Tuple[str, str, Dict[str, str]]]:
     variables = dict(word.split("=", 1) for word in words if is_assignment(word))
     command = [word for word in words if not is_assignment(word)]
     is_plain = len(command) == 2 and os.path.isabs(command[0]) and command[1] == "$@"
-    return (first[2:].split()[0], command[0], variables) if is_plain else None
+    return (first[2:].split(), command[0], variables) if is_plain else None
 
 
 def libraries_of(path: str, variables: Dict[str, str]) -> Set[str]:
@@ -75,7 +75,7 @@ def libraries_of(path: str, variables: Dict[str, str]) -> Set[str]:
 
 def files_to_run(path: str, variables: Dict[str, str]) -> Optional[Set[str]]:
     """Nothing for a program that may need anything: a script with work of its own, or one that changes its user."""
-    files = set(map(os.path.expanduser, SYSTEM_FILES))
+    files = {os.path.expanduser(name) for name in SYSTEM_FILES}
     for _ in range(MAX_WRAPPERS):
         with open(path, "rb") as file:
             start = file.read(MAX_WRAPPER_BYTES)
@@ -85,7 +85,9 @@ def files_to_run(path: str, variables: Dict[str, str]) -> Optional[Set[str]]:
         wrapper = read_wrapper(os.fsdecode(start))
         if not wrapper:
             return None
-        shell, path, assigned = wrapper
-        files |= {shell, *libraries_of(shell, variables)}
+        shell_words, path, assigned = wrapper
+        # There are two after `#!/usr/bin/env bash`.
+        for shell in filter(None, (find(word, variables) for word in shell_words)):
+            files |= {shell, *libraries_of(shell, variables)}
         variables = {**variables, **assigned}
     return None

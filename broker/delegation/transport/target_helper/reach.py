@@ -1,6 +1,6 @@
 """Which files an honest rsync server needs for one copy."""
 import os
-from typing import Dict, Iterator, List, Set, Tuple
+from typing import Iterator, List, Set, Tuple
 
 # The options that name a path. The daemon writes each as `--name PATH` or `--name=PATH`.
 READ_FROM_DESTINATION = "--compare-dest", "--copy-dest"
@@ -15,7 +15,7 @@ class Reach:
     def __init__(self) -> None:
         self.read: Set[str] = set()
         self.written: Set[str] = set()
-        self.operands: Dict[str, str] = {}  # where each one leads
+        self.as_named: List[str] = []  # the same paths as rsync will follow them, through links and `..`
 
 
 def is_inside(path: str, folder: str) -> bool:
@@ -24,7 +24,7 @@ def is_inside(path: str, folder: str) -> bool:
 
 def holder_of(path: str) -> str:
     """The folder that must be writable for this path to be: itself, or else the nearest one above it."""
-    while not os.path.isdir(path):
+    while not os.path.isdir(path) or os.path.islink(path):
         path = os.path.dirname(path)
     return path
 
@@ -71,18 +71,20 @@ def reach_of(words: List[str], filter_files: List[str]) -> Reach:
     """`words` are rsync's command line, where a dot ends the options."""
     end = next(at for at, word in enumerate(words) if word == "." and words[at - 1] not in WITH_PATH)
     options, operands, reach = words[:end], words[end + 1:], Reach()
-    reach.operands = {operand: resolve(operand) for operand in operands}
+    reach.as_named = [*operands, *values_of(options, ("--files-from", "--log-file"))]
     if "--sender" in options:
         for operand in operands:
             names_link = os.path.islink(operand)  # with no slash at its end, so rsync sends the link itself
             reach.read.add(os.devnull if names_link else resolve(operand))
             if "--remove-source-files" in options or "--remove-sent-files" in options:
-                reach.written.add(resolve(operand))
+                reach.written.add(resolve(os.path.dirname(operand) or ".") if names_link else resolve(operand))
     else:
         destination = resolve(operands[0] if operands else ".")
         reach.written.add(destination)
         for names, paths in (READ_FROM_DESTINATION, reach.read), (WRITTEN_FROM_DESTINATION, reach.written):
             paths.update(path for value in values_of(options, names) for path in beside(destination, value))
+            for value in values_of(options, names):
+                reach.as_named += [os.path.join(destination, value), os.path.normpath(f"{destination}/{value}")]
     reach.read.update(map(os.path.realpath, values_of(options, ("--files-from",))))
     reach.written.update(map(os.path.realpath, values_of(options, ("--log-file",))))
     above = {path for operand in operands for path in filter_files_above(resolve(operand), filter_files)}

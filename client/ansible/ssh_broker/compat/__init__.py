@@ -20,8 +20,8 @@ and the variable `ansible_delegated_vars`.
 """
 from .actions import Action, ModuleCall, Result, action_of, check_module_connection, variable, wrap_actions
 from .connections import (
-    address_of, editing_assignments, is_plain_ssh, is_ssh, keep_password_pipe_open, login_password, prefixing_path,
-    replacing_piped_command, shell_of, ssh_options,
+    address_of, editing_assignments, is_plain_ssh, is_set_for_all_hosts, is_ssh, keep_password_pipe_open,
+    login_password, prefixing_path, replacing_piped_command, shell_of, ssh_options,
 )
 from .loading import RELEASE, restore_vars_plugins
 from .methods import wrapping
@@ -36,5 +36,5 @@ __all__ = [
     "is_plain_ssh", "is_ssh", "is_under_mitogen", "keep_password_pipe_open", "leaving_mitogen", "login_password",
     "prefixing_path", "replacing_piped_command", "restore_vars_plugins", "runs_rsync", "share_imports", "shell_of",
     "ssh_args_parameter", "ssh_options", "stock_connection", "variable", "watch_connections", "without_password",
-    "wrap_actions", "wrapping",
+    "is_set_for_all_hosts", "wrap_actions", "wrapping",
 ]

@@ -102,6 +102,9 @@ class Action:
 
         wrap(self.plugin, "cleanup", cleanup)
 
+    def wrapping_folder_making(self, wrapper: Callable[..., str]) -> ContextManager[None]:
+        return wrapping(self.plugin, "_make_tmp_path", wrapper)
+
     def folder_maker(self) -> Callable[[], None]:
         """What makes the action's temporary folder on the host, unless it has one by then."""
         make, shell = self.plugin._make_tmp_path, shell_of(self.connection)

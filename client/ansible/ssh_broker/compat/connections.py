@@ -6,6 +6,9 @@ import os
 import shlex
 from typing import Any, Callable, ContextManager, Optional
 
+from ansible import constants
+from ansible.plugins import loader
+
 from .methods import wrapping
 
 
@@ -30,6 +33,13 @@ def share_shell(connection: Any, other: Any) -> None:
 
 def address_of(connection: Any) -> str:
     return str(connection.get_option("host") or connection.host)
+
+
+def is_set_for_all_hosts(connection: Any, option: str) -> bool:
+    """Whether its value comes from ansible.cfg or the environment."""
+    loader.connection_loader.get("ssh", class_only=True)  # which reads its options, if it went by another name so far
+    value, origin = constants.config.get_config_value_and_origin(option, plugin_type="connection", plugin_name="ssh")
+    return bool(origin != "default" and value == connection.get_option(option))
 
 
 def login_password(connection: Any) -> str:

@@ -1,8 +1,8 @@
 """Ansible's own `ssh` connection plugin, with what can go through a worker taken out."""
 import contextlib
 import hashlib
-import json
 import os
+import shlex
 import tempfile
 from typing import Any, Callable, Optional, Sequence
 
@@ -28,6 +28,8 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     hub: HubLink
     file_steps: FileSteps
     ssh: list[str]
+    key: str  # of its host, in the hub
+    is_making_folder = False
     facts: Optional[dict[str, str]] = None
     # A no_log task's data stays out of sudo's input, which may be logged, and off a lasting worker's command line.
     is_secret = False
@@ -52,6 +54,13 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         self.catch_up()
         return super().fetch_file(in_path, out_path)
 
+    def make_folder(self, stock: Callable[..., str], *words: Any, **named: Any) -> str:
+        self.is_making_folder = True
+        try:
+            return stock(*words, **named)
+        finally:
+            self.is_making_folder = False
+
     def run_by_ssh(self, command: str, in_data: Optional[bytes] = None, sudoable: bool = False) -> Outcome:
         self.catch_up()
         outcome: Outcome = super().exec_command(command, in_data=in_data, sudoable=sudoable)
@@ -66,7 +75,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             super().put_file(file.name, destination)
 
     def ask(self, verb: str, blobs: Sequence[bytes] = (), **fields: Any) -> Frame:
-        return self.hub.ask({"verb": verb, "host": json.dumps(self.ssh), **fields}, blobs)
+        return self.hub.ask({"verb": verb, "host": self.key, **fields}, blobs)
 
     def recall(self, name: str) -> Optional[str]:
         if self.facts is None:
@@ -98,6 +107,9 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         arguments = written.arguments
         output: Optional[str] = ""
         if written.method == "expand_user":
+            # Only for the temporary folder: the home in a task's own path may have moved.
+            if not self.is_making_folder:
+                return self.run_by_ssh(command)
             output = self.recall(command)
             if output is None:
                 return self.run_and_learn(command, command)
@@ -129,7 +141,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         if not was_never_made:
             self.ask("remove", path=folder, command=describe_call([*self.ssh, command]))
 
-    def run_in_worker(self, command: Command, launch: dict[str, Any], wrapper: list[bytes]) -> Outcome:
+    def run_in_worker(self, command: Command, launch: dict[str, Any], wrapper: list[bytes], terminal: bool) -> Outcome:
         """`wrapper` is the payload in three parts, of which the second is the text of its zip file."""
         try:
             if not self.recall("is reached"):
@@ -140,7 +152,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             raise NeedsOrdinaryWay() from None
         if self.is_secret and command.shows_variables:
             launch = {**launch, "key": os.urandom(16).hex(), "is_for_one_task": True}
-        if not launch["takes_file_steps"]:
+        if launch["account"]:
             self.catch_up()
         steps = self.file_steps.take()
         request = {
@@ -149,6 +161,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             "variables": command.variables,
             "steps": [step.words for step in steps],
             "folder": self.file_steps.folder,
+            "terminal": terminal,
         }
         try:
             reply, outputs = self.ask("run", [*(step.content for step in steps), *wrapper], launch=launch, **request)
@@ -158,6 +171,9 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         if "status" in reply:
             return reply["status"], outputs[0], outputs[1]
         if "lost" in reply:
+            if self.file_steps.folder:
+                with contextlib.suppress(NoHub):
+                    self.remove_folder(f"rm -rf {shlex.quote(self.file_steps.folder)}")
             raise AnsibleConnectionFailure(f"The worker was lost, and the task may have run: {reply['lost']}")
         if reply.get("obstacle") == "wrong password":
             raise AnsibleError("Incorrect sudo password")

@@ -58,6 +58,18 @@ def ssh_words(connection: Any) -> list[str]:
     return [program, *options, "--", compat.address_of(connection)]
 
 
+def host_key(connection: Any) -> str:
+    """Equal for calls that may share what the run has learnt. Another password must be tried for itself."""
+    return hashlib.sha256(json.dumps([ssh_words(connection), compat.login_password(connection)]).encode()).hexdigest()
+
+
+def is_plain_sudo(become: Any) -> bool:
+    """Another program or flag may start a login shell or pass variables on, and then no two tasks start alike."""
+    flags = str(become.get_option("become_flags") or "").split()
+    is_sudo = become.name == "sudo" and os.path.basename(become.get_option("become_exe") or "sudo") == "sudo"
+    return is_sudo and all(re.fullmatch(r"-[HSn]+|--set-home|--stdin|--non-interactive", flag) for flag in flags)
+
+
 def describe_call(words: list[str], purpose: str = "") -> dict[str, Any]:
     environment = {**os.environ, "BROKER_FALLBACK": "never", "BROKER_ANSIBLE_PURPOSE": purpose}
     return {"words": words, "environment": environment, "folder": os.getcwd()}
@@ -83,6 +95,7 @@ def describe_launch(connection: Any, ssh: list[str], command: str) -> dict[str, 
         "success": success,
         "prompt": prompt,
         "password": password,
-        "takes_file_steps": not (success and is_unprivileged(connection)),
+        "account": str(become.get_option("become_user")) if success and is_unprivileged(connection) else "",
+        "become_timeout": 2 + int(connection.get_option("timeout")),  # as Ansible has it
         "timeout": 2 + 3 * int(connection.get_option("timeout")),
     }

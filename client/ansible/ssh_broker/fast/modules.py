@@ -1,52 +1,82 @@
 """Sends an action's modules to a worker. Ansible still packs each one, wraps it in become and reads its result."""
 import contextlib
-from typing import Any, Callable, ContextManager, Iterator, Optional
+from typing import Any, Callable, Iterator, Optional
 
 from ansible import constants
 
 from .. import compat
 from ..features import FAST
-from ..hosts import program_of
+from ..hosts import call_behind_wrapper, is_ours, is_script, program_of
 from .connection import Connection, NeedsOrdinaryWay, Outcome
 from .file_steps import FileSteps
-from .launch import Command, describe_launch, is_unprivileged, ssh_words, take_apart
-from .link import HubLink
+from .launch import Command, describe_launch, host_key, is_plain_sudo, is_unprivileged, ssh_words, take_apart
+from .link import HubLink, NoHub
 
 # Ansible's common code alone is more than this. What it pipes to find an interpreter is far less.
 SMALLEST_WRAPPER_BYTES = 32 << 10
 
 
-def using_workers(action: compat.Action, hub: HubLink) -> ContextManager[None]:
+@contextlib.contextmanager
+def using_workers(action: compat.Action, hub: HubLink) -> Iterator[None]:
     connection = action.connection
-    if not suits(connection):
-        return contextlib.nullcontext()
-    adopt(connection, hub, is_secret=bool(action.task.no_log or constants.DEFAULT_NO_LOG))
-    has_other_become = connection.become and (connection.become.name != "sudo" or connection.is_secret)
-    is_piping_off = not connection.get_option("pipelining") and compat.has_chosen_pipelining(action)
-    if action.is_synchronize or action.task.async_val or has_other_become or is_piping_off:
-        return contextlib.nullcontext()
-    # Where Ansible would have made a folder, a module must not make its own, in the become user's home.
-    needs_folder = not connection.get_option("pipelining") and not is_unprivileged(connection)
-    prepare = action.folder_maker() if needs_folder else lambda: None
-    return action.wrapping_modules(lambda call: run_module(call, connection, prepare))
+    is_suited = suits(connection) and leads_to_broker(connection, hub)
+    if is_suited:
+        adopt(connection, hub, is_secret=bool(action.task.no_log or constants.DEFAULT_NO_LOG))
+    is_diverted = is_suited and can_divert(action)
+    # An account cannot be changed or removed while it has a process.
+    account = connection.become.get_option("become_user") if is_diverted and is_unprivileged(connection) else ""
+    with contextlib.suppress(NoHub):
+        hub.ask({"verb": "leave accounts", "but": str(account)})
+    with contextlib.ExitStack() as wrappers:
+        if is_suited:
+            wrappers.enter_context(action.wrapping_folder_making(connection.make_folder))
+        if is_diverted:
+            # Where Ansible would have made a folder, a module must not make its own, in the become user's home.
+            needs_folder = not connection.get_option("pipelining") and not is_unprivileged(connection)
+            prepare = action.folder_maker() if needs_folder else lambda: None
+            wrappers.enter_context(action.wrapping_modules(lambda call: run_module(call, connection, prepare)))
+        yield
 
 
 def suits(connection: Any) -> bool:
-    if not compat.is_plain_ssh(connection) or program_of(connection) != "broker":
+    if not compat.is_plain_ssh(connection):
         return False
     needs_openssh = connection.get_option("pkcs11_provider")
     has_sh = compat.shell_of(connection).SHELL_FAMILY == "sh"
     return has_sh and not needs_openssh and not constants.DEFAULT_KEEP_REMOTE_FILES
 
 
+def leads_to_broker(connection: Any, hub: HubLink) -> bool:
+    program = program_of(connection)
+    if not is_script(program):
+        return is_ours(program)
+    question = {"verb": "learn", "host": host_key(connection)}
+    try:
+        answer = hub.ask(question).fields.get("leads to broker")
+        if answer is None:
+            answer = bool(call_behind_wrapper(connection, compat.ssh_options(connection)))
+            hub.ask({**question, "facts": {"leads to broker": answer}})
+    except NoHub:
+        return False
+    return bool(answer)
+
+
+def can_divert(action: compat.Action) -> bool:
+    connection = action.connection
+    has_other_become = connection.become and (not is_plain_sudo(connection.become) or connection.is_secret)
+    is_piping_off = not connection.get_option("pipelining") and compat.has_chosen_pipelining(action)
+    return not (action.is_synchronize or action.task.async_val or has_other_become or is_piping_off)
+
+
 def adopt(connection: Any, hub: HubLink, is_secret: bool) -> None:
     """Again for each item of a loop, which may have other options."""
-    ssh = ssh_words(connection)
+    ssh, key = ssh_words(connection), host_key(connection)
     if not isinstance(connection, Connection):
         file_steps, stock = FileSteps(compat.shell_of(connection)), type(connection)
         connection.__class__ = type("Connection", (Connection, stock), {"__module__": stock.__module__})
         connection.file_steps = file_steps
-    connection.hub, connection.ssh, connection.facts, connection.is_secret = hub, ssh, None, is_secret
+    connection.hub, connection.ssh, connection.key = hub, ssh, key
+    connection.facts, connection.is_secret = None, is_secret
 
 
 class Diversion:
@@ -55,6 +85,8 @@ class Diversion:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
         self.command: Optional[Command] = None
+        # As Ansible would have it.
+        self.has_terminal = not connection.get_option("pipelining") and bool(connection.get_option("use_tty"))
 
     @contextlib.contextmanager
     def in_place(self) -> Iterator[None]:
@@ -86,7 +118,7 @@ class Diversion:
             raise NeedsOrdinaryWay()
         start, end = span
         outcome: Outcome = self.connection.run_in_worker(
-            self.command, launch, [in_data[:start], in_data[start:end], in_data[end:]]
+            self.command, launch, [in_data[:start], in_data[start:end], in_data[end:]], self.has_terminal
         )
         return outcome
 

@@ -4,6 +4,8 @@ Nothing about the target comes from the module's arguments, where the source's u
 """
 import contextlib
 import functools
+import json
+import re
 from typing import Any, Iterator
 
 from ansible.errors import AnsibleError
@@ -11,8 +13,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from .. import compat
 from ..features import CARRIED_COPIES
-from ..hosts import Unavailable, describe, program_of
-from .permit import permit
+from ..hosts import Unavailable, call_behind_wrapper, describe, is_ours, program_of
+from .permit import is_pull, permit
 from .rsync_opts import remote_program
 
 
@@ -49,6 +51,19 @@ def describe_target(action: compat.Action) -> dict[str, Any]:
     return describe(connection, name)
 
 
+def route_of_tasks(action: compat.Action, arguments: dict[str, Any]) -> str:
+    """How Ansible itself reaches the target, for the ssh of an rsync on the controller. Empty if that is not known."""
+    path = str(arguments["src" if is_pull(arguments) else "dest"])
+    typed = re.match(r"(?:\[(?:[^@\]]*@)?([^\]]+)\]|(?:[^@/:]*@)?\[([^\]]+)\]|(?:[^@/:]*@)?([^@/:]+)):", path)
+    # The task may name another host, and then the action adds none.
+    if not typed or path == str(action.task.args.get("src" if is_pull(arguments) else "dest")):
+        return ""
+    try:
+        return json.dumps(["".join(typed.groups("")), *describe_target(action)["ssh"]])
+    except Unavailable:
+        return ""
+
+
 def expand(action: compat.Action, call: compat.ModuleCall, word: str) -> tuple[str, str]:
     """The `command` module expands its arguments as synchronize's does, and runs as the same user."""
     script = 'printf "%s\\0" "$1"; pwd -P'
@@ -77,7 +92,7 @@ def for_source(action: compat.Action, call: compat.ModuleCall) -> dict[str, Any]
         raise LookupError(f"synchronize has no {compat.PASSWORD_PARAMETER}")
     connection = compat.stock_connection(action)
     source = describe(connection, action.connected_name)
-    if program_of(connection) != "broker":
+    if not is_ours(program_of(connection)) and not call_behind_wrapper(connection, []):
         raise Unavailable(f"the ssh_executable of {action.connected_name} is not broker-ssh")
     user = connection.become and connection.become.get_option("become_user")
     as_other_user = user not in (None, "root", connection.get_option("remote_user"))

@@ -3,15 +3,16 @@ import contextlib
 import os
 import shlex
 import shutil
+from pathlib import Path
 from typing import Any, ContextManager, Iterator
 
 from ansible.errors import AnsibleConnectionFailure
 
 from .. import compat
-from ..calls import queueing, without_shims
+from ..calls import queueing, setting, without_shims
 from ..compat import PASSWORD_PARAMETER, Result
 from ..features import warn
-from ..hosts import PREFIX, Unavailable
+from ..hosts import PREFIX, Unavailable, is_script
 from . import own_ssh, requests
 from .grant import Grant, is_ruled
 from .results import replace_in_command, with_broker_as_shell, without_sshpass
@@ -91,9 +92,14 @@ class Copy:
     def execute_here(self, more_options: list[str]) -> Result:
         ours = str(PREFIX / "libexec/ssh-broker")
         others = os.pathsep.join(folder for folder in os.get_exec_path() if folder != ours)
-        with compat.prefixing_path(self.action.module_connection, shlex.quote(ours + os.pathsep), '"$PATH"'):
-            result = self.execute(self.arguments, more_options)
-        return replace_in_command(result, f"{ours}/ssh", shutil.which("ssh", path=others) or "ssh")
+        stock_ssh = shutil.which("ssh", path=others) or "ssh"
+        # A user's own script of that name may know the way.
+        prefix = "" if is_script(Path(shutil.which("ssh") or "")) else shlex.quote(ours + os.pathsep)
+        route = "" if own_remote_shell(self.arguments) else requests.route_of_tasks(self.action, self.arguments)
+        with compat.prefixing_path(self.action.module_connection, prefix, '"$PATH"'):
+            with setting("BROKER_ANSIBLE_ROUTE", route):
+                result = self.execute(self.arguments, more_options)
+        return replace_in_command(result, f"{ours}/ssh", stock_ssh)
 
     def with_ssh_options(self, added: str) -> Result:
         shell = own_remote_shell(self.arguments)

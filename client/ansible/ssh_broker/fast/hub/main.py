@@ -80,8 +80,13 @@ class Hub:
 
     async def answer(self, request: frames.Frame) -> frames.Frame:
         fields = request.fields
-        host = self.hosts[fields.pop("host")]
         verb = fields.pop("verb")
+        if verb == "leave accounts":
+            # On every host, as one machine can have many names.
+            leaving = [worker for host in self.hosts.values() for worker in host.leave_accounts(fields["but"])]
+            await wait_for_all((worker.life for worker in leaving), QUIT_SECONDS)
+            return frames.Frame({}, [])
+        host = self.hosts[fields.pop("host")]
         if verb == "run":
             return await host.run(fields.pop("launch"), fields, request.blobs)
         if verb == "perform":

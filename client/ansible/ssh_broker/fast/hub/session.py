@@ -41,7 +41,7 @@ class Lost(Exception):
 @functools.lru_cache(maxsize=None)
 def worker_program(under_sudo: bool) -> bytes:
     folder = Path(frames.__file__).parent
-    names = "frames", "steps", "staleness", "archives", "task", "server"
+    names = "frames", "steps", "staleness", "archives", "streams", "task", "server"
     sources = [("", ""), *((f".{name}", (folder / f"{name}.py").read_text()) for name in names)]
     program = LOADER.format(sources=sources, under_sudo=under_sudo).encode()
     return b"%d\n" % len(program) + program
@@ -55,6 +55,7 @@ class Session:
         self.pending: Dict[int, "asyncio.Future[frames.Frame]"] = {}
         self.archives: Set[str] = set()
         self.numbers = itertools.count()
+        self.tasks_run = 0
         self.takes_requests = True
         self.is_leaving = False
         self.last_heard = time.monotonic()
@@ -85,7 +86,7 @@ class Session:
 
     async def start(self, output: asyncio.StreamReader) -> None:
         if self.launch["success"]:
-            await output.readuntil(self.launch["success"].encode())
+            await asyncio.wait_for(output.readuntil(self.launch["success"].encode()), self.launch["become_timeout"])
         self.write(worker_program(bool(self.launch["success"])))
         await output.readuntil(READY)
         self.complaint, self.last_heard = b"", time.monotonic()
@@ -161,6 +162,7 @@ class Session:
         reply = await self.exchange(fields, blobs)
         if "status" in reply.fields:
             self.archives.add(fields["archive"])
+            self.tasks_run += 1
         return reply
 
     async def ping(self) -> None:

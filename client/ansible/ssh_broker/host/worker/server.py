@@ -7,18 +7,22 @@ import gc
 import importlib
 import os
 import select
+import shutil
 import signal
 import time
 from typing import Any, Dict, Optional, Sequence
 
 from . import frames
 from .archives import Archive, CommonCode, Importer
-from .staleness import Surroundings
+from .staleness import Surroundings, imported_folders, is_script
 from .steps import perform_all
+from .streams import Streams
 from .task import Task
 
 READY = b"ssh-broker's worker is ready\n"
 KILL_AFTER_SECONDS = 2
+# A terminal gives a few KiB at a time, and what a task has left running may write for ever.
+MAX_LAST_READS = 64
 # Once the input has ended, only a write that fails shows that the hub has gone.
 HEARTBEAT_SECONDS = 0.5
 # Every wrapper imports these.
@@ -26,10 +30,10 @@ WRAPPER_IMPORTS = "datetime pkgutil resource runpy tempfile encodings.cp437".spl
 
 
 class Child:
-    def __init__(self, pid: int, output: int, errors: int, folder: str) -> None:
-        self.pid, self.folder = pid, folder
-        self.streams = {output: bytearray(), errors: bytearray()}
-        self.open = [output, errors]
+    def __init__(self, pid: int, streams: Streams, folder: str) -> None:
+        self.pid, self.ends, self.folder = pid, streams, folder
+        self.streams = {streams.output: bytearray(), streams.errors: bytearray()}
+        self.open = list(self.streams)
         self.kill_at: Optional[float] = None
 
     def read(self, pipe: int) -> bool:
@@ -38,6 +42,8 @@ class Child:
             data = os.read(pipe, 1 << 20)
         except BlockingIOError:
             return False
+        except OSError:
+            data = b""  # how a terminal ends
         self.streams[pipe] += data
         if not data:
             self.open.remove(pipe)
@@ -61,19 +67,20 @@ class Child:
         if pid == 0:
             return None
         for pipe in list(self.open):
-            self.read(pipe)
+            for _ in range(MAX_LAST_READS):
+                if not self.read(pipe):
+                    break
         self.close()
         return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
 
     def close(self) -> None:
-        for pipe in self.streams:
-            os.close(pipe)
+        self.ends.close_workers_ends()
 
 
 class Server:
     def __init__(self, under_sudo: bool) -> None:
         self.under_sudo = under_sudo
-        self.surroundings = Surroundings()
+        self.surroundings = Surroundings(under_sudo)
         self.archives: Dict[str, Archive] = {}
         self.common: Optional[CommonCode] = None
         self.children: Dict[int, Child] = {}  # by request
@@ -159,8 +166,10 @@ class Server:
         elif "cancel" in fields:
             if fields["cancel"] in self.children:
                 self.children[fields["cancel"]].cancel()
-        elif self.is_leaving or ("archive" in fields and self.surroundings.have_changed(fields["interpreter"])):
+        elif self.is_leaving or ("archive" in fields and self.common and self.surroundings.have_changed()):
             self.leave()
+        elif any(is_script(shutil.which(word) or "") for word in fields.get("interpreter", [])):
+            self.send({"done": fields["request"], "steps": 0, "obstacle": "refused"})  # it may do anything
         else:
             done = perform_all(fields["steps"], frame.blobs, self.under_sudo)
             if "archive" in fields and done == len(fields["steps"]):
@@ -173,24 +182,22 @@ class Server:
         if fields["archive"] not in self.archives:
             self.archives[fields["archive"]] = Archive(text)
             self.common = self.common or CommonCode(self.archives[fields["archive"]])
+            self.surroundings.watch([*imported_folders(), *fields["interpreter"]])
             # Otherwise each fork's collector visits, and so copies, all of the worker's memory.
             getattr(gc, "freeze", gc.collect)()
         assert self.common
         archive = self.archives[fields["archive"]]
-        (output, their_output), (errors, their_errors) = os.pipe(), os.pipe()
+        streams = Streams(fields["terminal"])
         pid = os.fork()
         if pid == 0:
-            for pipe in {output, errors, self.input, self.output, self.wake, self.waker} - {-1}:
+            for pipe in {self.input, self.output, self.wake, self.waker} - {-1}:
                 os.close(pipe)
             for child in self.children.values():
                 child.close()
             importer = Importer(archive, self.common.modules_for(archive))
-            return Task(head + archive.text + tail, fields["variables"], importer, their_output, their_errors)
-        for pipe in their_output, their_errors:
-            os.close(pipe)
-        for pipe in output, errors:
-            os.set_blocking(pipe, False)
-        self.children[fields["request"]] = Child(pid, output, errors, fields["folder"])
+            return Task(head + archive.text + tail, fields["variables"], importer, streams)
+        streams.keep_in_worker()
+        self.children[fields["request"]] = Child(pid, streams, fields["folder"])
         return None
 
 

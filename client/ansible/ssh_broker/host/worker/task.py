@@ -12,14 +12,15 @@ from types import ModuleType
 from typing import Any, Dict, NamedTuple
 
 from .archives import Importer, is_ansibles
+from .staleness import forget_what_was_cached
+from .streams import Streams
 
 
 class Task(NamedTuple):
     wrapper: bytes
     variables: Dict[str, str]
     importer: Importer
-    output: int
-    errors: int
+    streams: Streams
 
     def run(self) -> None:
         """Makes this process what `python <wrapper` would be, to its end."""
@@ -32,18 +33,23 @@ class Task(NamedTuple):
         os.setsid()
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        # A cancelled module still removes its temporary files.
-        signal.signal(signal.SIGHUP, lambda *_: sys.exit(128 + signal.SIGHUP))
-        for source, target in (self.output, 1), (self.errors, 2):
-            os.dup2(source, target)
-            os.close(source)
+        signal.signal(signal.SIGHUP, hang_up)
+        self.streams.take_in_task()
         for name, value in self.variables.items():
             os.environb[name.encode()] = value.encode("utf-8", "surrogateescape")
         time.tzset()
         random.seed()
+        forget_what_was_cached()
         importer: Any = self.importer
         sys.meta_path.insert(0, importer)
         sys.argv[:] = [""]
+
+
+def hang_up(*_: object) -> None:
+    """A cancelled module still removes its temporary files, and no further signal interrupts that."""
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGIO, signal.SIG_IGN)
+    sys.exit(128 + signal.SIGHUP)
 
 
 def execute(wrapper: bytes) -> int:
