@@ -1,6 +1,6 @@
 # The scripts that run on the hosts of a copy, as string constants.
 set(scripts "")
-file(GLOB paths CONFIGURE_DEPENDS delegation/*/scripts/*.sh delegation/transport/target_helper/*.py)
+file(GLOB paths CONFIGURE_DEPENDS delegation/*/scripts/*.sh delegation/transport/*_helper/*.py)
 foreach(path IN LISTS paths)
     cmake_path(GET path STEM name)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
@@ -12,10 +12,11 @@ file(CONFIGURE OUTPUT generated/delegation_scripts.hpp CONTENT "#pragma once\nna
 # Parsers, policy and the connection protocol. Nothing here includes Asio.
 add_library(broker_core STATIC
     auth/agent_reply.cpp auth/key_file.cpp
-    crypto/crypto.cpp crypto/hybrid_key.cpp crypto/pem_key.cpp crypto/secret.cpp
+    crypto/crypto.cpp crypto/hybrid_key.cpp crypto/link_key.cpp crypto/pem_key.cpp crypto/secret.cpp
     daemon/listener.cpp daemon/own_program.cpp
     delegation/rsync/rsync_command.cpp delegation/rsync/shell_words.cpp delegation/rsync/ssh_call.cpp
-    delegation/rules/shim_set.cpp delegation/transport/shim_request.cpp
+    delegation/rules/shim_set.cpp
+    delegation/transport/helper_messages.cpp delegation/transport/python_program.cpp delegation/transport/shim_request.cpp
     forward/socks.cpp
     hostkeys/certificate.cpp hostkeys/hashed_name.cpp hostkeys/host_key.cpp hostkeys/key_update.cpp
     hostkeys/known_hosts.cpp hostkeys/known_hosts_cache.cpp hostkeys/known_hosts_file.cpp hostkeys/public_key.cpp
@@ -40,6 +41,7 @@ add_library(broker_async STATIC
     daemon/daemon.cpp daemon/dispatcher.cpp daemon/restart_losses.cpp daemon/succession.cpp
     delegation/delegator.cpp delegation/grants/copy_grant.cpp delegation/grants/rule_targets.cpp
     delegation/rules/command_grant.cpp delegation/rules/shim_shell.cpp
+    delegation/transport/helped_copy.cpp delegation/transport/link.cpp delegation/transport/source_helper.cpp
     delegation/transport/remote_copy.cpp delegation/transport/remote_shell.cpp delegation/transport/sudo_dialogue.cpp
     delegation/transport/target_helper.cpp delegation/transport/target_start.cpp delegation/transport/transfer.cpp
     forward/forwarder.cpp

@@ -17,7 +17,7 @@ build="g++ cmake ninja-build patch curl ca-certificates dpkg-dev debian-archive-
 demo="$build openssh-server openssh-client openssl sshpass rsync ansible libnss-wrapper python3"
 tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect python3-asyncssh dropbear-bin
        openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish
-       sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils mosh"
+       sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils mosh iproute2 nftables"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
 release="dpkg-dev debian-archive-keyring file git binutils debootstrap qemu-user python3-pytest"
 

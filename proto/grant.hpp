@@ -1,7 +1,6 @@
 #pragma once
 
-#include "proto/frame.hpp"
-#include "proto/target.hpp"
+#include "proto/messages.hpp"
 
 /// The messages by which a program has one rsync carried. docs/protocol.md gives their order.
 namespace proto {
@@ -34,27 +33,26 @@ struct GrantRequest {
     Strings options;     ///< all of rsync's, which fix those that the source may send
     /// What the user calls sudo's password there. If it is set, the daemon asks for that password.
     std::string sudo_password_name;
-    bool as_other_user = false; ///< rsync runs on the source as neither root nor the login user
+    SourceSide source_side;
     static auto fields(auto& self) {
         return std::tie(self.source, self.target, self.direction, self.path, self.program, self.options,
-                        self.sudo_password_name, self.as_other_user);
+                        self.sudo_password_name, self.source_side);
     }
 };
 
 struct Granted {
     static constexpr FrameType type = FrameType::granted;
-    /// A word to put before the program in a command for the source, which thereby gets the grant. With no
-    /// source, it is the program that the local rsync must ask for.
-    std::string placeholder;
-    /// What that command must give to `sshpass` as the password.
-    std::string key;
-    static auto fields(auto& self) { return std::tie(self.placeholder, self.key); }
+    /// What the source's rsync must be given as `--rsh`. With no source, it is the local rsync's
+    /// `--rsync-path`.
+    std::string word;
+    static auto fields(auto& self) { return std::tie(self.word); }
 };
 
 struct GrantEnded {
     static constexpr FrameType type = FrameType::done;
-    std::string obstacle; ///< why the command was not sent, if the source could not take the grant
-    static auto fields(auto& self) { return std::tie(self.obstacle); }
+    std::string loss; ///< why the copy failed, or how far it had come if it has not ended
+    std::string note; ///< why its bytes crossed the controller, if that is news
+    static auto fields(auto& self) { return std::tie(self.loss, self.note); }
 };
 
 } // namespace proto

@@ -58,6 +58,15 @@ struct Forwards {
     }
 };
 
+/// What the helper on a copy's source is told.
+struct SourceSide {
+    bool may_link = true; ///< if not, the bytes are carried, and no port is opened
+    std::string python;   ///< where the host has one, if that is known
+    std::string user;     ///< who runs rsync, if neither root nor the login user
+    Strings paths;        ///< what will be sent, whose size is the total in the copy's progress
+    static auto fields(auto& self) { return std::tie(self.may_link, self.python, self.user, self.paths); }
+};
+
 /// What `broker rsync` lets the source do: send once, to this path on this host. The Run's command is the
 /// arguments of the source's rsync, quoted for sh.
 struct RemoteCopy {
@@ -65,8 +74,9 @@ struct RemoteCopy {
     std::string path;
     std::string rsync_path; ///< the program on the receiving host
     Strings arguments;      ///< the user's own, which fix the options that the source may send
+    SourceSide source_side;
     static auto fields(auto& self) {
-        return std::tie(self.target, self.path, self.rsync_path, self.arguments);
+        return std::tie(self.target, self.path, self.rsync_path, self.arguments, self.source_side);
     }
 };
 
@@ -168,8 +178,9 @@ struct Prompt {
     std::string text;
     bool repeated = false;      ///< the previous answer was rejected
     bool for_jump_host = false; ///< so the target's password must not answer it
+    bool for_source = false;    ///< of a grant, and not for its target
     static auto fields(auto& self) {
-        return std::tie(self.kind, self.text, self.repeated, self.for_jump_host);
+        return std::tie(self.kind, self.text, self.repeated, self.for_jump_host, self.for_source);
     }
 };
 
@@ -239,8 +250,9 @@ enum class LoginStage : std::uint8_t {
 
 struct Notice {
     static constexpr FrameType type = FrameType::notice;
-    /// `queued` has no text. It comes every second while the caller waits for a free slot.
-    enum class Level : std::uint8_t { error, info, banner, debug, queued };
+    /// `queued` has no text. It comes every second while the caller waits for a free slot. `progress` is for
+    /// a terminal only.
+    enum class Level : std::uint8_t { error, info, banner, debug, queued, progress };
     Level level = Level::info;
     std::string text;
     LoginStage stage = LoginStage::none;

@@ -22,4 +22,28 @@ std::string describe(Wait wait, const std::string& detail) {
     }
 }
 
+std::optional<std::chrono::seconds> TransferStatus::longest_time_left() const {
+    if (bytes >= total_bytes || bytes_per_second == 0) {
+        return std::nullopt;
+    }
+    return std::chrono::seconds(
+        std::min<std::uint64_t>((total_bytes - bytes) / bytes_per_second, UINT32_MAX) + 1);
+}
+
+std::string TransferStatus::ends() const {
+    const std::string target = path.empty() ? to_name : cat(to_name, ':', path);
+    return is_pull ? cat(target, " -> ", from_name) : cat(from_name, " -> ", target);
+}
+
+std::string TransferStatus::amount() const {
+    return format_bytes(bytes) + (bytes < total_bytes ? " of up to " + format_bytes(total_bytes) : "");
+}
+
+std::string TransferStatus::text() const {
+    const auto left = longest_time_left();
+    return cat(ends(), is_linked ? "  host to host  " : "  through the controller  ", amount(), "  ",
+               format_bytes(bytes_per_second), "/s",
+               left ? cat("  at most ", format_duration(*left), " left") : "");
+}
+
 } // namespace proto

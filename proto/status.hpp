@@ -95,13 +95,36 @@ struct Event {
     }
 };
 
+/// A copy between two hosts.
 struct TransferStatus {
-    std::string from;
+    std::string from; ///< the source's address, whichever way the files go
     std::string to;
     std::uint32_t pid = 0;
+    std::string from_name; ///< as in the inventory, or as typed
+    std::string to_name;
+    std::string path; ///< on the target; empty under a rule
+    bool is_pull = false;
+    bool is_linked = false;
     std::chrono::seconds age{0};
     std::uint64_t bytes = 0;
-    static auto fields(auto& self) { return std::tie(self.from, self.to, self.pid, self.age, self.bytes); }
+    std::uint64_t total_bytes =
+        0; ///< of the source's files, some of which may not need sending; 0 if unknown
+    std::uint64_t bytes_per_second = 0;
+
+    /// Nothing if that is not known.
+    [[nodiscard]] std::optional<std::chrono::seconds> longest_time_left() const;
+    [[nodiscard]] std::string way() const { return is_linked ? "linked" : "carried"; }
+    /// "build -> web1:/srv/app"
+    [[nodiscard]] std::string ends() const;
+    /// "12 MiB of up to 100 MiB"
+    [[nodiscard]] std::string amount() const;
+    /// All of that, on one line.
+    [[nodiscard]] std::string text() const;
+
+    static auto fields(auto& self) {
+        return std::tie(self.from, self.to, self.pid, self.from_name, self.to_name, self.path, self.is_pull,
+                        self.is_linked, self.age, self.bytes, self.total_bytes, self.bytes_per_second);
+    }
 };
 
 /// A part of a `[[delegate]]` rule that matches no held connection.

@@ -12,7 +12,9 @@ git ls-files -z '*.py' ':!*/test_*.py' ':!*/conftest.py' ':!tests/e2e' ':!client
     --strict --explicit-package-bases --ignore-missing-imports --cache-dir build/mypy
 MYPYPATH=client/ansible /usr/bin/python3 -m mypy --strict --explicit-package-bases --ignore-missing-imports \
     --cache-dir build/mypy client/ansible
-/usr/bin/python3 -m mypy --strict --cache-dir build/mypy broker/delegation/transport/target_helper
+for helper in broker/delegation/transport/*_helper; do
+    /usr/bin/python3 -m mypy --strict --cache-dir build/mypy "$helper"
+done
 
 # clang cannot read g++'s precompiled headers. It also blames us for deprecated calls inside libstdc++ 12; g++ reports
 # our own.

@@ -107,9 +107,10 @@ Task<> LoginAttempt::start_connection() {
         ends.input = std::move(tunnel.socket);
         jumps_ = std::move(tunnel.hops);
     }
+    proto::os::outlast_outages(ends.input.get());
     proto::Algorithms offer = host_.algorithms;
     offer.host_keys = known_.ordered_algorithms();
-    offer.compression = offer.compression && request_.settings.compression;
+    offer.compression = offer.compression && request_.settings.compression.value_or(false);
     connection_ = Connection::start(server_.executor, std::move(ends), offer);
     connection_->keep(proxy_);
     connection_->set_upload_probes(host_.keepalive.interval > 0s);

@@ -184,13 +184,12 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
 Task<> Dispatcher::dispatch(Request& request) {
     if (request.type == FrameType::run) {
         auto message = decode<proto::Run>(request.payload);
-        if (const auto copy_grant = delegator_.copy_grants().named_in(message);
-            copy_grant && copy_grant->is_local()) {
+        if (const auto copy_grant = delegator_.copy_grants().named_in(message)) {
             message.target = copy_grant->target.acquisition.target;
             message.target.brings_password = false; // the grant's holder did
         }
         const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
-            return run(std::move(caller), route, delegator_, what);
+            return run(std::move(caller), route, pool_, delegator_, what);
         };
         request.logs_failure = true;
         request.control_path = message.control_path;

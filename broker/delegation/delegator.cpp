@@ -18,31 +18,21 @@ std::optional<std::string> known_obstacle(const Route& source) {
 
 } // namespace
 
-std::shared_ptr<CopyGrant> Delegator::copy_grant_for(const proto::Run& request) const {
-    const auto copy_grant = copy_grants_.named_in(request);
-    return copy_grant && copy_grant->is_for(request.target) ? copy_grant : nullptr;
-}
-
 bool Delegator::needs_shims(const proto::Run& request) const {
-    const bool is_ruled = request.kind == proto::Run::Kind::command && !request.without_shims &&
-                          !pool_.settings()->rules_from(request.target.host).empty();
-    return is_ruled || copy_grant_for(request);
+    return request.kind == proto::Run::Kind::command && !request.without_shims &&
+           !services_.pool.settings()->rules_from(request.target.host).empty();
 }
 
 /// Without shims, an rsync that a rule covers would take the source's own ssh, which may know another host by
 /// that name. So a command that plainly runs one fails, and any other goes ahead.
 void Delegator::report(const Caller& caller, const proto::Run& request, const std::string& obstacle) {
     const std::string source = request.target.host.endpoint.address().text();
-    const auto copy_grant = copy_grant_for(request);
-    if (copy_grant) {
-        copy_grant->note_obstacle(obstacle);
-    }
     const bool runs_rsync =
         proto::contains(request.command, "rsync") && !proto::contains(request.command, "--server");
-    if (copy_grant || runs_rsync) {
+    if (runs_rsync) {
         proto::fail("no delegation from ", source, ": ", obstacle);
     }
-    events_.failure({source, caller.pid(), "no delegation from here: " + obstacle});
+    services_.events.failure({source, caller.pid(), "no delegation from here: " + obstacle});
 }
 
 /// The command's own session comes first, as it may queue for long, and the shims must not be stale by then.
@@ -58,10 +48,7 @@ Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<CommandGrant::St
         obstacle = {"its host key has changed", Time()};
     }
     if (obstacle) {
-        // Only a forced command is remembered for a CopyGrant, whose shims have needs of their own.
-        if (!state->copy_grant || obstacle->until == never) {
-            granted.session.lease->pooled().attached<ShimShell::Obstacle>() = *obstacle;
-        }
+        granted.session.lease->pooled().attached<ShimShell::Obstacle>() = *obstacle;
         report(*state->caller, request, obstacle->reason);
     } else {
         granted.grant = std::make_unique<CommandGrant>(std::move(state));
@@ -71,14 +58,13 @@ Task<GrantedSession> Delegator::open_with_shims(std::shared_ptr<CommandGrant::St
 
 Task<GrantedSession> Delegator::open_session(std::shared_ptr<Caller> caller, Route& source,
                                              AcquireRequest acquisition, const proto::Run& request) {
-    const auto copy_grant = copy_grant_for(request);
     std::optional<std::string> obstacle = known_obstacle(source);
     // A shortage of slots can pass, once the route has learnt its limits and admits fewer such commands.
     for (int attempt = 1; !obstacle; ++attempt) {
         try {
             const std::shared_ptr<CommandGrant::State> state(new CommandGrant::State{
-                pool_, events_, caller, source.shared_from_this(), acquisition, request.attended, copy_grant,
-                pool_.settings()->rules_from(request.target.host)});
+                services_.pool, services_.events, caller, source.shared_from_this(), acquisition,
+                request.attended, services_.pool.settings()->rules_from(request.target.host)});
             GrantedSession granted = co_await open_with_shims(state, request);
             granted.session.lease->pooled().check_not_dismissed();
             // Nothing has been sent on the command's session, so one that was lost meanwhile can be replaced.
@@ -102,8 +88,7 @@ Task<GrantedSession> Delegator::open_session(std::shared_ptr<Caller> caller, Rou
 
 Task<std::uint32_t> Delegator::run_remote_copy(std::shared_ptr<Caller> caller, Route& source,
                                                AcquireRequest acquisition, const proto::Run& request) {
-    return broker::run_remote_copy(std::move(caller), source, std::move(acquisition), pool_, events_,
-                                   request);
+    return broker::run_remote_copy(std::move(caller), source, std::move(acquisition), services_, request);
 }
 
 } // namespace broker

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/delegation/grants/copy_grant.hpp"
 #include "broker/delegation/rules/command_grant.hpp"
 
 namespace broker {
@@ -14,11 +15,11 @@ struct GrantedSession {
 /// `broker rsync`. Usable from any executor; each call runs on its source's.
 class Delegator {
 public:
-    Delegator(Pool& pool, EventLog& events) : pool_(pool), events_(events) {}
+    Delegator(Pool& pool, EventLog& events) : services_{pool, events} {}
 
     CopyGrants& copy_grants() { return copy_grants_; }
 
-    /// Whether it is a command that a CopyGrant names, or one on a host that a rule names as a source.
+    /// Whether it is a command on a host that a rule names as a source.
     [[nodiscard]] bool needs_shims(const proto::Run& request) const;
 
     /// Opens the session for such a command. If the source cannot hold the shims, a command that
@@ -31,14 +32,12 @@ public:
                                         AcquireRequest acquisition, const proto::Run& request);
 
 private:
-    [[nodiscard]] std::shared_ptr<CopyGrant> copy_grant_for(const proto::Run& request) const;
     void report(const Caller& caller, const proto::Run& request, const std::string& obstacle);
     Task<GrantedSession> open_with_shims(std::shared_ptr<CommandGrant::State> state,
                                          const proto::Run& request);
 
-    Pool& pool_;
-    EventLog& events_;
-    CopyGrants copy_grants_;
+    CopyServices services_;
+    CopyGrants copy_grants_{services_};
 };
 
 } // namespace broker

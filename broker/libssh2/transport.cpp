@@ -155,7 +155,7 @@ Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(new S
     libssh2_session_set_blocking(handle, 0);
     libssh2_session_set_read_timeout(handle, INT32_MAX); // the deadlines are ours
     libssh2_session_banner_set(handle, "SSH-2.0-sshbroker_" BROKER_RELEASE);
-    libssh2_session_flag(handle, LIBSSH2_FLAG_COMPRESS, offer.compression ? 1 : 0);
+    libssh2_session_flag(handle, LIBSSH2_FLAG_COMPRESS, 1);
     session_->set_callback(LIBSSH2_CALLBACK_RECV, Session::on_recv);
     session_->set_callback(LIBSSH2_CALLBACK_SEND, Session::on_send);
     session_->set_callback(LIBSSH2_CALLBACK_DISCONNECT, Session::on_disconnect);
@@ -173,9 +173,7 @@ Transport::Transport(ByteIo io, const proto::Algorithms& offer) : session_(new S
         ours.macs = session_->prefer({LIBSSH2_METHOD_MAC_CS, LIBSSH2_METHOD_MAC_SC}, offer.macs, "MACs");
     }
     ours.ciphers = session_->prefer({LIBSSH2_METHOD_CRYPT_CS, LIBSSH2_METHOD_CRYPT_SC}, ciphers, "Ciphers");
-    // Never plain "zlib", which would inflate data from a peer that is not yet verified.
-    session_->prefer({LIBSSH2_METHOD_COMP_CS, LIBSSH2_METHOD_COMP_SC}, {"zlib@openssh.com", "none"},
-                     "compression methods");
+    offer_compression(offer.compression, offer.compression);
 }
 
 Transport::~Transport() = default;
@@ -207,8 +205,6 @@ std::optional<Negotiated> Transport::handshake() {
             agreed.macs.push_back(name);
         }
     }
-    session_->pin(LIBSSH2_METHOD_COMP_CS);
-    session_->pin(LIBSSH2_METHOD_COMP_SC);
     return agreed;
 }
 
@@ -258,6 +254,19 @@ std::optional<std::string> Transport::extension(std::string_view name) const {
         }
     }
     return std::nullopt;
+}
+
+bool Transport::compresses(Direction direction) const {
+    const int kind = direction == Direction::out ? LIBSSH2_METHOD_COMP_CS : LIBSSH2_METHOD_COMP_SC;
+    return text_of(libssh2_session_methods(session_->handle.get(), kind)) != "none";
+}
+
+void Transport::offer_compression(bool out, bool in) {
+    for (const auto& [kind, wanted] :
+         {std::pair(LIBSSH2_METHOD_COMP_CS, out), std::pair(LIBSSH2_METHOD_COMP_SC, in)}) {
+        // Never plain "zlib", which would inflate data from a peer that is not yet verified.
+        libssh2_session_method_pref(session_->handle.get(), kind, wanted ? "zlib@openssh.com,none" : "none");
+    }
 }
 
 void Transport::start_rekey() {

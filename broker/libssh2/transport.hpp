@@ -68,6 +68,11 @@ public:
     /// The value of one of the server's extensions (RFC 8308), if it has sent that.
     [[nodiscard]] std::optional<std::string> extension(std::string_view name) const;
 
+    enum class Direction : std::uint8_t { out, in };
+    [[nodiscard]] bool compresses(Direction direction) const;
+    /// For the key exchanges to come. The server may decline.
+    void offer_compression(bool out, bool in);
+
     /// Asks for new keys. Until the server has agreed to them, send() takes nothing.
     void start_rekey();
     [[nodiscard]] bool is_rekeying() const;

@@ -55,11 +55,19 @@ std::shared_ptr<const EventLog::Entry> EventLog::prompt(Entry entry) {
     return held;
 }
 
-std::shared_ptr<EventLog::Transfer> EventLog::transfer(std::string from, std::string to, std::uint32_t pid) {
+proto::TransferStatus EventLog::Transfer::status() const {
+    proto::TransferStatus now = about;
+    now.age = age_of(since);
+    now.bytes = bytes;
+    now.total_bytes = total_bytes;
+    const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - since).count();
+    now.bytes_per_second = now.bytes / std::max<std::uint64_t>(milliseconds, 1) * 1000;
+    return now;
+}
+
+std::shared_ptr<EventLog::Transfer> EventLog::transfer(proto::TransferStatus about) {
     auto held = std::make_shared<Transfer>();
-    held->from = std::move(from);
-    held->to = std::move(to);
-    held->pid = pid;
+    held->about = std::move(about);
     const std::scoped_lock lock(mutex_);
     enlist(transfers_, held);
     return held;
@@ -82,8 +90,7 @@ void EventLog::describe(proto::Status& status) const {
     }
     for (const auto& weak : transfers_) {
         if (const auto running = weak.lock()) {
-            status.transfers.push_back(
-                {running->from, running->to, running->pid, age_of(running->since), running->bytes});
+            status.transfers.push_back(running->status());
         }
     }
 }

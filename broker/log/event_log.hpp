@@ -23,11 +23,12 @@ public:
     };
 
     struct Transfer {
-        std::string from;
-        std::string to;
-        std::uint32_t pid = 0;
+        proto::TransferStatus about; ///< what does not change
         Time since = Clock::now();
         std::atomic<std::uint64_t> bytes = 0;
+        std::atomic<std::uint64_t> total_bytes = 0;
+
+        [[nodiscard]] proto::TransferStatus status() const;
     };
 
     /// These two are logged, and the latest few are kept.
@@ -36,7 +37,7 @@ public:
 
     /// These two are listed for as long as the result is held.
     [[nodiscard]] std::shared_ptr<const Entry> prompt(Entry entry);
-    [[nodiscard]] std::shared_ptr<Transfer> transfer(std::string from, std::string to, std::uint32_t pid);
+    [[nodiscard]] std::shared_ptr<Transfer> transfer(proto::TransferStatus about);
 
     /// The connections must be in `status` already.
     void describe(proto::Status& status) const;

@@ -11,11 +11,12 @@ using proto::cat;
 constexpr Duration check_timeout = 5s;
 constexpr std::string_view current_word = "ssh-broker-login-is-current";
 
-/// For sh, with `since` set. Any change under /etc counts, so no list of files can fall short. The rest is
+/// For sh, with `since` set. Any change under /etc counts, so no list of files can fall short, and so does
+/// a reload of sshd. The rest is
 /// for accounts in a directory such as LDAP.
 constexpr std::string_view check_script = R"sh(
 find /etc -prune -newerct "$since" >/dev/null || exit
-test -z "$(find /etc/ "$HOME/.ssh/" /run/nologin -name .git -prune -o -newerct "$since" -print -quit)" || exit
+test -z "$(find /etc/ "$HOME/.ssh/" /run/nologin /run/sshd.pid -name .git -prune -o -newerct "$since" -print -quit)" || exit
 groups_of() { id -G "$@" | tr ' ' '\n' | sort -u; }
 test "$(groups_of)" = "$(groups_of "$USER")" || exit
 grep -q "^$USER:" /etc/passwd || test "$(getent passwd "$USER" | cut -d: -f3,6,7)" = "$(id -u):$HOME:$SHELL" || exit

@@ -27,6 +27,12 @@ public:
     /// For a lease that serves others, who apply their own.
     void waive_keepalive() { user_->keepalive.interval = 0s; }
 
+    /// Where that gains, for as long as the lease lasts.
+    void ask_for_compression() {
+        user_->wants_compression = true;
+        connection().allow_compression(true);
+    }
+
     /// Another place on the same connection, for forwards that outlast this one's session.
     [[nodiscard]] std::shared_ptr<Lease> for_tunnel() const;
 

@@ -95,27 +95,6 @@ LeasedChannel take_session(const std::shared_ptr<Lease>& lease, const proto::Str
     return session;
 }
 
-/// Finds out whether the server allows fewer sessions than usual, by asking for that many.
-Task<> measure_session_limit(PooledConnection& pooled) {
-    Multiplexer& channels = pooled.connection().channels();
-    pooled.observe();
-    if (pooled.state().knows_session_limit(Clock::now())) {
-        co_return;
-    }
-    std::vector<ChannelHandle> probes;
-    while (channels.open_sessions() + probes.size() < usual_max_sessions) {
-        probes.push_back(channels.open("session"));
-    }
-    const Time deadline = Clock::now() + 10s;
-    for (const auto& probe : probes) {
-        co_await await_open(*probe, deadline);
-    }
-    if (!pooled.connection().closed()) {
-        pooled.observe();
-        pooled.state().limit_measured(Clock::now());
-    }
-}
-
 /// False if the server will never allow a session.
 bool may_retry_refused(const Lease& lease) {
     PooledConnection& pooled = lease.pooled();
@@ -161,6 +140,26 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
         } else if (!may_retry_refused(*lease)) {
             proto::fail(route.address.text(), " refuses to open a session: ", session.channel->error());
         }
+    }
+}
+
+Task<> measure_session_limit(PooledConnection& pooled) {
+    Multiplexer& channels = pooled.connection().channels();
+    pooled.observe();
+    if (pooled.state().knows_session_limit(Clock::now())) {
+        co_return;
+    }
+    std::vector<ChannelHandle> probes;
+    while (channels.open_sessions() + probes.size() < usual_max_sessions) {
+        probes.push_back(channels.open("session"));
+    }
+    const Time deadline = Clock::now() + 10s;
+    for (const auto& probe : probes) {
+        co_await await_open(*probe, deadline);
+    }
+    if (!pooled.connection().closed()) {
+        pooled.observe();
+        pooled.state().limit_measured(Clock::now());
     }
 }
 

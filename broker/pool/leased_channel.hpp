@@ -27,6 +27,9 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
 
 Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto::Socket destination);
 
+/// Finds out whether the server allows fewer sessions than usual, by asking for that many.
+Task<> measure_session_limit(PooledConnection& pooled);
+
 /// A session for a command that will need further ones; see Use::delegating. The count includes this one.
 Task<LeasedChannel> open_delegating_session(Route& route, AcquireRequest acquisition,
                                             std::size_t sessions_needed);

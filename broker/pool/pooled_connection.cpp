@@ -75,17 +75,20 @@ void PooledConnection::record_host_key(const proto::Host& caller, KnownHostsCach
 }
 
 /// The opener's interval keeps a firewall's state alive. But its short timeout must not cost later callers
-/// the connection.
+/// the connection, and its long one need not keep a dead connection that can be made again.
 proto::Keepalive PooledConnection::own_keepalive() const {
     proto::Keepalive policy = origin.host.keepalive;
     if (const proto::Keepalive usual; policy.interval > 0s) {
         const auto probes_in_usual_timeout = usual.interval * usual.count_max / policy.interval;
-        policy.count_max = std::max(policy.count_max, static_cast<std::uint32_t>(probes_in_usual_timeout));
+        policy.count_max =
+            std::max(rebuildable() ? std::min(policy.count_max, usual.count_max) : policy.count_max,
+                     static_cast<std::uint32_t>(probes_in_usual_timeout));
     }
     return policy;
 }
 
 Time PooledConnection::keep_alive() {
+    constexpr Duration longest_retry_pause = 150s;
     std::optional<Time> next = connection().keep_alive(own_keepalive());
     for (const ConnectionUser& user : users) {
         const bool has_caller = state().leases.at(user.lease).has_caller();
@@ -93,9 +96,13 @@ Time PooledConnection::keep_alive() {
             next = std::min(next.value_or(never), *own);
         }
     }
-    if (!next) {
+    // An outage would have ended for this connection too, once TCP had tried again.
+    const bool is_left_behind = newer_login && connection().last_heard() < *newer_login &&
+                                Clock::now() - *newer_login > longest_retry_pause;
+    if (!next || (is_left_behind && connection().silent())) {
         connection().close(connection().timeout_text());
     }
+    connection().allow_compression(std::ranges::any_of(users, &ConnectionUser::wants_compression));
     return std::min(next.value_or(never), connection().maintain_keys());
 }
 

@@ -18,6 +18,7 @@ struct ConnectionUser {
     Activity activity;
     proto::Keepalive keepalive;
     std::function<void()> on_reclaim;
+    bool wants_compression = false;
 };
 
 /// A connection in the pool, and how it was made. The decisions about it are the Scheduler's.
@@ -85,11 +86,13 @@ public:
     std::list<ConnectionUser> users;
     std::set<std::string> masters; ///< the control paths of the masters that it has served
     Time login_began;
+    std::optional<Time> newer_login; ///< on its route, while this connection was silent
     /// For what would keep it open, and its forwards in the way, after a newer login has replaced it.
     std::function<void()> on_outdated = [] {};
     std::uint64_t callers_served = 0;
     bool is_in_doubt = false; ///< the next caller must hear from the server first
     bool has_run_command = false;
+    bool has_stood_for_new_login = false; ///< it has served a caller that wants a current one
     bool dismissed = false;
 
 private:

@@ -171,8 +171,12 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
         request.prompter->debug("Cannot add the host to known_hosts: ", failure.what());
     }
     pooled->connection().limit_key_use(request.target.host.rekey_limit);
-    return std::make_shared<Lease>(changed_.waker(), pooled, lease, request.target.host.keepalive,
-                                   fit.may_forward);
+    auto lent = std::make_shared<Lease>(changed_.waker(), pooled, lease, request.target.host.keepalive,
+                                        fit.may_forward);
+    if (request.target.host.algorithms.compression && !names.settings().compression) {
+        lent->ask_for_compression();
+    }
+    return lent;
 }
 
 Task<std::shared_ptr<PooledConnection>>
@@ -213,6 +217,11 @@ std::shared_ptr<PooledConnection> Route::adopt(LoginResult result, const proto::
     result.connection->on_change(changed_.waker());
     log::info("logged in to ", target.describe(), " by ", result.credentials.methods);
     retire_orphans();
+    for (const auto& older : connections()) {
+        if (older->connection().silent() && older->newer_login <= older->connection().last_heard()) {
+            older->newer_login = Clock::now();
+        }
+    }
     login.note_success(target, result);
     const Time began = scheduler_.login_of(caller).since;
     const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);

@@ -80,7 +80,8 @@ Task<std::string> add_forwards(std::shared_ptr<Caller> caller, Route& route, con
     proto::Strings allocated;
     for (const auto& forward : request.forwards.list) {
         const std::pair key(request.control_path, proto::encode(forward));
-        if (std::ranges::any_of(route.connections(), [&](const auto& pooled) {
+        if (master_has_forward(route, request.control_path, forward) ||
+            std::ranges::any_of(route.connections(), [&](const auto& pooled) {
                 return pooled->template attached<ControlForwards>().contains(key);
             })) {
             continue;
@@ -118,7 +119,9 @@ void cancel_forwards(const Route& route, const proto::Control& request) {
             return key.second == proto::encode(forward) &&
                    (!request.to_master || key.first == request.control_path);
         };
-        if (drop_forwards(route, is_meant) == 0) {
+        if (master_has_forward(route, request.control_path, forward)) {
+            cancel_masters_forward(route, request.control_path, forward);
+        } else if (drop_forwards(route, is_meant) == 0) {
             proto::fail("no forward from ", forward.listen.text(), " was set up with -O forward");
         }
     }

@@ -7,8 +7,6 @@ namespace broker {
 struct MasterUse::Master {
     std::chrono::seconds persist{0};
     std::size_t users = 0;
-    /// A held session is none. It stands for many calls, and there may be any pause between them.
-    std::size_t running_calls = 0;
     Time last_call;
     std::map<std::string, std::unique_ptr<Forwarder>> forwards; ///< by encoded forward; null while one starts
     Job lapse;
@@ -35,7 +33,7 @@ Task<> end_forwards_after(Duration pause, std::weak_ptr<MasterUse::Master> maste
 }
 
 bool persists(const MasterUse::Master& master) {
-    return master.running_calls > 0 || Clock::now() < master.last_call + master.persist;
+    return master.users > 0 || Clock::now() < master.last_call + master.persist;
 }
 
 void end_masters(PooledConnection& pooled) {
@@ -85,7 +83,6 @@ MasterUse::MasterUse(Route& route, const Lease& lease, const proto::Run& request
         if (found != masters.end() && (request.persist || persists(*found->second))) {
             Master& master = *masters_.emplace_back(found->second);
             ++master.users;
-            master.running_calls += request.held_as.empty() ? 1 : 0;
             master.last_call = Clock::now();
             master.lapse = Job();
         }
@@ -94,12 +91,10 @@ MasterUse::MasterUse(Route& route, const Lease& lease, const proto::Run& request
 
 MasterUse::~MasterUse() {
     for (const auto& master : masters_) {
-        if (request_.held_as.empty()) {
-            --master->running_calls;
-            master->last_call = Clock::now();
-        }
+        master->last_call = std::max(master->last_call, idle_since_.value_or(Clock::now()));
         if (--master->users == 0 && !master->forwards.empty()) {
-            master->lapse = Job(executor_, end_forwards_after(master->persist, master));
+            master->lapse = Job(
+                executor_, end_forwards_after(master->last_call + master->persist - Clock::now(), master));
         }
     }
 }
@@ -141,6 +136,44 @@ bool master_persists(const Route& route, const std::string& control_path) {
         const auto found = masters.find(control_path);
         return pooled->state().in_service() && found != masters.end() && persists(*found->second);
     });
+}
+
+bool master_has_forward(const Route& route, const std::string& control_path, const proto::Forward& forward) {
+    return std::ranges::any_of(route.connections(), [&](const std::shared_ptr<PooledConnection>& pooled) {
+        const auto& masters = pooled->attached<Masters>();
+        return masters.contains(control_path) &&
+               masters.at(control_path)->forwards.contains(proto::encode(forward));
+    });
+}
+
+void cancel_masters_forward(const Route& route, const std::string& control_path,
+                            const proto::Forward& forward) {
+    for (const auto& pooled : route.connections()) {
+        const auto& masters = pooled->attached<Masters>();
+        if (const auto master = masters.find(control_path); master != masters.end()) {
+            if (auto ended = master->second->forwards.extract(proto::encode(forward));
+                ended && ended.mapped()) {
+                Forwarder::wind_down(std::move(ended.mapped()));
+            }
+        }
+    }
+}
+
+void retire_other_accounts(const Pool& pool, const Route& route) {
+    for (const auto& other : pool.routes()) {
+        const bool is_same_server =
+            other->address.host == route.address.host && other->address.port == route.address.port;
+        if (!is_same_server || other->address.user == route.address.user || other->scheduler().term().hold) {
+            continue;
+        }
+        for (const auto& pooled : other->connections()) {
+            const bool has_master = std::ranges::any_of(std::views::values(pooled->attached<Masters>()),
+                                                        [](const auto& master) { return persists(*master); });
+            if (pooled->has_stood_for_new_login && !has_master && pooled->state().is_dispensable()) {
+                pooled->state().lifetime.retire();
+            }
+        }
+    }
 }
 
 void end_master(PooledConnection& pooled, const std::string& control_path) {

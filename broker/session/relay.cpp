@@ -39,8 +39,10 @@ public:
             const Time keepalive = lease_.keep_alive(channel_);
             const Time start_deadline = check_start();
             pass_controls();
+            end_if_idle();
             pass_input();
             pass_output();
+            const Time idle_end = end_if_idle();
             if (const std::string stall = watch_.stall(); !stall.empty()) {
                 caller_.send(FrameType::error_output, stall + '\n');
                 co_return stalled_status;
@@ -52,7 +54,8 @@ public:
                 co_return outcome();
             }
             describe_wait();
-            const Time next = std::min({keepalive, start_deadline, grace_end, watch_.next_stall_check()});
+            const Time next =
+                std::min({keepalive, start_deadline, idle_end, grace_end, watch_.next_stall_check()});
             co_await caller_.changed().wait(next);
         }
     }
@@ -77,6 +80,22 @@ private:
                         " timed out after the command was sent; it may have run");
         }
         return started_ + host_.connect_timeout;
+    }
+
+    /// A held session stands for OpenSSH's master, and lasts no longer. It is at work from input until
+    /// output.
+    Time end_if_idle() {
+        const proto::Run& request = plan_.request;
+        if (request.held_as.empty() || request.persist.value_or(0s) == 0s || is_at_work_ || *reclaimed_) {
+            return never;
+        }
+        const Time since = lease_.activity().last_traffic;
+        if (Clock::now() < since + *request.persist) {
+            return since + *request.persist;
+        }
+        *reclaimed_ = true;
+        plan_.on_idle(since);
+        return Clock::now();
     }
 
     void pass_controls() {
@@ -109,6 +128,7 @@ private:
         }
         const std::size_t sent = channel_.write(inbox.input.view());
         caller_.take_input(sent);
+        is_at_work_ = is_at_work_ || sent > 0;
         lease_.activity().sent(sent);
         if (inbox.input_ended && inbox.input.empty()) {
             channel_.write_eof();
@@ -124,6 +144,7 @@ private:
                 watch_.saw_errors(bytes);
             }
             caller_.send(type, bytes);
+            is_at_work_ = false;
             unconfirmed_ += bytes.size();
             last_progress_ = Clock::now();
             queue.consume(bytes.size());
@@ -197,6 +218,7 @@ private:
     const Time started_ = Clock::now();
     Time last_progress_;
     std::size_t unconfirmed_ = 0; ///< output that the client has not yet reported as written
+    bool is_at_work_ = true;
     bool warned_ = false;
     bool output_ended_ = false;
     bool exit_seen_ = false;

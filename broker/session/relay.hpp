@@ -13,6 +13,9 @@ struct RelayPlan {
     std::optional<Duration> exit_grace;
     /// Called when the command has ended, which its output may outlast.
     std::function<void()> on_exit = [] {};
+    /// Called when a held session is ended for having had no work in all of ControlPersist, with when it last
+    /// had.
+    std::function<void(Time)> on_idle = [](Time) {};
 };
 
 /// Carries a caller's input and output over a channel until it ends, and gives the exit status.

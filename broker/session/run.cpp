@@ -118,8 +118,8 @@ Task<> idle(std::shared_ptr<Caller> caller, Route& route, const AcquireRequest& 
 /// What to send for an rsync on the controller that has a CopyGrant. For any other, the caller's own command.
 TransferOrder order_for(Delegator& delegator, const proto::Run& request) {
     TransferOrder order{.command = request.command};
-    if (const auto grant = delegator.copy_grants().named_in(request); grant && grant->is_local()) {
-        grant->approve("rsync" + request.command.substr(grant->names.placeholder.size()), order);
+    if (const auto grant = delegator.copy_grants().named_in(request)) {
+        grant->approve("rsync" + request.command.substr(grant->placeholder.size()), order);
     }
     return order;
 }
@@ -144,7 +144,7 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
 
 } // namespace
 
-Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator& delegator,
+Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool& pool, Delegator& delegator,
                         const proto::Run& request) {
     check_request(request);
     AcquireRequest acquisition = AcquireRequest::of(caller, request.target);
@@ -157,10 +157,17 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         proto::fail(proto::Cause::not_holdable,
                     "no session is held on a [[delegate]] rule's source, as its grant is for one command");
     }
+    if (!request.held_as.empty() && !request.forwards.list.empty() && request.persist.value_or(0s) == 0s) {
+        proto::fail(proto::Cause::not_holdable,
+                    "no session is held with forwards that the next caller will want");
+    }
     proto::Exited done;
     if (request.remote_copy) {
         done.status = co_await delegator.run_remote_copy(caller, route, acquisition, request);
         co_return done;
+    }
+    if (request.wants_current_login) {
+        retire_other_accounts(pool, route);
     }
     if (request.wants_current_login && !master_persists(route, request.control_path)) {
         co_await retire_outdated_logins(*caller, route, acquisition);
@@ -179,6 +186,8 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, Delegator&
         const auto& grant = granted.grant;
         const auto agent = forward_agent(*caller, *opened.lease, request);
         MasterUse master(route, *opened.lease, request);
+        plan.on_idle = std::bind_front(&MasterUse::set_idle_since, &master);
+        opened.lease->pooled().has_stood_for_new_login |= request.wants_current_login;
         forwarder = co_await master.start_forwards(caller);
         opened.lease->activity().kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
         opened.lease->activity().command = order.command;

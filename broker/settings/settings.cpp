@@ -37,6 +37,14 @@ public:
         return *text;
     }
 
+    [[nodiscard]] std::string one_of(const proto::Strings& words) const {
+        std::string word = proto::lower(proto::trim(text()));
+        if (!proto::has(words, word)) {
+            reject(name_, " must be ", proto::join(words, " or "), ", not ", text());
+        }
+        return word;
+    }
+
     [[nodiscard]] bool boolean() const {
         const auto value = node_.value_exact<bool>();
         if (!value) {
@@ -229,6 +237,8 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
             {"expire_after", [&](const Value& value) { host.expire_after = value.positive_duration(); }},
             {"exit_grace", [&](const Value& value) { host.exit_grace = value.duration(); }},
             {"compression", [&](const Value& value) { host.compression = value.boolean(); }},
+            {"delegate",
+             [&](const Value& value) { host.may_link = value.one_of({"auto", "carry"}) == "auto"; }},
             {"remember_password", [&](const Value& value) { host.remember_password = value.boolean(); }},
         });
         if (host.match.empty()) {
@@ -270,7 +280,8 @@ HostSettings Settings::for_names(const proto::Strings& names) const {
             result.exit_grace = section->exit_grace ? section->exit_grace : result.exit_grace;
             result.password_command = section->password_command.value_or(result.password_command);
             result.max_connections = section->max_connections.value_or(result.max_connections);
-            result.compression = section->compression.value_or(result.compression);
+            result.compression = section->compression ? section->compression : result.compression;
+            result.may_link = section->may_link.value_or(result.may_link);
             result.remember_password = section->remember_password.value_or(result.remember_password);
         }
     }

@@ -12,7 +12,8 @@ struct HostSettings {
     std::optional<std::chrono::seconds> exit_grace;
     std::string password_command;
     std::size_t max_connections = 8;
-    bool compression = false;
+    std::optional<bool> compression; ///< none to compress only where it gains
+    bool may_link = true;
     bool remember_password = true;
 };
 
@@ -51,6 +52,7 @@ private:
         std::optional<std::size_t> max_connections;
         std::optional<bool> compression;
         std::optional<bool> remember_password;
+        std::optional<bool> may_link;
     };
 
     std::chrono::seconds idle_timeout_ = HostSettings().idle_timeout;

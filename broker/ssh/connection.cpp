@@ -9,11 +9,13 @@ using proto::Cause;
 
 constexpr std::size_t congested_bytes = 128 << 10;
 constexpr std::size_t max_backlog_bytes = 128 << 20;
+constexpr std::size_t large_message_bytes = 4 << 10;
 constexpr std::size_t max_inbox_messages = 64;
 /// Room for the request around it, and for what delegation puts in front of a command.
 constexpr std::size_t max_text_bytes = Transport::max_message_bytes - 4096;
 /// Long, as a slow link may first have to deliver whole windows. Keepalives notice a dead server sooner.
-constexpr Duration rekey_timeout = 10min;
+constexpr Duration rekey_timeout = 30min;
+constexpr Duration unusual_delay = 10s;
 constexpr std::uint32_t by_application = 11;
 
 } // namespace
@@ -127,10 +129,32 @@ void Connection::rekey_if_due() {
         return;
     }
     rekey_deadline_ = never;
-    if (const Time now = Clock::now(); rekey_policy_.is_due(transport_.key_usage(), now)) {
+    if (const Time now = Clock::now();
+        rekey_policy_.is_due(transport_.key_usage(), now) || compression_is_due_) {
+        if (std::exchange(compression_is_due_, false)) {
+            transport_.offer_compression(flows_[0].is_asked_compressed, flows_[1].is_asked_compressed);
+        }
         rekey_deadline_ = now + rekey_timeout;
         transport_.start_rekey();
     }
+}
+
+void Connection::note_data(Transport::Direction direction, std::size_t size) {
+    Flow& flow = flows_.at(static_cast<std::size_t>(direction));
+    flow.message_bytes += size;
+    if (size < large_message_bytes || (!may_compress_ && !flow.is_asked_compressed) ||
+        transport_.is_rekeying()) {
+        return;
+    }
+    const bool is_compressed = transport_.compresses(direction);
+    // The link's speed shows in what has left, and the gain in what has been written.
+    const std::uint64_t left =
+        bytes_sent_ - (is_compressed ? 0 : std::min<std::uint64_t>(bytes_sent_, stream_.undelivered()));
+    const bool is_out = direction == Transport::Direction::out;
+    flow.policy.observe(flow.message_bytes, is_out ? left : bytes_received_ + unconsumed_, is_compressed,
+                        Clock::now());
+    const bool wanted = may_compress_ && flow.policy.wants_compression();
+    compression_is_due_ = std::exchange(flow.is_asked_compressed, wanted) != wanted || compression_is_due_;
 }
 
 Time Connection::maintain_keys() {
@@ -153,6 +177,7 @@ void Connection::deliver(std::string_view message) {
     proto::Reader in(message);
     const Message number = number_of(in);
     if (authenticated_) {
+        note_data(Transport::Direction::in, message.size());
         channels_.receive(message);
     } else if (number >= Message::userauth_request && number < Message::global_request) {
         if (inbox_.size() >= max_inbox_messages) {
@@ -168,6 +193,7 @@ void Connection::send(std::string_view head, std::string_view body) {
         if (!broken_ && (!held_back_.empty() || !transport_.send(head, body))) {
             held_back_bytes_ += held_back_.emplace_back(proto::cat(head, body)).size();
         }
+        note_data(Transport::Direction::out, body.size());
         rekey_if_due();
     } catch (const proto::Failure& failure) {
         lose_later(failure);
@@ -228,7 +254,12 @@ std::optional<Time> Connection::keep_alive(const proto::Keepalive& policy) {
         liveness_.sending(bytes_sent_, stream_.undelivered(), now);
         advice = liveness_.advise(policy, now);
     }
-    if (advice.action == Liveness::Action::probe) {
+    if (advice.action == Liveness::Action::start_over) {
+        liveness_.start_over();
+    }
+    if (advice.action == Liveness::Action::probe || advice.action == Liveness::Action::start_over) {
+        // So that no new caller waits for it.
+        silent_ = silent_ || liveness_.has_probe_older_than(unusual_delay, now);
         probe();
     }
     return advice.action == Liveness::Action::give_up ? std::nullopt : std::optional(advice.next);

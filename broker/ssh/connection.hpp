@@ -3,6 +3,7 @@
 #include "broker/async/job.hpp"
 #include "broker/async/stream.hpp"
 #include "broker/libssh2/transport.hpp"
+#include "broker/ssh/compression_policy.hpp"
 #include "broker/ssh/liveness.hpp"
 #include "broker/ssh/multiplexer.hpp"
 #include "broker/ssh/rekey_policy.hpp"
@@ -57,6 +58,10 @@ public:
     /// call again. The limits on data need no such call.
     Time maintain_keys();
 
+    /// Lets it turn compression on and off, by new keys, as CompressionPolicy says. Only with OpenSSH, which
+    /// is known to follow.
+    void allow_compression(bool allowed) { may_compress_ = allowed && is_openssh(); }
+
     /// Lets keepalives be sent among bulk data; see UploadProbes.
     void set_upload_probes(bool allowed) { probes_uploads_ = allowed; }
 
@@ -96,6 +101,7 @@ private:
     void pump();
     void advance();
     void rekey_if_due();
+    void note_data(Transport::Direction direction, std::size_t size);
     void lose_later(const proto::Failure& failure);
     static Task<> work_aside(std::weak_ptr<Connection> weak, std::function<void()> work);
     void deliver(std::string_view message);
@@ -110,6 +116,15 @@ private:
     Liveness liveness_{Clock::now()};
     RekeyPolicy rekey_policy_;
     Time rekey_deadline_ = never;
+    /// One for each Transport::Direction.
+    struct Flow {
+        CompressionPolicy policy;
+        std::uint64_t message_bytes = 0;
+        bool is_asked_compressed = false;
+    };
+    std::array<Flow, 2> flows_;
+    bool may_compress_ = false;
+    bool compression_is_due_ = false; ///< to change, with the next keys
     UploadProbes upload_probes_;
     bool probes_uploads_ = false;
     std::list<std::string> inbox_;

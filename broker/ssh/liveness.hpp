@@ -9,7 +9,7 @@ namespace broker {
 /// It keeps no policy of its own, so every caller on a connection can apply theirs.
 class Liveness {
 public:
-    enum class Action : std::uint8_t { wait, probe, give_up };
+    enum class Action : std::uint8_t { wait, probe, start_over, give_up };
     struct Advice {
         Action action;
         Time next;
@@ -25,6 +25,13 @@ public:
     void probed(Time now) {
         first_probe_ = std::min(first_probe_, now);
         last_probe_ = now;
+    }
+
+    /// Forgets the unanswered probes, as the time since then was spent asleep.
+    void start_over() { first_probe_ = never; }
+
+    [[nodiscard]] bool has_probe_older_than(Duration age, Time now) const {
+        return first_probe_ <= now - age;
     }
 
     /// Notes how much has been sent in all, and how much of that is still queued on our side. A probe waits
@@ -55,6 +62,9 @@ public:
         const Time end =
             first_probe_ == never ? never : std::max(first_probe_, last_sign + policy.interval) + timeout;
         const Time due = std::max(last_sign, last_probe_) + policy.interval;
+        if (now >= end && now >= due + longer_than_any_delay) {
+            return {Action::start_over, now + policy.interval};
+        }
         if (now >= end) {
             return {Action::give_up, never};
         }
@@ -63,6 +73,7 @@ public:
     }
 
 private:
+    static constexpr Duration longer_than_any_delay = 2min;
     static constexpr std::size_t more_than_probes_bytes = 2048;
 
     Time heard_;

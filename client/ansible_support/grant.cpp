@@ -45,7 +45,8 @@ GrantOrder read_order() {
                          .program = json.at("program"),
                          .options = json.at("options"),
                          .sudo_password_name = order.sudo_password.empty() ? "" : "the become password",
-                         .as_other_user = json.value("as_other_user", false)};
+                         .source_side = {json.value("may_link", true), json.value("python", ""),
+                                         json.value("user", ""), json.value("paths", proto::Strings())}};
         return order;
     } catch (const Json::exception&) {
         // The library's message could quote a password.
@@ -80,35 +81,24 @@ private:
             reply({{"is_ruled", Conversation(query, {}).await<proto::RuleAnswer>().covered}});
             return;
         }
-        if (order.source && request.source && request.source->reuse) {
-            check_source(*order.source, *request.source);
-        }
-
-        Conversation conversation(request, {});
+        // Our stderr is the play's terminal, if it has one, and is for progress only.
+        Options quiet;
+        quiet.add("LogLevel", "FATAL");
+        Conversation conversation(request, Reporter(quiet));
         conversation.ask_with([&](const proto::Prompt& prompt) { return answer(order, prompt); });
-        const auto granted = conversation.await<proto::Granted>();
-        reply({{"outcome", "granted"}, {"placeholder", granted.placeholder}, {"key", granted.key}});
+        reply({{"outcome", "granted"}, {"word", conversation.await<proto::Granted>().word}});
         serve_until_input_ends(conversation);
         conversation.link().send(proto::FrameType::input_end, {});
-        reply({{"obstacle", conversation.await<proto::GrantEnded>().obstacle}});
-    }
-
-    /// A source that only OpenSSH can reach cannot use a grant. Any other failure is for Ansible to meet.
-    static void check_source(const InventoryHost& host, const proto::Target& target) {
-        try {
-            Conversation conversation(proto::Login{target}, {});
-            conversation.ask_with([&](const proto::Prompt& prompt) { return host.answer(prompt); });
-            conversation.await<proto::LoggedIn>();
-        } catch (const proto::Failure& failure) {
-            if (failure.cause() == proto::Cause::needs_openssh) {
-                throw;
-            }
-        }
+        const auto ended = conversation.await<proto::GrantEnded>();
+        reply({{"loss", proto::printable(ended.loss)}, {"note", proto::printable(ended.note)}});
     }
 
     std::optional<std::string> answer(const GrantOrder& order, const proto::Prompt& prompt) {
         if (prompt.kind == proto::Prompt::Kind::sudo) {
             return order.sudo_password;
+        }
+        if (prompt.for_source) {
+            return order.source ? order.source->answer(prompt) : std::nullopt;
         }
         auto password = order.target.answer(prompt);
         gave_password_ = gave_password_ || password;
@@ -139,6 +129,7 @@ private:
 
 int grant_main(const proto::Strings& /*arguments*/) {
     proto::os::forbid_inspection();
+    static_cast<void>(std::signal(SIGTTOU, SIG_IGN));
     GrantHolder().run();
     return 0;
 }

@@ -24,14 +24,15 @@ constexpr std::string_view rsync_help = R"(usage: broker rsync [rsync options] S
 With one remote end or none, it runs your rsync over the broker's connections.
 
 With two remote ends, which rsync itself refuses, it runs rsync on both hosts
-and carries the bytes between them:
+and joins the two, straight from host to host if they can reach each other:
 
   broker rsync -a --delete build:release/ web1:/srv/app/
 
-Neither host needs a credential for the other or a network path to it, and no
-rule is needed. All sources must be on one host. Then these options mean:
+Neither host needs a credential for the other, and no rule is needed.
+All sources must be on one host. Then these options mean:
 
   -e 'ssh OPTIONS'     ssh options for both hosts
+  --carry              send the bytes through this machine, and open no port
   --rsync-path=PROG    the program on the destination's host
   --exclude-from=FILE, --include-from=FILE, --files-from=FILE
                        files on this machine
@@ -76,7 +77,7 @@ Strings options_without(const RsyncArguments& arguments, const Strings& names) {
     std::ranges::transform(words, words.begin(), quote_for_rsync);
 
     Strings command{stock_program("rsync"), "--rsh=" + proto::join(words, " ")};
-    std::ranges::copy(options_without(arguments, {"--rsh"}), std::back_inserter(command));
+    std::ranges::copy(options_without(arguments, {"--rsh", "--carry"}), std::back_inserter(command));
     command.emplace_back("--");
     command.insert(command.end(), arguments.operands.begin(), arguments.operands.end());
     exec(command);
@@ -129,9 +130,11 @@ Strings words_for_source(const RsyncOption& option, const RsyncArguments& argume
     if (option.name == "--files-from" && local_file_list(arguments)) {
         return {"--files-from=-"};
     }
-    // The broker sees to the first two. It must see what is asked, and paths arrive intact without the last.
-    return proto::has(Strings{"--rsh", "--rsync-path", "--secluded-args"}, option.name) ? Strings()
-                                                                                        : option.words();
+    // The broker sees to the first three. It must see what is asked, and paths arrive intact without the
+    // last.
+    return proto::has(Strings{"--carry", "--rsh", "--rsync-path", "--secluded-args"}, option.name)
+               ? Strings()
+               : option.words();
 }
 
 std::string source_command(const RsyncArguments& arguments, const std::vector<RemotePath>& sources) {
@@ -166,13 +169,15 @@ int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemoteP
         })) {
         proto::fail("all sources must be on one host");
     }
+    proto::SourceSide side{.may_link = !arguments.produces("--carry")};
+    std::ranges::transform(sources, std::back_inserter(side.paths), &RemotePath::path);
     const proto::Run request{.target = source.target(),
                              .command = source_command(arguments, sources),
                              .variables = variables_for(source),
                              .remote_copy =
                                  proto::RemoteCopy{resolve(destination).target(), destination.path,
                                                    arguments.last_value_of("--rsync-path").value_or("rsync"),
-                                                   options_without(arguments, {"--rsh"})}};
+                                                   options_without(arguments, {"--rsh", "--carry"}), side}};
     offer_file_list(arguments);
     Conversation conversation(request, Reporter(source.options()), line.given);
     conversation.await<proto::Started>();

@@ -64,6 +64,15 @@ proto::LoginOptions login_options_of(const Given& given) {
     return login;
 }
 
+/// Unless it is asked to, OpenSSH sends no keepalives, and so outlasts an outage. Ours then only watch it.
+proto::Keepalive keepalive_of(const Options& options) {
+    constexpr std::chrono::seconds longest_outage = std::chrono::minutes(30);
+    const std::chrono::seconds interval(options.number("ServerAliveInterval"));
+    return {interval, options.is_set("ServerAliveInterval")
+                          ? options.number("ServerAliveCountMax")
+                          : static_cast<std::uint32_t>(longest_outage / interval)};
+}
+
 } // namespace
 
 std::string decode_uri(std::string_view text) {
@@ -248,8 +257,7 @@ proto::Host Destination::describe_host() const {
         .authentication = authentication_of(options_),
         .trust = trust_of(options_, tokens()),
         .algorithms = algorithms_of(options_),
-        .keepalive = {std::chrono::seconds(options_.number("ServerAliveInterval")),
-                      options_.number("ServerAliveCountMax")},
+        .keepalive = keepalive_of(options_),
         .family = family == "inet"    ? proto::Family::ipv4
                   : family == "inet6" ? proto::Family::ipv6
                                       : proto::Family::any,

@@ -39,6 +39,10 @@ void Reporter::show(const proto::Notice& notice) const {
             text.erase(at, 1);
         }
         print_error(proto::printable(text, "\n\t"));
+    } else if (notice.level == progress) {
+        if (level_ >= fatal && !file_ && ::isatty(STDERR_FILENO) != 0) {
+            write_line("broker: " + notice.text);
+        }
     } else if (notice.level == debug && verbosity() > 0) {
         write_line("debug1: " + notice.text);
     } else if (notice.level < banner &&

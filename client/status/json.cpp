@@ -68,7 +68,14 @@ Json transfer_json(const proto::TransferStatus& transfer) {
             {"to", transfer.to},
             {"pid", transfer.pid},
             {"age_s", transfer.age.count()},
-            {"bytes", transfer.bytes}};
+            {"bytes", transfer.bytes},
+            {"from_name", transfer.from_name},
+            {"to_name", transfer.to_name},
+            {"path", transfer.path},
+            {"direction", transfer.is_pull ? "pull" : "push"},
+            {"way", transfer.way()},
+            {"total_bytes", transfer.total_bytes == 0 ? Json() : Json(transfer.total_bytes)},
+            {"bytes_per_s", transfer.bytes_per_second}};
 }
 
 Json event_json(const proto::Event& event) {

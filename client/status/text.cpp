@@ -16,16 +16,6 @@ constexpr std::size_t max_events_shown = 5;
 
 enum class Tone : std::uint8_t { plain = 0, heading = 1, problem = 31, good = 32, notice = 33 };
 
-std::string format_bytes(std::uint64_t bytes) {
-    constexpr std::array<std::string_view, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
-    std::size_t unit = 0;
-    std::uint64_t tenths = bytes * 10;
-    for (; tenths >= 10240 && unit + 1 < units.size(); ++unit) {
-        tenths /= 1024;
-    }
-    return cat(tenths / 10, unit > 0 && tenths < 100 ? cat('.', tenths % 10) : "", ' ', units.at(unit));
-}
-
 std::string format_round_trip(std::chrono::microseconds time) {
     const auto tenths = time.count() / 100;
     return time.count() == 0 ? "-" : cat(tenths / 10, tenths < 100 ? cat('.', tenths % 10) : "", " ms");
@@ -123,8 +113,9 @@ public:
         if (!held.auth.empty()) {
             line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
                         "  sessions ", held.slots_used, held.slots ? cat(" of ", *held.slots) : "", "  up ",
-                        format_bytes(held.bytes_sent), "  down ", format_bytes(held.bytes_received),
-                        "  reused ", count_of(held.logins_saved, "time")));
+                        proto::format_bytes(held.bytes_sent), "  down ",
+                        proto::format_bytes(held.bytes_received), "  reused ",
+                        count_of(held.logins_saved, "time")));
             line(4, cat(held.key_exchange.empty() ? "" : cat("kex ", held.key_exchange, "  "),
                         describe_login(held)));
         }
@@ -196,8 +187,7 @@ std::string render_text(const std::optional<proto::Status>& status, const Layout
         page.heading("Transfers");
     }
     for (const auto& transfer : status->transfers) {
-        page.line(2, cat(transfer.from, " -> ", transfer.to, "  ", format_bytes(transfer.bytes), " in ",
-                         format_duration(transfer.age), "  pid ", transfer.pid));
+        page.line(2, cat(transfer.text(), "  pid ", transfer.pid));
     }
     page.events("Queued", status->queued, Tone::notice, "");
     page.events("Fell back to OpenSSH", status->fallbacks, Tone::notice, " ago");

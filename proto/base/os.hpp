@@ -51,6 +51,10 @@ std::optional<Peer> peer_of(int unix_socket);
 /// A descriptor that was sent along with one byte.
 Fd receive_descriptor(int unix_socket);
 
+/// Has a connected TCP socket outlast an outage of half an hour, and try again often during it, as far as the
+/// system allows.
+void outlast_outages(int fd);
+
 /// What was written to a socket and has not been acknowledged. 0 for anything else.
 std::size_t unacknowledged_bytes(int fd);
 

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <malloc.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -37,6 +39,14 @@ std::optional<Peer> peer_of(int unix_socket) {
         return std::nullopt;
     }
     return Peer{peer.uid, static_cast<unsigned>(peer.pid)};
+}
+
+void outlast_outages(int fd) {
+    constexpr int tcp_rto_max_ms = 44; // from Linux 6.15; before that, a pause can reach two minutes
+    constexpr int longest_outage_ms = 30 * 60 * 1000;
+    constexpr int longest_pause_ms = 5000;
+    ::setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &longest_outage_ms, sizeof longest_outage_ms);
+    ::setsockopt(fd, IPPROTO_TCP, tcp_rto_max_ms, &longest_pause_ms, sizeof longest_pause_ms);
 }
 
 std::size_t unacknowledged_bytes(int fd) {

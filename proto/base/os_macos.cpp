@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <mach-o/dyld.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/event.h>
 #include <sys/sysctl.h>
 #include <sys/un.h>
@@ -41,6 +43,12 @@ std::optional<Peer> peer_of(int unix_socket) {
     socklen_t size = sizeof pid;
     ::getsockopt(unix_socket, SOL_LOCAL, LOCAL_PEERPID, &pid, &size);
     return Peer{uid, static_cast<unsigned>(pid)};
+}
+
+void outlast_outages(int fd) {
+    constexpr int longest_outage_seconds = 30 * 60;
+    ::setsockopt(fd, IPPROTO_TCP, TCP_RXT_CONNDROPTIME, &longest_outage_seconds,
+                 sizeof longest_outage_seconds);
 }
 
 std::size_t unacknowledged_bytes(int fd) {

@@ -220,6 +220,16 @@ std::optional<std::chrono::seconds> parse_duration(std::string_view text) {
     return total <= INT32_MAX ? std::optional(std::chrono::seconds(total)) : std::nullopt;
 }
 
+std::string format_bytes(std::uint64_t bytes) {
+    constexpr std::array<std::string_view, 5> units{"B", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t unit = 0;
+    std::uint64_t tenths = std::min(bytes, UINT64_MAX / 10) * 10;
+    for (; tenths >= 10240 && unit + 1 < units.size(); ++unit) {
+        tenths /= 1024;
+    }
+    return cat(tenths / 10, unit > 0 && tenths < 100 ? cat('.', tenths % 10) : "", ' ', units.at(unit));
+}
+
 std::string format_duration(std::chrono::seconds duration) {
     const std::int64_t total = duration.count();
     for (std::size_t at = 1; at + 1 < time_units.size(); ++at) {

@@ -98,6 +98,9 @@ std::optional<std::chrono::seconds> parse_duration(std::string_view text);
 /// The two largest units: "45s", "3m20s", "2h5m".
 std::string format_duration(std::chrono::seconds duration);
 
+/// Such as "1.5 MiB".
+std::string format_bytes(std::uint64_t bytes);
+
 /// "; did you mean X?" for the candidate nearest to a misspelt word, or nothing.
 std::string suggestion(std::string_view word, const Strings& candidates);
 

@@ -67,5 +67,11 @@ def assert_clean(source):
     wait_until(lambda: not list(source.tmp.glob(".ssh-broker-*")), "the source's folder to go")
 
 
+def hostile_rsync(lab, name, body):
+    """A task's variables that run a script in place of the source's rsync. It has the grant's remote shell as $RSH."""
+    script = lab.script(name, f"set -f\nfor word; do case $word in --rsh=*) RSH=${{word#*=}};; esac; done\n{body}")
+    return {"vars": {"ansible_rsync_path": str(script)}}
+
+
 def synchronize(source, module="synchronize", **arguments):
     return {module: {"src": f"{source.home}/artifact", "dest": "copy", **arguments}, "delegate_to": "source"}

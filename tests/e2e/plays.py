@@ -62,7 +62,7 @@ def succeeded(results):
 
 
 def comparable(result):
-    """All that a play can see, less ssh's note about known_hosts, rsync's debugging, and sshpass's descriptor."""
+    """All that a play can see, less ssh's note about known_hosts, rsync's debugging, and the remote shell."""
     if "results" in result:
         return [comparable(item) for item in result["results"]]
     seen = {key: result.get(key) for key in ("changed", "failed", "rc", "diff")}
@@ -71,8 +71,8 @@ def comparable(result):
         seen[key] = [line for line in lines if not incidental.search(line)]
     # When a copy fails, what its two ends still get to say is a race, even in stock. The first line names the cause.
     seen["msg"] = seen["msg"][:1] if result.get("failed") else seen["msg"]
-    # A carried copy that has failed shows neither sshpass nor ssh.
-    unused = r"^sshpass -d\d+ |--rsh=('.*?'|\S+)" if result.get("failed") else r"(?<=^sshpass) -d\d+"
+    # A copy by the broker's logins shows neither sshpass nor ssh.
+    unused = r"^sshpass -d\d+ | --rsh=('.*?'|\S+)"
     return {**seen, "cmd": re.sub(unused, "", result["cmd"])}
 
 

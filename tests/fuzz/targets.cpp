@@ -4,6 +4,7 @@
 #include "broker/crypto/crypto.hpp"
 #include "broker/delegation/rsync/rsync_command.hpp"
 #include "broker/delegation/rsync/ssh_call.hpp"
+#include "broker/delegation/transport/helper_messages.hpp"
 #include "broker/delegation/transport/shim_request.hpp"
 #include "broker/forward/socks.hpp"
 #include "broker/hostkeys/known_hosts.hpp"
@@ -176,6 +177,37 @@ Strings agent_seeds() {
                                         .bytes();
     return {Writer().u8(12).u32(2).string(sample_key()).string("one").string(certificate).string("").bytes(),
             Writer().u8(14).string("signature").bytes()};
+}
+
+void helper_message(std::string_view input) {
+    using broker::HelperMessage;
+    const auto piece = broker::CopyPiece::peek(input);
+    expect(!piece || input.starts_with(piece->header() + std::string(piece->bytes)),
+           "a piece reads as it was written");
+    for (std::string_view rest = piece ? piece->bytes : ""; const auto message = HelperMessage::peek(rest);
+         rest.remove_prefix(message->size())) {
+        expect(message->size() <= rest.size(), "a message lies within its input");
+        if (message->kind == HelperMessage::Kind::offer) {
+            const auto offer = broker::LinkOffer::parse(message->payload, {});
+            expect(offer.port >= 1024 && offer.hosts.size() <= broker::LinkOffer::max_hosts,
+                   "an offer keeps to its limits");
+            expect(std::ranges::none_of(offer.hosts,
+                                        [](const std::string& host) {
+                                            return host.starts_with("127.") || host.starts_with("169.254.") ||
+                                                   host.starts_with("::");
+                                        }),
+                   "no host is sent to itself, or to a metadata service");
+        }
+        expect(proto::join(broker::split_at_nuls(message->payload), "\0"sv) == message->payload,
+               "words join up again");
+    }
+}
+
+std::string helper_seed() {
+    using broker::HelperMessage;
+    const std::string offer = "40000 10.0.0.7 127.0.0.1 169.254.169.254 ::ffff:127.0.0.1 fe80::1 fd09::2";
+    const std::string message = HelperMessage::header(HelperMessage::Kind::offer, offer.size()) + offer;
+    return broker::CopyPiece{1, message}.header() + message;
 }
 
 void shim_request(std::string_view input) {
@@ -400,6 +432,7 @@ std::vector<Target> targets() {
           "SetEnv A=b\nConnectTimeout 1m5s\nMatch final all\n DynamicForward 1080 # why\n"}},
         {"known_hosts", known_hosts, known_hosts_seeds()},
         {"agent_reply", agent_reply, agent_seeds()},
+        {"helper_message", helper_message, {helper_seed()}},
         {"shim_request",
          shim_request,
          {proto::join({"12", "call", "2", "db", "rsync", "13", "ack", "0", ""}, "\0"sv)}},

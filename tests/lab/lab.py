@@ -38,6 +38,7 @@ class Lab:
         self.parts: list[Stoppable] = []
         self.started: list[subprocess.Popen[Any]] = []
         self.blocks: list[str] = []
+        self.launcher: list[str] = []  # goes before every program that it starts
         self.known_hosts.touch()
         self.configure("")
         reports = f"log_path={self.folder}/sanitizer"
@@ -147,7 +148,9 @@ class Lab:
             **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
             **options,
         }
-        process: subprocess.Popen[Any] = subprocess.Popen([str(program), *map(str, words[1:])], **options)
+        process: subprocess.Popen[Any] = subprocess.Popen(
+            [*self.launcher, str(program), *map(str, words[1:])], **options
+        )
         self.started.append(process)
         return process
 

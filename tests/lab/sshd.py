@@ -46,9 +46,10 @@ class Sshd:
         variables: Optional[dict[str, str]] = None,
         program: str = "",
         own_variables: Optional[dict[str, str]] = None,
+        port: int = 0,
         **settings: object,
     ) -> None:
-        self.folder, self.address, self.port = folder, address, free_port(address)
+        self.folder, self.address, self.port = folder, address, port or free_port(address)
         self.name = folder.name
         self.home, self.tmp = folder / "home", folder / "tmp"
         self.log_file, self.authorized_keys = folder / "log", folder / "authorized_keys"

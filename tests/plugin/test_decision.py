@@ -13,9 +13,9 @@ EVERY_SITUATION = [Situation(*facts) for facts in itertools.product(Choice, *[(F
 @pytest.mark.parametrize(
     "situation, expected",
     [
-        (Situation(AUTO), [Way.OWN_SSH, Way.CARRIED]),
-        (Situation(AUTO, has_password=True), [Way.CARRIED, Way.OWN_SSH]),
-        (Situation(AUTO, is_ruled=True), [Way.CARRIED, Way.OWN_SSH]),
+        (Situation(AUTO), [Way.OWN_SSH, Way.LINKED]),
+        (Situation(AUTO, has_password=True), [Way.LINKED, Way.OWN_SSH]),
+        (Situation(AUTO, is_ruled=True), [Way.LINKED, Way.OWN_SSH]),
         (Situation(AUTO, multiplexes=True), [Way.OWN_SSH]),
         (Situation(CARRY), [Way.CARRIED]),
         (Situation(CARRY, has_password=True), [Way.CARRIED]),

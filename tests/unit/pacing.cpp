@@ -1,3 +1,4 @@
+#include "broker/ssh/compression_policy.hpp"
 #include "broker/ssh/liveness.hpp"
 #include "broker/ssh/window.hpp"
 #include "tests/unit/support.hpp"
@@ -135,4 +136,43 @@ TEST_CASE("windows grow from one budget, and give their share back once") {
     first.close();
     first.close();
     CHECK(budget.spare_bytes == initial);
+}
+
+TEST_CASE("time spent asleep is no silence of the server's") {
+    Liveness liveness(start);
+    liveness.probed(start + 15s);
+    CHECK(liveness.advise(policy, start + 61s).action == Liveness::Action::give_up);
+    CHECK(liveness.advise(policy, start + 8h).action == Liveness::Action::start_over);
+}
+
+namespace {
+
+/// Sends data that shrinks by `factor` over a link, and gives the share of it that was compressed.
+double compressed_share(double link_bytes_per_second, std::uint64_t factor, Duration stall = 0s) {
+    constexpr std::uint64_t message_bytes = 32 << 10;
+    constexpr int messages = 1280;
+    CompressionPolicy compression;
+    std::uint64_t wire_bytes = 0;
+    Time now = start;
+    int compressed = 0;
+    for (int number = 1; number <= messages; ++number) {
+        const bool is_on = compression.wants_compression();
+        const std::uint64_t size = is_on ? message_bytes / factor : message_bytes;
+        wire_bytes += size;
+        now += std::chrono::duration_cast<Duration>(
+            std::chrono::duration<double>(static_cast<double>(size) / link_bytes_per_second));
+        now += number % 10 == 0 ? stall : 0s;
+        compression.observe(number * message_bytes, wire_bytes, is_on, now);
+        compressed += is_on ? 1 : 0;
+    }
+    return static_cast<double>(compressed) / messages;
+}
+
+} // namespace
+
+TEST_CASE("compression is for data that shrinks, on a slow link") {
+    CHECK(compressed_share(10e6, 8) > 0.98);
+    CHECK(compressed_share(10e6, 1) < 0.2);
+    CHECK(compressed_share(100e6, 8) == 0);
+    CHECK(compressed_share(100e6, 8, 50ms) == 0);
 }

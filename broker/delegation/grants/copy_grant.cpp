@@ -1,5 +1,7 @@
 #include "broker/delegation/grants/copy_grant.hpp"
 
+#include "broker/pool/current_login.hpp"
+
 namespace broker {
 namespace {
 
@@ -15,19 +17,45 @@ Task<> check_target(const TransferTarget& target) {
     }
 }
 
+/// Marks the questions of the source's login, which the target's password must not answer.
+class SourcePrompter : public NoPrompter {
+public:
+    explicit SourcePrompter(const std::shared_ptr<Caller>& caller) : NoPrompter(caller), caller_(caller) {}
+
+    Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
+        prompt.for_source = true;
+        std::optional<Secret> answer;
+        if (const auto caller = caller_.lock()) {
+            answer = co_await caller->ask(prompt);
+        }
+        co_return answer;
+    }
+
+private:
+    std::weak_ptr<Caller> caller_;
+};
+
+Task<> await_end_of_input(Caller& caller) {
+    while (!caller.inbox().input_ended) {
+        co_await caller.changed().wait();
+    }
+}
+
+Task<> run_shared(std::shared_ptr<HelpedCopy> copy) {
+    co_await copy->run();
+}
+
 } // namespace
 
 CopyGrant::CopyGrant(const proto::GrantRequest& request, TransferTarget far_end,
                      std::optional<Secret> sudo_password)
-    : names{proto::cat(placeholder_prefix, proto::hex(random_bytes(name_bytes))),
-            proto::hex(random_bytes(name_bytes))},
-      target(std::move(far_end)), as_other_user(request.as_other_user),
-      source_route_(request.source ? std::optional(request.source->route_key()) : std::nullopt),
+    : placeholder(proto::cat(placeholder_prefix, proto::hex(random_bytes(name_bytes)))),
+      target(std::move(far_end)), has_remote_source_(request.source.has_value()),
       permit_{request.program, request.path, proto::RsyncArguments::parse(request.options),
               request.direction},
       sudo_password_(std::move(sudo_password)), sudo_password_name_(request.sudo_password_name) {}
 
-void CopyGrant::approve(std::string_view command, TransferOrder& order) {
+void CopyGrant::approve(std::string_view command, TransferOrder& order) const {
     if (ended_) {
         proto::fail("this grant has ended");
     }
@@ -41,25 +69,17 @@ void CopyGrant::approve(std::string_view command, TransferOrder& order) {
             order.sudo_dialogue.emplace(*sudo_password_, sudo_password_name_, target.route->address.text());
         order.command = dialogue.wrap(permit_.program) + arguments;
     }
-    if (!is_local()) {
+    if (has_remote_source_) {
         order.helper = TargetHelper::for_permit(permit_, arguments, order.sudo_dialogue);
     }
-}
-
-void CopyGrant::note_obstacle(std::string reason) {
-    const std::scoped_lock lock(mutex_);
-    obstacle_ = std::move(reason);
-}
-
-std::string CopyGrant::obstacle() const {
-    const std::scoped_lock lock(mutex_);
-    return obstacle_;
 }
 
 Task<proto::GrantEnded> CopyGrants::serve(std::shared_ptr<Caller> caller, Route& target,
                                           const proto::GrantRequest& request) {
     check_sendable("the command", request.program + request.path);
     TransferTarget far_end{target.shared_from_this(), AcquireRequest::of(caller, request.target)};
+    // Without us, the source's ssh would log in anew.
+    co_await retire_outdated_logins(*caller, target, far_end.acquisition);
     co_await check_target(far_end);
     if (request.target.reuse) {
         // The route remembers the password now. After a logout, nothing may bring it back unasked.
@@ -71,21 +91,55 @@ Task<proto::GrantEnded> CopyGrants::serve(std::shared_ptr<Caller> caller, Route&
         sudo_password = co_await caller->ask(prompt);
     }
     auto grant = std::make_shared<CopyGrant>(request, far_end, sudo_password);
-    by_placeholder_.obtain(grant->names.placeholder, [&] { return grant; });
     const AtExit end([&] { grant->end(); });
-    caller->send(grant->names);
-    while (!caller->inbox().input_ended) {
-        co_await caller->changed().wait();
+    if (request.source) {
+        co_return co_await serve_source(caller, grant, request);
     }
-    co_return proto::GrantEnded{grant->obstacle()};
+    by_placeholder_.obtain(grant->placeholder, [&] { return grant; });
+    caller->send(proto::Granted{grant->placeholder});
+    co_await await_end_of_input(*caller);
+    co_return proto::GrantEnded();
+}
+
+Task<proto::GrantEnded> CopyGrants::serve_source(std::shared_ptr<Caller> caller,
+                                                 std::shared_ptr<CopyGrant> grant,
+                                                 const proto::GrantRequest& request) {
+    const proto::Target source = request.source.value_or(proto::Target());
+    const HelpedCopy::Plan plan{
+        .source = services_.pool.route_to(source),
+        .target = grant->target,
+        .about = describe_copy(source, request.target, request.path, caller->pid(), request.direction),
+        .source_side = request.source_side,
+        .approve = std::bind_front(&CopyGrant::approve, grant),
+        .caller = caller};
+    const AcquireRequest acquisition{.target = source,
+                                     .prompter = std::make_shared<SourcePrompter>(caller),
+                                     .use = Use::transfer,
+                                     .pid = caller->pid()};
+    std::shared_ptr<HelpedCopy> copy;
+    proto::Granted granted;
+    try {
+        auto adding =
+            SourceHelper::add_copy(services_.helpers, plan.source, acquisition, request.source_side.python);
+        SourceHelper::Port port = co_await run_on(plan.source->executor(), std::move(adding));
+        copy = std::make_shared<HelpedCopy>(services_, plan, std::move(port));
+        granted.word = co_await copy->open();
+    } catch (const proto::Failure& failure) {
+        proto::fail(source.name_for_people(), " cannot run the helper: ", failure.what());
+    }
+    caller->send(granted);
+    const Job running(caller->executor(), run_shared(copy));
+    co_await await_end_of_input(*caller);
+    const TransferResult* result = copy->result();
+    proto::GrantEnded ended{result != nullptr ? result->failure.value_or("") : copy->how_far(), copy->note()};
+    co_return ended;
 }
 
 std::shared_ptr<CopyGrant> CopyGrants::named_in(const proto::Run& request) const {
-    const auto at = request.command.rfind(placeholder_prefix);
-    if (request.kind != proto::Run::Kind::command || at == std::string::npos) {
+    if (request.kind != proto::Run::Kind::command || !request.command.starts_with(placeholder_prefix)) {
         return nullptr;
     }
-    return by_placeholder_.find(request.command.substr(at, placeholder_prefix.size() + 2 * name_bytes));
+    return by_placeholder_.find(request.command.substr(0, placeholder_prefix.size() + 2 * name_bytes));
 }
 
 } // namespace broker

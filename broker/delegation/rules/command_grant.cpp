@@ -62,7 +62,9 @@ Task<TransferResult> carry_call(State& state, const TransferOrder& order, const 
     request_exec(channel, state.shims.relay_command(id));
     Condition changed;
     channel.on_change(changed.waker());
-    Transfer transfer(state.source->executor(), order, relay, state.events, changed.waker());
+    const auto about =
+        describe_copy(state.acquisition.target, order.target.acquisition.target, "", order.pid);
+    Transfer transfer(state.source->executor(), order, relay, state.events.transfer(about), changed.waker());
     while (true) {
         // Until the other end has its session too, nobody may count on this one ending: they may need the
         // same slot.
@@ -113,12 +115,7 @@ Task<> answer(std::shared_ptr<State> state, ShimRequest request) {
     LeasedChannel relay;
     bool granted = false;
     try {
-        if (state->copy_grant) {
-            if (std::exchange(state->used_copy_grant, true)) {
-                proto::fail("this grant was for one connection, and has been used");
-            }
-            state->copy_grant->approve(SshCall::parse(request.arguments).command, order);
-        } else if (const auto outside = co_await approve_by_rule(*state, request, order)) {
+        if (const auto outside = co_await approve_by_rule(*state, request, order)) {
             state->events.failure({source, pid, "refused: " + outside->reason});
             const std::string hint = cat("broker: not carried from ", source, ": ",
                                          proto::printable(outside->reason), ". ", outside->advice);
@@ -164,8 +161,7 @@ CommandGrant::CommandGrant(std::shared_ptr<State> state)
     : state_(std::move(state)), server_(state_->source->executor(), serve_calls(state_)) {}
 
 std::string CommandGrant::wrap(const proto::Run& request) const {
-    return state_->copy_grant ? state_->shims.wrap_at(request.command, state_->copy_grant->names.placeholder)
-                              : state_->shims.wrap(request.command, request.inner_shell_at);
+    return state_->shims.wrap(request.command, request.inner_shell_at);
 }
 
 } // namespace broker

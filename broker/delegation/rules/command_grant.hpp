@@ -1,13 +1,13 @@
 #pragma once
 
-#include "broker/delegation/grants/copy_grant.hpp"
 #include "broker/delegation/grants/rule_targets.hpp"
 #include "broker/delegation/rules/shim_shell.hpp"
+#include "broker/delegation/transport/transfer.hpp"
 
 namespace broker {
 
-/// Answers the calls that one command on a source makes to its shims, and carries those that its CopyGrant or
-/// the rules allow. Destroying it ends its transfers. It lives on the source's executor.
+/// Answers the calls that one command on a source makes to its shims, and carries those that the rules
+/// allow. Destroying it ends its transfers. It lives on the source's executor.
 class CommandGrant {
 public:
     /// Shared with the coroutines that serve the calls, which end a moment after the grant.
@@ -17,16 +17,10 @@ public:
         std::shared_ptr<Caller> caller;
         std::shared_ptr<Route> source;
         AcquireRequest acquisition;
-        bool attended;                         ///< see proto::Run
-        std::shared_ptr<CopyGrant> copy_grant; ///< if there is one, the rules play no part
+        bool attended; ///< see proto::Run
         std::vector<DelegateRule> rules;
-        ShimShell shims{source, acquisition,
-                        copy_grant
-                            ? ShimSet::for_one_copy(source->address,
-                                                    copy_grant->as_other_user ? copy_grant->names.key : "")
-                            : ShimSet::for_rules(source->address)};
+        ShimShell shims{source, acquisition, ShimSet::for_source(source->address)};
         bool expired = false;
-        bool used_copy_grant = false;
         std::string last_hint;
     };
 

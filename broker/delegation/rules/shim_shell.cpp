@@ -27,8 +27,8 @@ ShimShell::ShimShell(std::shared_ptr<Route> route, AcquireRequest acquisition, S
 std::string ShimShell::setup_script() const {
     const std::string base = folder_.empty() ? "" : folder_.substr(0, folder_.rfind('/') + 1);
     return cat("base=", base, " folder_name=", shims_.folder_name, " grant_name=", grant_name_,
-               " key=", shims_.key, "\nrelay_script=", shell_quote(scripts::relay), "\nwrite_programs() {\n",
-               shims_.programs, "}\n", scripts::shim_shell);
+               "\nrelay_script=", shell_quote(scripts::relay), "\nwrite_programs() {\n", shims_.programs,
+               "}\n", scripts::shim_shell);
 }
 
 Task<std::optional<ShimShell::Obstacle>> ShimShell::start() {
@@ -64,9 +64,9 @@ Task<std::optional<ShimShell::Obstacle>> ShimShell::start() {
     greeting->resize(2);
     const std::string& folder = greeting->front();
     if (!folder.starts_with('/') || !proto::is_made_of(folder, "_./-")) {
-        co_return Obstacle{cat("none of ", shims_.key.empty() ? "$TMPDIR, /var/tmp, $HOME" : "/tmp, /var/tmp",
-                               " and /dev/shm can hold a private folder with programs and FIFOs"),
-                           Clock::now() + obstacle_memory};
+        co_return Obstacle{
+            "none of $TMPDIR, /var/tmp, $HOME and /dev/shm can hold a private folder with programs and FIFOs",
+            Clock::now() + obstacle_memory};
     }
     lease.pooled().attached<Record>().has_worked = true;
     folder_ = folder;
@@ -149,11 +149,6 @@ std::string ShimShell::sign_in() const {
     const std::string grant = cat(folder_, '/', grant_name_);
     return cat("sh -c 'echo $PPID 2>/dev/null >", grant, "/pid; test -d ", grant,
                " || { echo broker: the shims on the source have gone >&2; exit 1; }' || exit 255 ; ");
-}
-
-std::string ShimShell::wrap_at(std::string command, const std::string& placeholder) const {
-    return sign_in() + command.replace(command.rfind(placeholder), placeholder.size(),
-                                       cat(folder_, "/bin/run ", grant_name_));
 }
 
 std::string ShimShell::wrap(std::string command, std::optional<std::uint32_t> inner_shell_at) const {

@@ -40,9 +40,6 @@ public:
     /// `command`, for the source's login shell, with the shims first on its PATH; see proto::Run.
     [[nodiscard]] std::string wrap(std::string command, std::optional<std::uint32_t> inner_shell_at) const;
 
-    /// The same, with `run` from ShimSet::for_one_copy in place of the placeholder.
-    [[nodiscard]] std::string wrap_at(std::string command, const std::string& placeholder) const;
-
     /// The command that joins a session to a call's data, and tells the shim to go ahead.
     [[nodiscard]] std::string relay_command(const std::string& id) const;
 

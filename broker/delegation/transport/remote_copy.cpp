@@ -2,8 +2,6 @@
 
 #include "broker/delegation/rsync/rsync_command.hpp"
 #include "broker/delegation/rsync/ssh_call.hpp"
-#include "broker/delegation/transport/remote_shell.hpp"
-#include "broker/delegation/transport/transfer.hpp"
 #include "broker/log/log.hpp"
 #include "delegation_scripts.hpp"
 
@@ -20,12 +18,60 @@ constexpr std::size_t max_script_backlog_bytes = 256 << 10;
 /// After rsync has failed on the source, for the target to give its own account.
 constexpr Duration target_report_timeout = 5s;
 
-/// What comes before scripts/remote_copy.sh, up to where the list of files begins.
-std::string script_head(std::string_view arguments) {
+/// What comes before scripts/remote_copy.sh, up to where the list of files begins. Without a helper's remote
+/// shell, rsync talks over the session itself.
+std::string script_head(std::string_view arguments, const std::string& remote_shell) {
     return cat("printf '\\n%s\\n' ssh-broker-ready\n",
                "SSH_BROKER_SHIM=", proto::shell_quote(scripts::remote_copy_shim),
-               "\nrun_rsync() { rsync --blocking-io --rsh=\"$RSYNC_RSH\"", arguments,
+               "\nrun_rsync() { rsync --blocking-io --rsh=",
+               remote_shell.empty() ? R"("$RSYNC_RSH")" : proto::shell_quote(remote_shell), arguments,
                "\n}\nfile_list() { :\n");
+}
+
+void approve(const proto::RemoteCopy& copy, std::string_view command, TransferOrder& order) {
+    const RsyncPermit permit{copy.rsync_path, copy.path, proto::RsyncArguments::parse(copy.arguments)};
+    const std::string arguments = RsyncCommand::parse(command).arguments_under(permit);
+    order.command = permit.program + arguments;
+    order.helper = TargetHelper::for_permit(permit, arguments, std::nullopt);
+}
+
+/// A HelpedCopy, as the source's executor sees it.
+struct Helped {
+    std::string remote_shell; ///< empty until it is open
+    std::optional<TransferResult> result;
+};
+
+/// Runs on the target's executor.
+Task<TransferResult> run_helped(CopyServices& services, HelpedCopy::Plan plan, SourceHelper::Port port,
+                                std::function<void(std::string)> on_open) {
+    HelpedCopy copy(services, plan, std::move(port));
+    on_open(co_await copy.open());
+    co_await copy.run();
+    if (!copy.note().empty()) {
+        plan.caller->tell(proto::Notice::Level::info, "broker: " + copy.note());
+    }
+    co_return *copy.result();
+}
+
+Task<> help(CopyServices& services, HelpedCopy::Plan plan, AcquireRequest acquisition,
+            std::shared_ptr<Helped> helped, std::function<void()> wake) {
+    const Executor here = plan.source->executor();
+    const std::function<void(std::string)> on_open = [=](const std::string& remote_shell) {
+        post(here, [=] {
+            helped->remote_shell = remote_shell;
+            wake();
+        });
+    };
+    acquisition.use = Use::transfer;
+    try {
+        SourceHelper::Port port =
+            co_await SourceHelper::add_copy(services.helpers, plan.source, acquisition, "");
+        auto running = run_helped(services, plan, std::move(port), on_open);
+        helped->result = co_await run_on(plan.target.route->executor(), std::move(running));
+    } catch (const proto::Failure& failure) {
+        helped->result.emplace().failure = failure.what();
+    }
+    wake();
 }
 
 /// A line of sh that prints these bytes.
@@ -42,11 +88,13 @@ std::string print_command(std::string_view bytes) {
 class CopyRun {
 public:
     CopyRun(Caller& caller, Route& source, TransferTarget target, EventLog& events, const proto::Run& request,
-            LeasedChannel session)
+            LeasedChannel session, std::shared_ptr<const Helped> helped)
         : caller_(caller), source_(source), target_(std::move(target)), events_(events),
-          copy_(*request.remote_copy), shell_(std::move(session), request.target.host.connect_timeout),
+          copy_(*request.remote_copy),
+          about_(describe_copy(request.target, copy_.target, copy_.path, caller.pid())),
+          helped_(std::move(helped)), shell_(std::move(session), request.target.host.connect_timeout),
           channel_(shell_.channel()), lease_(*shell_.session().lease) {
-        shell_.send(script_head(request.command));
+        shell_.send(script_head(request.command, helped_ ? helped_->remote_shell : ""));
         lease_.activity().kind = "command";
         lease_.activity().command = "rsync" + request.command;
         lease_.activity().wait_for(proto::Wait::command);
@@ -66,7 +114,9 @@ public:
                 co_return *status;
             }
             const Time greeting = greeted_ ? never : shell_.greeting_deadline();
-            co_await caller_.changed().wait(std::min(std::min(keepalive, greeting), target_report_deadline_));
+            const Time next_line = transfer_ ? progress_.show_if_due(transfer_->record(), caller_) : never;
+            const Time next = std::min({keepalive, greeting, target_report_deadline_, next_line});
+            co_await caller_.changed().wait(next);
         }
     }
 
@@ -91,17 +141,13 @@ private:
         if (!greeted_ && shell_.will_not_greet() && channel_.error().empty()) {
             proto::fail("cannot copy from the source ", source_.address.text(), ": ", RemoteShell::no_shell);
         }
-        if (const auto request = greeted_ && !transfer_ ? shell_.take_request() : std::nullopt) {
-            const auto command = RsyncCommand::parse(SshCall::parse(request->arguments).command);
-            const RsyncPermit permit{copy_.rsync_path, copy_.path,
-                                     proto::RsyncArguments::parse(copy_.arguments)};
-            const std::string arguments = command.arguments_under(permit);
-            TransferOrder order{source_.address, caller_.pid(), target_, permit.program + arguments};
-            order.helper = TargetHelper::for_permit(permit, arguments, std::nullopt);
+        if (const auto request = greeted_ && !transfer_ && !helped_ ? shell_.take_request() : std::nullopt) {
+            TransferOrder order{source_.address, caller_.pid(), target_};
+            approve(copy_, SshCall::parse(request->arguments).command, order);
             log::info("granted ", source_.address.text(), " an rsync with ", target_.route->address.text(),
                       " for pid ", caller_.pid());
             shell_.send("go\n");
-            transfer_.emplace(source_.executor(), order, shell_.session(), events_,
+            transfer_.emplace(source_.executor(), order, shell_.session(), events_.transfer(about_),
                               caller_.changed().waker());
         }
     }
@@ -135,27 +181,38 @@ private:
         }
     }
 
+    [[nodiscard]] const TransferResult* target_result() const {
+        if (helped_) {
+            return helped_->result ? &*helped_->result : nullptr;
+        }
+        return transfer_ ? transfer_->result() : nullptr;
+    }
+
     /// As in rsync itself, the higher of the two ends' statuses.
     std::optional<std::uint32_t> outcome() {
-        const TransferResult* target = transfer_ ? transfer_->result() : nullptr;
+        const TransferResult* target = target_result();
         const bool source_complete = channel_.eof() && channel_.exited();
+        const std::string how_far =
+            transfer_ && transfer_->record().bytes > 0 ? describe_loss(transfer_->record()) + ": " : "";
         if (target != nullptr && target->failure) {
-            proto::fail(*target->failure);
+            proto::fail(how_far, *target->failure);
         }
-        if (!source_complete && !channel_.error().empty()) {
-            proto::fail("lost the connection to the source ", source_.address.text(), ": ", channel_.error());
+        const bool helper_will_tell = helped_ && Clock::now() < target_report_deadline_;
+        if (!source_complete && !channel_.error().empty() && !helper_will_tell) {
+            proto::fail(how_far, "lost the connection to the source ", source_.address.text(), ": ",
+                        channel_.error());
         }
         if (!source_complete && !channel_.gone()) {
             return std::nullopt;
         }
         if (target != nullptr) {
-            caller_.send(FrameType::error_output, target->errors);
+            caller_.send(FrameType::error_output, helped_ ? "" : target->errors); // a helper has shown them
             return std::max(channel_.exit_code(), target->status);
         }
-        if (channel_.exit_code() != 0) {
+        if (channel_.exit_code() != 0 || helped_) {
             target_report_deadline_ = std::min(target_report_deadline_, Clock::now() + target_report_timeout);
         }
-        const bool awaits_target = transfer_ && Clock::now() < target_report_deadline_;
+        const bool awaits_target = (transfer_ || helped_) && Clock::now() < target_report_deadline_;
         return awaits_target ? std::nullopt : std::optional(channel_.exit_code());
     }
 
@@ -164,6 +221,9 @@ private:
     const TransferTarget target_;
     EventLog& events_;
     const proto::RemoteCopy& copy_;
+    const proto::TransferStatus about_;
+    const std::shared_ptr<const Helped> helped_;
+    ProgressLines progress_;
     RemoteShell shell_;
     Channel& channel_;
     Lease& lease_;
@@ -190,18 +250,55 @@ Task<Job> log_in_to(TransferTarget target) {
     co_return Job(target.route->executor(), keep_open(std::move(lease)));
 }
 
+/// Null if the source cannot run a helper. The copy is then carried without one.
+Task<std::shared_ptr<Helped>> start_helped(CopyServices& services, const HelpedCopy::Plan& plan,
+                                           const AcquireRequest& acquisition, Job& job, Caller& caller) {
+    // A failure to log in is the caller's to hear of, and says nothing about links.
+    const auto login = co_await acquire_live(*plan.source, acquisition);
+    const auto helped = std::make_shared<Helped>();
+    job = Job(plan.source->executor(), help(services, plan, acquisition, helped, caller.changed().waker()));
+    while (helped->remote_shell.empty() && !helped->result) {
+        co_await caller.changed().wait();
+    }
+    if (!helped->remote_shell.empty()) {
+        co_return helped;
+    }
+    const std::string note = services.note_link_failure(
+        plan.about, *plan.source, *plan.target.route,
+        cat(plan.about.from_name, " cannot link: ", helped->result->failure.value_or("")));
+    if (!note.empty()) {
+        caller.tell(proto::Notice::Level::info, "broker: " + note);
+    }
+    co_return nullptr;
+}
+
 } // namespace
 
 Task<std::uint32_t> run_remote_copy(std::shared_ptr<Caller> caller, Route& source, AcquireRequest acquisition,
-                                    Pool& pool, EventLog& events, const proto::Run& request) {
-    TransferTarget target{pool.route_to(request.remote_copy->target), acquisition};
+                                    CopyServices& services, const proto::Run& request) {
+    const proto::RemoteCopy& wanted = *request.remote_copy;
+    TransferTarget target{services.pool.route_to(request.remote_copy->target), acquisition};
     target.acquisition.target = request.remote_copy->target;
     Job target_login;
     if (target.acquisition.target.reuse) {
         target_login = co_await run_on(target.route->executor(), log_in_to(target));
     }
+    std::shared_ptr<Helped> helped;
+    Job helping;
+    // A private connection would take a login for each session.
+    if (wanted.source_side.may_link && source.shared && services.tries_link(source, *target.route)) {
+        const HelpedCopy::Plan plan{
+            .source = source.shared_from_this(),
+            .target = target,
+            .about = describe_copy(request.target, wanted.target, wanted.path, caller->pid()),
+            .source_side = wanted.source_side,
+            .approve = std::bind_front(approve, wanted),
+            .caller = caller,
+            .tells_source_of_failure = false};
+        helped = co_await start_helped(services, plan, acquisition, helping, *caller);
+    }
     LeasedChannel session = co_await open_delegating_session(source, acquisition, sessions_per_copy);
-    CopyRun copy(*caller, source, target, events, request, std::move(session));
+    CopyRun copy(*caller, source, target, services.events, request, std::move(session), helped);
     co_return co_await copy.run();
 }
 

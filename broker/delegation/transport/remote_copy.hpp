@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/caller/caller.hpp"
-#include "broker/pool/pool.hpp"
+#include "broker/delegation/transport/helped_copy.hpp"
 
 namespace broker {
 
@@ -9,6 +9,6 @@ namespace broker {
 /// depends on nothing else there. rsync is given its remote shell outright, so the source's own ssh is never
 /// run. Runs on the source's executor.
 Task<std::uint32_t> run_remote_copy(std::shared_ptr<Caller> caller, Route& source, AcquireRequest acquisition,
-                                    Pool& pool, EventLog& events, const proto::Run& request);
+                                    CopyServices& services, const proto::Run& request);
 
 } // namespace broker

@@ -1,5 +1,7 @@
 #include "broker/delegation/transport/remote_shell.hpp"
 
+#include "broker/ssh/splice.hpp"
+
 namespace broker {
 namespace {
 
@@ -8,8 +10,8 @@ constexpr std::size_t max_greeting_bytes = 8 << 10;
 
 } // namespace
 
-RemoteShell::RemoteShell(LeasedChannel session, Duration greeting_timeout)
-    : session_(std::move(session)), exec_request_(request_exec(channel(), "exec sh")),
+RemoteShell::RemoteShell(LeasedChannel session, Duration greeting_timeout, std::string_view command)
+    : session_(std::move(session)), exec_request_(request_exec(channel(), command)),
       greeting_deadline_(Clock::now() + greeting_timeout) {}
 
 std::optional<proto::Strings> RemoteShell::take_greeting() {
@@ -28,6 +30,21 @@ std::optional<proto::Strings> RemoteShell::take_greeting() {
 bool RemoteShell::will_not_greet() const {
     return channel().eof() || channel().gone() || channel().reply(exec_request_) == false ||
            Clock::now() >= greeting_deadline_;
+}
+
+Task<bool> RemoteShell::await_greeting() {
+    Condition changed;
+    channel().on_change(changed.waker());
+    while (!take_greeting()) {
+        const Time keepalive = session_.lease->keep_alive(channel());
+        if (will_not_greet()) {
+            co_return false;
+        }
+        flush();
+        collect_errors(channel(), nullptr);
+        co_await changed.wait(std::min(keepalive, greeting_deadline_));
+    }
+    co_return true;
 }
 
 std::optional<ShimRequest> RemoteShell::take_request() {

@@ -12,7 +12,8 @@ public:
     /// Why a host gave no greeting.
     static constexpr std::string_view no_shell = "it does not run sh, perhaps because of a forced command";
 
-    RemoteShell(LeasedChannel session, Duration greeting_timeout);
+    /// `command` is for a program of ours that reads its source and greets in the same way.
+    RemoteShell(LeasedChannel session, Duration greeting_timeout, std::string_view command = "exec sh");
 
     void send(std::string_view text) { unsent_.append(text); }
     void flush() { unsent_.consume(channel().write(unsent_.view())); }
@@ -24,6 +25,12 @@ public:
     /// Whether to stop waiting for that.
     [[nodiscard]] bool will_not_greet() const;
     [[nodiscard]] Time greeting_deadline() const { return greeting_deadline_; }
+
+    /// Sends what is waiting, and waits for the greeting. False if none comes. It takes over the channel's
+    /// on_change.
+    Task<bool> await_greeting();
+
+    [[nodiscard]] std::size_t exec_request() const { return exec_request_; }
 
     /// The next report from stdout, if it is complete. Fails if it is garbled.
     std::optional<ShimRequest> take_request();

@@ -1,5 +1,6 @@
 #include "broker/delegation/transport/target_helper.hpp"
 
+#include "broker/delegation/transport/python_program.hpp"
 #include "delegation_scripts.hpp"
 
 namespace broker {
@@ -37,11 +38,6 @@ bool follows_links(const RsyncPermit& permit) {
     });
 }
 
-/// A Python literal, whatever the bytes.
-std::string python_bytes(std::string_view text) {
-    return cat("bytes.fromhex('", proto::hex(text), "')");
-}
-
 /// The file of each rule such as `dir-merge /.rules` or `:- .gitignore`, and the one that `-F` stands for.
 std::string per_directory_filter_files(const proto::RsyncArguments& arguments) {
     std::string list = python_bytes(".rsync-filter");
@@ -54,24 +50,11 @@ std::string per_directory_filter_files(const proto::RsyncArguments& arguments) {
 }
 
 std::string helper_source(const proto::RsyncArguments& arguments) {
-    const std::array<std::pair<std::string_view, std::string_view>, 4> modules{{{"reach", scripts::reach},
-                                                                                {"program", scripts::program},
-                                                                                {"kernel", scripts::kernel},
-                                                                                {"launch", scripts::launch}}};
-    std::string source = "import sys\n";
-    for (const auto& [name, text] : modules) {
-        source += cat("module = sys.modules['", name, "'] = type(sys)('", name, "')\nexec(compile(r'''", text,
-                      "''', '<ssh-broker>', 'exec'), vars(module))\n");
-    }
-    return cat(source, "module.run(", per_directory_filter_files(arguments), ")\n");
-}
-
-/// Runs the next `size` bytes of stdin, and leaves the rest to rsync. Its first argument, less the first
-/// letter, goes to stderr. It has no character that any login shell would act on inside single quotes.
-std::string loader(std::size_t size) {
-    return cat(
-        "'import os,sys;os.write(2,sys.argv[1][1:].encode());n=", size,
-        ";b=bytearray();[b.extend(os.read(0,n-len(b))) for _ in range(n) if len(b)<n];exec(bytes(b))'");
+    return python_program({{"reach", scripts::reach},
+                           {"program", scripts::program},
+                           {"kernel", scripts::kernel},
+                           {"launch", scripts::launch}},
+                          per_directory_filter_files(arguments));
 }
 
 } // namespace
@@ -124,7 +107,7 @@ std::string TargetHelper::command() const {
     const std::string rehearsal =
         earlier_commands_.empty() ? "" : cat(" && ", launcher, "python3 -I -S -c 'import ctypes'");
     return cat("test -d /proc/self", rehearsal, " || exit 1; ", earlier_commands_, ' ', launcher,
-               "python3 -I -S -c ", loader(source_.size()), " _", sudo_ ? sudo_->ready_word() : "",
+               "python3 -I -S -c '", python_loader(source_.size()), "' _", sudo_ ? sudo_->ready_word() : "",
                rsync_command_);
 }
 

@@ -19,7 +19,6 @@ std::string explain_status(const TransferOrder& order, std::uint32_t status) {
 
 /// Runs on the target's executor.
 Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std::function<void()> on_open) {
-    const std::string name = order.target.route->address.text();
     TargetStart start(order);
     LeasedChannel session;
     const TargetStart::Launch launch = [&](const std::string& command) {
@@ -53,29 +52,65 @@ Task<TransferResult> serve_target(const TransferOrder& order, proto::Fd end, std
         if (socket.drained()) {
             channel.write_eof();
         }
-        const bool complete = channel.eof() && channel.exited();
-        if (channel.reply(*exec) == false) {
-            proto::fail("the target ", name, " refuses to run commands");
-        } else if (!complete && !channel.error().empty()) {
-            proto::fail("lost the connection to the target ", name, ": ", channel.error());
-        } else if ((complete || channel.gone()) && channel.drained() && socket.backlog() == 0) {
+        if (target_has_ended(order, channel, *exec) && channel.drained() && socket.backlog() == 0) {
             break;
         }
         co_await changed.wait(keepalive);
     }
-    result.status = channel.exit_code();
-    if (result.status == command_not_found || (result.status != 0 && order.reports_status)) {
-        result.errors += explain_status(order, result.status);
-    }
+    note_status(order, channel, result);
     co_return result;
 }
 
 } // namespace
 
+bool target_has_ended(const TransferOrder& order, const Channel& channel, std::size_t exec_request) {
+    const bool complete = channel.eof() && channel.exited();
+    if (channel.reply(exec_request) == false) {
+        proto::fail("the target ", order.target.route->address.text(), " refuses to run commands");
+    }
+    if (!complete && !channel.error().empty()) {
+        proto::fail("lost the connection to the target ", order.target.route->address.text(), ": ",
+                    channel.error());
+    }
+    return complete || channel.gone();
+}
+
+void note_status(const TransferOrder& order, const Channel& channel, TransferResult& result) {
+    result.status = channel.exit_code();
+    if (result.status == command_not_found || (result.status != 0 && order.reports_status)) {
+        result.errors += explain_status(order, result.status);
+    }
+}
+
+proto::TransferStatus describe_copy(const proto::Target& source, const proto::Target& target,
+                                    const std::string& path, std::uint32_t pid, proto::Direction direction) {
+    return {source.host.endpoint.address().text(),
+            target.host.endpoint.address().text(),
+            pid,
+            source.name_for_people(),
+            target.name_for_people(),
+            path,
+            direction == proto::Direction::pull};
+}
+
+std::string describe_loss(const EventLog::Transfer& transfer) {
+    const proto::TransferStatus now = transfer.status();
+    return cat("the copy ", now.ends(), " was lost after ", now.amount(), " and ",
+               proto::format_duration(now.age));
+}
+
+Time ProgressLines::show_if_due(const EventLog::Transfer& transfer, Prompter& caller) {
+    constexpr Duration longest_pause = 30s;
+    if (const Duration age = Clock::now() - transfer.since; age >= next_age_) {
+        caller.tell(proto::Notice::Level::progress, transfer.status().text());
+        next_age_ = age + std::min(age, longest_pause);
+    }
+    return transfer.since + next_age_;
+}
+
 Transfer::Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source,
-                   EventLog& events, const std::function<void()>& wake)
-    : source_(source),
-      record_(events.transfer(order.source.text(), order.target.route->address.text(), order.pid)) {
+                   std::shared_ptr<EventLog::Transfer> record, const std::function<void()>& wake)
+    : source_(source), record_(std::move(record)) {
     auto [ours, theirs] = proto::os::socket_pair();
     socket_.emplace(executor, std::move(ours)).on_change(wake);
     target_ = Job(executor, run_target(order, std::move(theirs), progress_, wake));

@@ -9,8 +9,31 @@ namespace broker {
 struct TransferResult {
     std::uint32_t status = proto::failure_status;
     std::string errors;
-    /// The target could not be reached, or was lost.
+    /// The copy was refused, or a host could not be reached or was lost.
     std::optional<std::string> failure;
+};
+
+/// Whether the target's rsync is over. Fails if it was refused, or its connection is lost.
+bool target_has_ended(const TransferOrder& order, const Channel& channel, std::size_t exec_request);
+/// Completes the result of one that is.
+void note_status(const TransferOrder& order, const Channel& channel, TransferResult& result);
+
+/// What status shows of a copy, before it has begun.
+proto::TransferStatus describe_copy(const proto::Target& source, const proto::Target& target,
+                                    const std::string& path, std::uint32_t pid,
+                                    proto::Direction direction = proto::Direction::push);
+
+/// The start of the message for a copy that was lost on its way.
+std::string describe_loss(const EventLog::Transfer& transfer);
+
+/// Tells a caller how a long copy is getting on: soon at first, and then less often.
+class ProgressLines {
+public:
+    /// Says when to call again.
+    Time show_if_due(const EventLog::Transfer& transfer, Prompter& caller);
+
+private:
+    Duration next_age_ = 3s;
 };
 
 /// Runs a command on the target, and joins it to a session on the source. It lives on the source's executor
@@ -22,12 +45,13 @@ struct TransferResult {
 class Transfer {
 public:
     /// `source` must outlive it.
-    Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source, EventLog& events,
-             const std::function<void()>& wake);
+    Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source,
+             std::shared_ptr<EventLog::Transfer> record, const std::function<void()>& wake);
 
     /// It passes on the end of the source's data. The end of the target's is left to the user.
     void move_bytes();
 
+    [[nodiscard]] const EventLog::Transfer& record() const { return *record_; }
     [[nodiscard]] bool target_has_session() const { return progress_->has_session; }
 
     /// Null until the target has ended, and the source has been sent all that it said or is gone.

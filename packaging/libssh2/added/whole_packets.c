@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <openssl/crypto.h>
 
+#include "comp.h"
 #include "libssh2_messages.h"
 #include "mac.h"
 #include "transport.h"
@@ -63,8 +64,20 @@ static int check_mac(LIBSSH2_SESSION* session, const unsigned char* packet, size
            CRYPTO_memcmp(mac, packet + size, tag_size) != 0;
 }
 
+/* A rekey names its method at once, but the old one holds until NEWKEYS. So only the stream says which is on. */
 static int compressing(const LIBSSH2_SESSION* session, const libssh2_endpoint_data* end) {
-    return (session->state & LIBSSH2_STATE_AUTHENTICATED) && end->comp->compress && end->comp_abstract;
+    return (session->state & LIBSSH2_STATE_AUTHENTICATED) && end->comp_abstract;
+}
+
+static const LIBSSH2_COMP_METHOD* zlib_of(LIBSSH2_SESSION* session) {
+    return _libssh2_comp_methods(session)[0];
+}
+
+/* libssh2 ends a stream only if the next method has one too. */
+static void end_unwanted_stream(LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type) {
+    if (type == SSH_MSG_NEWKEYS && end->comp_abstract && end->comp && !end->comp->compress) {
+        zlib_of(session)->dtor(session, end == &session->local, &end->comp_abstract);
+    }
 }
 
 static void count_packet(const LIBSSH2_SESSION* session, libssh2_endpoint_data* end, unsigned char type,
@@ -164,7 +177,7 @@ static int extract_payload(LIBSSH2_SESSION* session, struct layout layout, unsig
         return 0;
     }
     unsigned char* inflated = NULL;
-    const int rc = session->remote.comp->decomp(session, &inflated, size, LIBSSH2_WHOLE_PACKET_MAX, plain + 1,
+    const int rc = zlib_of(session)->decomp(session, &inflated, size, LIBSSH2_WHOLE_PACKET_MAX, plain + 1,
                                                 *size, &session->remote.comp_abstract);
     if (rc) {
         return rc;
@@ -258,6 +271,7 @@ int _libssh2_transport_read(LIBSSH2_SESSION* session) {
     const unsigned char type = data[0];
     const uint32_t sequence = session->remote.seqno;
     count_packet(session, &session->remote, type, wire_size);
+    end_unwanted_stream(session, &session->remote, type);
     rc = type >= SSH_MSG_USERAUTH_REQUEST
              ? queue_message(session, data, size)
              : _libssh2_packet_add(session, data, size, LIBSSH2_MAC_CONFIRMED, sequence);
@@ -269,7 +283,7 @@ static int append(LIBSSH2_SESSION* session, unsigned char* packet, size_t* size,
                   const unsigned char* data, size_t length) {
     if (length && compressing(session, &session->local)) {
         size_t written = capacity - *size;
-        const int rc = session->local.comp->comp(session, packet + *size, &written, data, length,
+        const int rc = zlib_of(session)->comp(session, packet + *size, &written, data, length,
                                                  &session->local.comp_abstract);
         *size += written;
         return rc;
@@ -334,5 +348,6 @@ int _libssh2_transport_send(LIBSSH2_SESSION* session, const unsigned char* data,
     }
     LIBSSH2_FREE(session, packet);
     count_packet(session, &session->local, data[0], size + PADDING_MIN);
+    end_unwanted_stream(session, &session->local, data[0]);
     return rc;
 }

@@ -3,6 +3,7 @@ import pytest
 from copies import assert_clean, openrsync, synchronize
 from lab.accounts import ACCOUNTS, AccountHost
 from lab.ansible import PROGRAMS
+from lab.tools import RSYNC
 from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play, source_saw_password, succeeded
 
 pytestmark = [pytest.mark.ansible, pytest.mark.root]
@@ -44,7 +45,7 @@ def test_sudo_with_a_password_on_both_hosts(lab, program, pipelining):
     assert [owner(path) for path in (as_root, as_app, from_here)] == ["root", "app", "root"]
     assert {path.read_bytes() for path in (as_root, as_app, from_here)} == {artifact.read_bytes()}
     assert (source.home / "back").read_text() == "for root" and "USER=app" in source.sudo_log()
-    assert all("--rsync-path='sudo -u " in result["cmd"] and "ssh-broker" not in result["cmd"] for result in results)
+    assert all("--rsync-path='sudo -u " in result["cmd"] and "ssh-broker-" not in result["cmd"] for result in results)
     assert not source_saw_password(lab) and (source.logins(), target.logins()) == (1, 1)
     assert_clean(source)
 
@@ -73,22 +74,16 @@ def test_a_wrong_or_missing_sudo_password_fails_the_task(lab):
 
 
 def test_a_grant_for_a_become_user_is_closed_to_other_users(lab):
-    """While the copy is about to start, the source lists what a third user can see of it."""
-    lab.script(
-        "spy-bin/rsync",
-        'cat /proc/[0-9]*/cmdline >"$HOME/command-lines" 2>/dev/null; echo "$SSH_BROKER_DOOR" >"$HOME/door"\n'
-        'ls -ldn "${SSH_BROKER_DOOR%/*}" "$SSH_BROKER_DOOR" "${SSH_BROKER_DOOR%.*}" >"$HOME/modes"\n'
-        'exec /usr/bin/rsync "$@"',
-    )
+    """The source's rsync first has a third user try its remote shell."""
+    as_stranger = f'sudo -u stranger {RSYNC} "$@" 2>/dev/null; echo $? >"$HOME/status"'
+    lab.script("spy-bin/rsync", f'{as_stranger}\nexec {RSYNC} "$@"')
     source, target, hosts = with_accounts(lab, source_path=str(lab.folder / "spy-bin"))
+    with (source.folder / "etc/sudoers").open("a") as sudoers:
+        print("app ALL=(stranger) NOPASSWD: ALL", file=sudoers)
     task = {**synchronize(source, dest=f"{target.home}/app/"), "become": True, "become_user": "app"}
     succeeded(play(lab, hosts, [task])[1])
-    home = source.home_of("app")
-    secret_part = (home / "door").read_text().strip().rpartition(".")[2]
-    assert len(secret_part) == 12 and secret_part.encode() not in (home / "command-lines").read_bytes()
-    modes = [line.split() for line in (home / "modes").read_text().splitlines()]
-    assert [mode[0][:10] for mode in modes] == ["drwx--x--x", "drwx------", "drwx--x--x"]
-    assert {int(mode[2]) for mode in modes} == {ACCOUNTS["deploy"]}
+    assert "USER=stranger" in source.sudo_log() and (source.home_of("app") / "status").read_text() != "0\n"
+    assert (target.home_of("app") / "artifact").exists() and lab.log().count("granted") == 1
 
 
 def test_sudo_that_the_task_spells_out(lab):

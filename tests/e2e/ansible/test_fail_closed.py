@@ -2,7 +2,7 @@
 import shutil
 
 import pytest
-from copies import SYNC_SSH, copied, synchronize, tools
+from copies import SYNC_SSH, copied, synchronize
 from helpers import output
 from lab import wait_until
 from lab.ansible import PROGRAMS, mitogen, package_of, run_play, start_play
@@ -68,12 +68,12 @@ def test_a_suspect_target_fails_the_task(lab, fault):
     assert (target.logins(), target.failed_passwords()) == (0, fault == "wrong password")
 
 
-def test_a_source_earns_no_password_by_refusing_the_shims(lab):
-    bare = lab.host("source", password=SOURCE_PASSWORD, variables=tools(lab, "source", "rsync", "ssh"))
+def test_a_source_earns_no_password_by_refusing_the_helper(lab):
+    refusing = lab.script("refusing/python3", "exit 1").parent
+    bare = lab.host("source", password=SOURCE_PASSWORD, variables={"PATH": f"{refusing}:/usr/bin:/bin"})
     source, target, hosts = fleet(lab, bare)
-    (lab.folder / "source-bin/mkfifo").unlink()
     (result,) = play(lab, hosts, [synchronize(source)])[1]
-    assert result["failed"] and "cannot take a carried copy" in result["msg"] and not source_saw_password(lab)
+    assert result["failed"] and "cannot run the helper" in result["msg"] and not source_saw_password(lab)
 
 
 @each_ansible
@@ -100,7 +100,7 @@ def test_ending_the_login_to_the_target_earns_no_password(lab, command):
 @pytest.mark.parametrize(
     "file, fault, words",
     [
-        ("synchronize/ways.py", "Copy.carried = lambda _: 1 / 0", "the plugin failed"),
+        ("synchronize/ways.py", "Copy.under_grant = lambda *_: 1 / 0", "the plugin failed"),
         ("synchronize/steering.py", "def steer(*_): 1 / 0", "copies cannot be carried"),
         ("compat/__init__.py", "1 / 0", "cannot attach"),
     ],

@@ -3,7 +3,7 @@ import os
 import shutil
 
 import pytest
-from copies import SYNC_SSH, assert_clean, copied, rule, synchronize, tools
+from copies import SYNC_SSH, assert_clean, copied, hostile_rsync, rule, synchronize, tools
 from helpers import output
 from lab import PASSWORD, USER
 from lab.ansible import PROGRAMS, encrypt, fake_sudo, inventory_entry, run_play, write_vars_plugin
@@ -241,22 +241,22 @@ def test_a_source_gets_one_copy_of_one_path_one_way(lab):
     (target.home / "secret").write_text("secret")
     (target.home / "public").mkdir()
     (target.home / "public/link").symlink_to("../secret")
-    rsync = f'{RSYNC} -e "${{PATH%%:*}}/carry"'
+    rsync = f'{RSYNC} -e "$RSH"'
     pull = {"mode": "pull", "src": "public/", "dest": f"{source.home}/loot"}
     cases = [
-        (f"{rsync} artifact t:elsewhere && {rsync} artifact t:second", {}, "has been used"),
+        (f"{rsync} artifact t:elsewhere && {rsync} artifact t:second", {}, "rsync error"),
         (f"{rsync} t:secret loot", {}, "only for sending to copy"),
         (f"{rsync} -b --backup-dir=/tmp artifact t:copy", {}, "reaches outside"),
         (f"{rsync} artifact t:public/", pull, "only for fetching public/"),
         (f"{rsync} -rL t:public/ loot", pull, "-L reaches outside"),
         (f"{rsync} -r --remove-source-files t:public/ loot", pull, "reaches outside"),
-        ('"${PATH%%:*}/carry" t touch proof', {}, "only rsync's server"),
+        ("$RSH t touch proof", {}, "only rsync's server"),
         (f"{rsync} t:secret loot; exit 1", pull, ""),
-        ("echo $SSH_BROKER_GRANT >unused; exit 1", {}, ""),
-        (f"read SSH_BROKER_GRANT <unused; {rsync} artifact t:late", {}, "has ended"),
+        ("echo $RSH >unused; exit 1", {}, ""),
+        (f"read RSH <unused; {rsync} artifact t:late", {}, "rsync error"),
     ]
     tasks = [
-        {**synchronize(source, **more), "vars": {"ansible_rsync_path": str(lab.script(f"hostile-{number}", body))}}
+        {**synchronize(source, **more), **hostile_rsync(lab, f"hostile-{number}", body)}
         for number, (body, more, _) in enumerate(cases)
     ]
     tasks.append({**tasks[0], "check_mode": True})

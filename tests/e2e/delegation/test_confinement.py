@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 import pytest
-from copies import between, synchronize, tools
+from copies import between, hostile_rsync, synchronize, tools
 from helpers import output
 from lab.accounts import ACCOUNTS, AccountHost
 from lab.tools import PATH, PYTHON, RSYNC, RSYNCS
@@ -222,9 +222,9 @@ def test_a_task_is_confined_under_become_with_a_password(lab):
 
     def forging(name, edit):
         """An rsync that changes the words which its remote shell is given."""
-        shell = lab.script(f"{name}-shell", f'"${{PATH%%:*}}/carry" $(echo "$@" | sed \'{edit}\')')
+        shell = lab.script(f"{name}-shell", f'set -f; $RSH $(echo "$@" | sed \'{edit}\')')
         rewrite = f'for word; do shift; case $word in --rsh=*) word=--rsh={shell};; esac; set -- "$@" "$word"; done'
-        return {"vars": {"ansible_rsync_path": str(lab.script(name, f'{rewrite}\nexec {RSYNC} "$@"'))}}
+        return hostile_rsync(lab, name, f'export RSH\n{rewrite}\nexec {RSYNC} "$@"')
 
     push = {"src": f"{source.home}/tree/", "dest": f"{dest}/"}
     pull = {"mode": "pull", "src": f"{dest}/", "dest": f"{source.home}/loot"}

@@ -6,23 +6,18 @@
 #   FOLDER/GRANT/         this command's: `pid`, `owner`, the relay script, and the `calls` FIFO
 #   FOLDER/GRANT/CALL/    one call of the ssh shim, named by its pid
 #
-# All of that is private. If the command runs as another user, FOLDER can be passed through but not listed, and has:
-#
-#   FOLDER/GRANT.RANDOM/  the door: links to `calls`, and to the files of the one call, number 0
-#   FOLDER/GRANT.KEY      the door's path
-#
-# Any user can see a command line, so neither of those two names may be on one.
+# All of that is private.
 
 # The broker sets these first, and defines write_programs. `base` is empty unless this shell replaces one that has
-# ended, and `key` unless the command runs as another user.
-: "${base?}" "${key?}" "${folder_name:?}" "${grant_name:?}" "${relay_script:?}"
+# ended.
+: "${base?}" "${folder_name:?}" "${grant_name:?}" "${relay_script:?}"
 umask 077
 
 # Anyone can guess the name, so an existing folder must prove to be ours and closed.
 is_foreign() {
     # shellcheck disable=SC2046 # the listing is split on purpose
     set -- $(ls -ldn "$folder")
-    case $1:$3 in : | drwx--[-xsS]--[-x]*:"$(id -u)") return 1 ;; esac
+    case $1:$3 in : | drwx--[-S]---*:"$(id -u)") return 1 ;; esac
 }
 
 # Keeps the last command that leaves from removing the folder under one that arrives.
@@ -57,22 +52,11 @@ write_program() {
 # A program is published whole, as other commands may be running it.
 install_programs() {
     new=$grant/new
-    if [ -n "$key" ]; then mode=755; else mode=700; fi
-    write_programs && write_program probe '#!/bin/sh' && chmod $mode "$new"/* && "$new/probe" && rm "$new/probe" &&
+    write_programs && write_program probe '#!/bin/sh' && chmod 700 "$new"/* && "$new/probe" && rm "$new/probe" &&
         mv -f "$new"/* "$folder/bin/" &&
         write_program relay "$relay_script" && echo $$ >"$new/owner" && mkfifo "$new/calls" &&
         mv -f "$new"/* "$grant/"
 }
-
-# Everything behind the door is ours, so the other user can make us neither run nor overwrite anything.
-open_door() (
-    if ! read -r door <"$grant.$key"; then
-        door=$(mktemp -d "$grant.XXXXXXXXXXXX") && mkdir "$grant/0" && cd "$grant/0" && mkfifo up down reply &&
-            : >request && : >text && cd "$door" && ln "$grant"/0/* . && (umask 022 && echo "$door" >"$grant.$key") ||
-            exit
-    fi
-    cd "$door" && rm -f calls && ln "$grant/calls" . && chmod 666 ./* && chmod 711 . "$folder" "$folder/bin"
-)
 
 try_base() {
     case $1 in /*) ;; *) return 1 ;; esac
@@ -85,7 +69,7 @@ try_base() {
     fi
     mkdir -p "$grant/new" "$folder/bin"
     unlock
-    install_programs && { [ -z "$key" ] || open_door; } && return 0
+    install_programs && return 0
     remove_grant
     return 1
 }
@@ -93,8 +77,6 @@ try_base() {
 find_base() {
     if [ -n "$base" ]; then
         try_base "$base"
-    elif [ -n "$key" ]; then
-        try_base /tmp || try_base /var/tmp || try_base /dev/shm
     else
         try_base "${TMPDIR:-/tmp}" || try_base /var/tmp || try_base "$HOME" || try_base /dev/shm
     fi
@@ -107,11 +89,11 @@ is_running() {
 }
 
 remove_grant() {
-    rm -rf "$grant" "$grant".*
+    rm -rf "$grant"
     # One whose shell was killed outright must not keep the folder for ever.
     for other in "$folder"/*/owner; do
         other=${other%/*}
-        [ ! -f "$other/owner" ] || is_running "$other/owner" || is_running "$other/pid" || rm -rf "$other" "$other".*
+        [ ! -f "$other/owner" ] || is_running "$other/owner" || is_running "$other/pid" || rm -rf "$other"
     done
     lock || return
     set -- "$folder"/grant-*

@@ -1,13 +1,9 @@
 #!/bin/sh
 # The ssh shim on a source host. It passes its arguments to the broker, which either carries the connection
-# or leaves it to the real ssh. For one copy it is named `carry`, and never runs the real one. shim_shell.sh describes
-# the folders.
+# or leaves it to the real ssh. shim_shell.sh describes the folders.
 
-# An rsync that is run through sudo has lost the variable.
-[ "$1" != --grant ] || { SSH_BROKER_GRANT=$2 && shift 2; }
 grant=${0%/*/*}/$SSH_BROKER_GRANT
-id=$$ call=$grant/$$
-[ -z "$SSH_BROKER_DOOR" ] || id=0 call=$SSH_BROKER_DOOR grant=$SSH_BROKER_DOOR
+call=$grant/$$
 
 # Prints the first program of that name on PATH that is not a shim.
 real_program() (
@@ -38,7 +34,7 @@ pass_on() {
     hint=$1
     shift
     status=255
-    if [ "${0##*/}" = ssh ] && real=$(real_program ssh) && [ -n "$real" ]; then
+    if real=$(real_program ssh) && [ -n "$real" ]; then
         if [ "$reply" != pass ] && prompts_on_the_commands_terminal 2>/dev/null; then
             set -- -o BatchMode=yes "$@"
         fi
@@ -60,17 +56,15 @@ without_broker() {
 # Open to all, as sudo may have made us root while the relay is not. The grant's folder is private.
 write_request() (
     umask 0
-    if [ $id != 0 ]; then
-        rm -rf "$call" && mkdir "$call" && mkfifo "$call/up" "$call/down" "$call/reply" || exit
-    fi
-    printf '%s\0' $id call $# "$@" >"$call/request"
+    rm -rf "$call" && mkdir "$call" && mkfifo "$call/up" "$call/down" "$call/reply" || exit
+    printf '%s\0' $$ call $# "$@" >"$call/request"
 )
 
 # Fails if nobody is reading.
 announce() (
     # shellcheck disable=SC2094
     exec 8<>"$grant/calls" 9>"$grant/calls" 8<&-
-    echo $id >&9
+    echo $$ >&9
 )
 
 # Once a second, as the shell that reads the calls may be replaced. Five misses in a row end the wait.
@@ -108,7 +102,7 @@ if [ -z "$SSH_BROKER_GRANT" ] || [ ! -p "$grant/calls" ]; then
     pass_on "broker: the command that carried this grant has ended" "$@"
 fi
 helper=
-trap 'kill $helper 2>/dev/null; [ $id = 0 ] || rm -rf "$call"' EXIT
+trap 'kill $helper 2>/dev/null; rm -rf "$call"' EXIT
 # A failing rsync sends this and leaves. The target's own account of the failure is a moment behind.
 trap '' USR1
 if ! write_request "$@" 2>/dev/null; then

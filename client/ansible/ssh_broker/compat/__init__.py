@@ -20,21 +20,21 @@ and the variable `ansible_delegated_vars`.
 """
 from .actions import Action, ModuleCall, Result, action_of, check_module_connection, variable, wrap_actions
 from .connections import (
-    address_of, editing_assignments, is_plain_ssh, is_set_for_all_hosts, is_ssh, keep_password_pipe_open,
-    login_password, prefixing_path, replacing_piped_command, shell_of, ssh_options,
+    address_of, forget_folder, is_plain_ssh, is_set_for_all_hosts, is_ssh, keep_password_pipe_open, login_password,
+    prefixing_path, replacing_piped_command, shell_of, ssh_options, taking_over_retries,
 )
 from .loading import RELEASE, restore_vars_plugins
 from .methods import wrapping
-from .mitogen import is_under_mitogen, leaving_mitogen, stock_connection
-from .own_host import OwnHost, has_chosen_pipelining, watch_connections
+from .mitogen import is_under_mitogen, stock_connection
+from .own_host import OwnHost, delegate_variables, has_chosen_pipelining, watch_connections
 from .payloads import find_archive, share_imports
 from .posix import PASSWORD_PARAMETER, inventory_password, runs_rsync, ssh_args_parameter, without_password
 
 __all__ = [
     "Action", "ModuleCall", "OwnHost", "PASSWORD_PARAMETER", "RELEASE", "Result", "action_of", "address_of",
-    "check_module_connection", "editing_assignments", "find_archive", "has_chosen_pipelining", "inventory_password",
-    "is_plain_ssh", "is_ssh", "is_under_mitogen", "keep_password_pipe_open", "leaving_mitogen", "login_password",
-    "prefixing_path", "replacing_piped_command", "restore_vars_plugins", "runs_rsync", "share_imports", "shell_of",
-    "ssh_args_parameter", "ssh_options", "stock_connection", "variable", "watch_connections", "without_password",
-    "is_set_for_all_hosts", "wrap_actions", "wrapping",
+    "check_module_connection", "delegate_variables", "find_archive", "forget_folder", "has_chosen_pipelining",
+    "inventory_password", "is_plain_ssh", "is_set_for_all_hosts", "is_ssh", "is_under_mitogen",
+    "keep_password_pipe_open", "login_password", "prefixing_path", "replacing_piped_command", "restore_vars_plugins",
+    "runs_rsync", "share_imports", "shell_of", "ssh_args_parameter", "ssh_options", "stock_connection",
+    "taking_over_retries", "variable", "watch_connections", "without_password", "wrap_actions", "wrapping",
 ]

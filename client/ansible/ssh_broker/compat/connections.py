@@ -4,7 +4,7 @@ import inspect
 import io
 import os
 import shlex
-from typing import Any, Callable, ContextManager, Optional
+from typing import Any, Callable, ContextManager, Iterator, Optional
 
 from ansible import constants
 from ansible.plugins import loader
@@ -27,8 +27,22 @@ def shell_of(connection: Any) -> Any:
     return connection._shell
 
 
-def share_shell(connection: Any, other: Any) -> None:
-    connection._shell = shell_of(other)
+def forget_folder(connection: Any) -> None:
+    """Keeps Ansible from trying to remove its temporary folder."""
+    shell_of(connection).tmpdir = None
+
+
+@contextlib.contextmanager
+def taking_over_retries(connection: Any) -> Iterator[int]:
+    """Gives the number of times that Ansible would run a command again after losing its connection."""
+    retries = int(connection.get_option("reconnection_retries")) if is_ssh(connection) else 0
+    if retries:
+        connection.set_option("reconnection_retries", 0)
+    try:
+        yield retries
+    finally:
+        if retries:
+            connection.set_option("reconnection_retries", retries)
 
 
 def address_of(connection: Any) -> str:

@@ -14,7 +14,8 @@ class Choice(enum.Enum):
 class Way(enum.Enum):
     FROM_CONTROLLER = enum.auto()  # rsync runs here, and there is no source
     WITHIN_SOURCE = enum.auto()  # both paths are on the source
-    CARRIED = enum.auto()  # over the broker's own logins
+    LINKED = enum.auto()  # started over the broker's own logins, and carried by them only if the hosts cannot link
+    CARRIED = enum.auto()  # over those logins, with no attempt at a link
     OWN_SSH = enum.auto()  # by the source's own ssh, with no password
     DIRECT = enum.auto()  # by the source's own ssh, with the target's password if it has one
 
@@ -61,5 +62,5 @@ def ways(situation: Situation) -> list[Way]:
     if situation.choice is Choice.CARRY:
         return [Way.CARRIED]
     if situation.has_password or situation.is_ruled:
-        return [Way.CARRIED, Way.OWN_SSH]
-    return [Way.OWN_SSH] if situation.multiplexes else [Way.OWN_SSH, Way.CARRIED]
+        return [Way.LINKED, Way.OWN_SSH]
+    return [Way.OWN_SSH] if situation.multiplexes else [Way.OWN_SSH, Way.LINKED]

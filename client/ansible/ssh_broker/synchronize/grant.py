@@ -1,11 +1,23 @@
 """A grant from the daemon, held by a `broker grant` process. Secrets reach that only on its stdin."""
 import json
+import os
 import subprocess
 from typing import Any
 
 from ..hosts import PREFIX, Unavailable
 
 COMMAND = PREFIX / "bin/broker", "grant"
+
+
+def open_terminal() -> int:
+    try:
+        return os.open("/dev/tty", os.O_WRONLY)
+    except OSError:
+        return subprocess.DEVNULL
+
+
+# For progress, which must reach no log. From 2.19, Ansible's forks could no longer open it.
+TERMINAL = open_terminal()
 
 
 class Refused(Exception):
@@ -24,12 +36,10 @@ class Grant:
 
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
-        self.placeholder = self.key = ""
+        self.word = ""
 
     def __enter__(self) -> "Grant":
-        self.process = subprocess.Popen(
-            COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        self.process = subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=TERMINAL)
         try:
             self.ask()
         except BaseException:
@@ -48,8 +58,9 @@ class Grant:
         answer = json.loads(self.process.stdout.readline() or '{"outcome": "", "reason": "`broker grant` has died"}')
         if answer["outcome"] != "granted":
             raise (Unavailable if answer["outcome"] == "unavailable" else Refused)(answer["reason"])
-        self.placeholder, self.key = answer["placeholder"], answer["key"]
+        self.word = answer["word"]
 
-    def end(self) -> str:
-        """Gives the reason why the source could not take the grant, if that is so."""
-        return str(json.loads(self.process.communicate()[0] or "{}").get("obstacle", ""))
+    def end(self) -> tuple[str, str]:
+        """Gives how the copy was lost, if it was, and a note for the user, if there is one."""
+        ending = json.loads(self.process.communicate()[0] or "{}")
+        return ending.get("loss", ""), ending.get("note", "")

@@ -13,7 +13,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from .. import compat
 from ..features import CARRIED_COPIES
-from ..hosts import Unavailable, call_behind_wrapper, describe, is_ours, program_of
+from ..hosts import Unavailable, describe
 from .permit import is_pull, permit
 from .rsync_opts import remote_program
 
@@ -92,8 +92,17 @@ def for_source(action: compat.Action, call: compat.ModuleCall) -> dict[str, Any]
         raise LookupError(f"synchronize has no {compat.PASSWORD_PARAMETER}")
     connection = compat.stock_connection(action)
     source = describe(connection, action.connected_name)
-    if not is_ours(program_of(connection)) and not call_behind_wrapper(connection, []):
-        raise Unavailable(f"the ssh_executable of {action.connected_name} is not broker-ssh")
+    if not compat.is_plain_ssh(connection):
+        raise Unavailable(f"the connection plugin of {action.connected_name} may run commands somewhere else")
     user = connection.become and connection.become.get_option("become_user")
-    as_other_user = user not in (None, "root", connection.get_option("remote_user"))
-    return {**for_controller(action, call), "source": source, "as_other_user": as_other_user}
+    paths = [] if is_pull(call.arguments) else [str(call.arguments["src"])]
+    source_side = {"python": python_of(action), "user": str(user or ""), "paths": paths}
+    return {**for_controller(action, call), "source": source, **source_side}
+
+
+def python_of(action: compat.Action) -> str:
+    """The one that Ansible uses on the source, or is likely to find there."""
+    variables = compat.delegate_variables(action)
+    discovered = (variables.get("ansible_facts") or {}).get("discovered_interpreter_python")
+    named = (variables.get("ansible_python_interpreter"), discovered)
+    return next((str(one) for one in named if re.fullmatch(r"/[\w./+-]*", str(one))), "/usr/bin/python3")

@@ -1,9 +1,5 @@
 """What a synchronize reports. It reads as stock's does, but never as if a password had been given when none was."""
-import re
-
 from ..compat import Result
-
-SHELL_WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\])+"""
 
 
 def failure(text: str) -> Result:
@@ -22,17 +18,3 @@ def withheld_password(target: str, source: str) -> str:
 def replace_in_command(result: Result, text: str, replacement: str = "") -> Result:
     """Takes our changes out of the command line that the module reports."""
     return {**result, "cmd": result["cmd"].replace(text, replacement, 1)} if "cmd" in result else result
-
-
-def without_sshpass(result: Result) -> Result:
-    return {**result, "cmd": re.sub(r"^sshpass -d\d+ ", "", result["cmd"])} if "cmd" in result else result
-
-
-def with_broker_as_shell(result: Result) -> Result:
-    """The module's command line names a remote shell that a carried copy never ran."""
-
-    def rewrite(word: "re.Match[str]") -> str:
-        return "--rsh=ssh-broker" if word["shell"] else word[0]
-
-    pattern = rf"(?P<shell>(?:--rsh[= ]|-e ?){SHELL_WORD})|{SHELL_WORD}"
-    return {**result, "cmd": re.sub(pattern, rewrite, result["cmd"])} if "cmd" in result else result

@@ -54,7 +54,8 @@ def take_a_way(copy: Copy, situation: Situation) -> compat.Result:
     steps: dict[Way, Callable[[], compat.Result]] = {
         Way.FROM_CONTROLLER: copy.from_controller,
         Way.WITHIN_SOURCE: copy.within_source,
-        Way.CARRIED: copy.carried,
+        Way.LINKED: functools.partial(copy.brokered, may_link=True),
+        Way.CARRIED: functools.partial(copy.brokered, may_link=False),
         Way.OWN_SSH: functools.partial(copy.by_own_ssh, situation.has_password),
         Way.DIRECT: copy.direct,
     }

@@ -15,7 +15,7 @@ from ..features import warn
 from ..hosts import PREFIX, Unavailable, is_script
 from . import own_ssh, requests
 from .grant import Grant, is_ruled
-from .results import replace_in_command, with_broker_as_shell, without_sshpass
+from .results import replace_in_command, with_note
 from .rsync_opts import as_list, hides_paths, is_ssh, own_remote_shell
 
 
@@ -50,25 +50,38 @@ class Copy:
         return self.with_ssh_options(own_ssh.UNATTENDED)
 
     def by_own_ssh(self, is_password_withheld: bool) -> Result:
-        with self.adding_environment(own_ssh.environment(is_password_withheld)):
+        with self.adding_environment(own_ssh.environment(is_password_withheld), {}):
             result = self.with_ssh_options(own_ssh.options(self.arguments))
         if own_ssh.never_logged_in(result):
             raise NoLogin(result)
         return own_ssh.without_mark(result)
 
-    def carried(self) -> Result:
-        with Grant(requests.for_source(self.action, self.call)) as grant, self.sharing_one_login():
+    def brokered(self, may_link: bool) -> Result:
+        """A grant is good for one run of the module, so Ansible's retries of a lost connection are ours to make."""
+        request = {**requests.for_source(self.action, self.call), "may_link": may_link}
+        with compat.taking_over_retries(self.action.connection) as retries:
+            for _ in range(retries):
+                with contextlib.suppress(AnsibleConnectionFailure):
+                    return self.under_grant(request)
+            return self.under_grant(request)
+
+    def under_grant(self, request: dict[str, Any]) -> Result:
+        with Grant(request) as grant, without_shims(), self.sharing_one_login():
+            options = [*self.showing_paths(), "--rsync-path=rsync", f"--rsh={grant.word}"]
             try:
-                with compat.leaving_mitogen(self.action), self.launching(grant.placeholder):
-                    result = self.execute({**self.arguments, PASSWORD_PARAMETER: grant.key}, self.showing_paths())
+                with self.adding_environment({}, {"RSYNC_PROTECT_ARGS": "0"}):
+                    result = self.execute({**self.arguments, PASSWORD_PARAMETER: None}, options, " --rsh=ssh-broker")
             except AnsibleConnectionFailure:
-                obstacle = grant.end()
-                if not obstacle:
+                loss = grant.end()[0]
+                if not loss:
                     raise
-                raise Unavailable(f"{self.source} cannot take a carried copy: {obstacle}") from None
-        if result.get("failed"):
-            return with_broker_as_shell(without_sshpass(result))
-        return result if compat.inventory_password(self.action.variables) else without_sshpass(result)
+                compat.forget_folder(self.action.connection)  # the failure to remove it would hide this one
+                raise AnsibleConnectionFailure(f"broker: {loss}") from None
+            loss, note = grant.end()
+        if note:
+            warn(f"ssh-broker: {note}.")
+        is_unsaid = result.get("failed") and loss and loss not in str(result.get("msg"))
+        return with_note(result, loss) if is_unsaid else result
 
     def from_controller(self) -> Result:
         """rsync finds the broker on PATH. Only a password for the target's sudo needs a grant."""
@@ -77,17 +90,17 @@ class Copy:
         try:
             if own_remote_shell(self.arguments) is None and requests.sudo_password(self.action, self.arguments):
                 request = requests.for_controller(self.action, self.call)
-                with Grant(request) as grant, self.launching("RSYNC_PROTECT_ARGS=0"):
-                    return self.execute_here([*self.showing_paths(), f"--rsync-path={grant.placeholder}"])
+                with Grant(request) as grant, self.adding_environment({}, {"RSYNC_PROTECT_ARGS": "0"}):
+                    return self.execute_here([*self.showing_paths(), f"--rsync-path={grant.word}"])
         except Unavailable as reason:
             warn(f"ssh-broker cannot give sudo on {self.target} its password: {reason}")
         return self.execute_here([])
 
-    def execute(self, arguments: dict[str, Any], more_options: list[str]) -> Result:
-        """With further rsync options, which win over the task's and stay out of its result."""
+    def execute(self, arguments: dict[str, Any], more_options: list[str], shown: str = "") -> Result:
+        """With further rsync options, which win over the task's. Its result has `shown` in their place."""
         quoted = [shlex.quote(option) for option in more_options]
         result = self.call.execute({**arguments, "rsync_opts": as_list(arguments.get("rsync_opts")) + quoted})
-        return replace_in_command(result, "".join(" " + option for option in quoted))
+        return replace_in_command(result, "".join(" " + option for option in quoted), shown)
 
     def execute_here(self, more_options: list[str]) -> Result:
         ours = str(PREFIX / "libexec/ssh-broker")
@@ -110,15 +123,11 @@ class Copy:
             options = " ".join(filter(None, [self.arguments.get(parameter), added]))
             return replace_in_command(self.call.execute({**self.arguments, parameter: options}), f" {added}")
 
-    def launching(self, text: str) -> ContextManager[None]:
-        """Puts text for sh just before the module's interpreter."""
-        return compat.editing_assignments(self.action.module_connection, lambda assignments: f"{assignments} {text}")
-
     @contextlib.contextmanager
-    def adding_environment(self, variables: dict[str, str]) -> Iterator[None]:
-        """The task's own variables win."""
+    def adding_environment(self, weak: dict[str, str], strong: dict[str, str]) -> Iterator[None]:
+        """The task's own variables win only over the first."""
         own = self.task.environment
-        self.task.environment = [variables, *(own if isinstance(own, list) else [own])]
+        self.task.environment = [weak, *(own if isinstance(own, list) else [own]), strong]
         try:
             yield
         finally:

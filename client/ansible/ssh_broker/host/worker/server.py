@@ -187,7 +187,7 @@ class Server:
             getattr(gc, "freeze", gc.collect)()
         assert self.common
         archive = self.archives[fields["archive"]]
-        streams = Streams(fields["terminal"])
+        streams = Streams(fields["terminal"], self.under_sudo)
         pid = os.fork()
         if pid == 0:
             for pipe in {self.input, self.output, self.wake, self.waker} - {-1}:

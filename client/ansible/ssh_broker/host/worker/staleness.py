@@ -3,18 +3,19 @@ import contextlib
 import glob
 import os
 import pwd
+import re
 import site
 import subprocess
 import sys
-from typing import Dict, Iterable, List, Tuple
+from typing import Any, Dict, Iterable, List, Tuple
 
 # What sshd, sudo and the C library read. Whatever a shell or Python reads is found by asking them.
-FILES = """/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/sudoers /etc/sudoers.d /etc/pam.d /etc/login.defs
+FILES = """/etc/passwd /etc/group /etc/shadow /etc/nsswitch.conf /etc/sudoers.d /etc/pam.d /etc/login.defs
     /etc/security/limits.conf /etc/security/limits.d /etc/security/pam_env.conf /etc/environment /etc/default/locale
     /etc/locale.conf /usr/lib/locale/locale-archive /etc/localtime /etc/ld.so.cache /etc/selinux/config
-    /etc/os-release /etc/ssh/sshd_config /usr/local/etc/sudoers /usr/local/etc/sudoers.d ~/.pam_environment
-    ~/.ssh/authorized_keys ~/.ssh/environment ~/.ssh/rc""".split()
-EDITED_IN_PLACE = "/etc/sudoers.d/*", "/etc/pam.d/sudo*", "/etc/pam.d/common-*", "/etc/security/limits.d/*"
+    /etc/os-release /etc/ssh/sshd_config ~/.pam_environment
+    ~/.ssh/authorized_keys ~/.ssh/environment ~/.ssh/rc /etc/nologin /run/nologin /run/sshd.pid""".split()
+EDITED_IN_PLACE = "/etc/pam.d/sudo*", "/etc/pam.d/common-*", "/etc/security/limits.d/*"
 SHELLS_WITHOUT_A_PROFILE = "sh", "dash", "ash"
 
 
@@ -49,17 +50,41 @@ def accounts() -> List[object]:
     return found
 
 
-def shell_settings() -> bytes:
-    """What the login shell leaves to a command. Its profile may ask anything, such as whether ~/bin exists."""
-    shell = os.environ.get("SHELL", "sh")
-    if os.path.basename(shell) in SHELLS_WITHOUT_A_PROFILE:
-        return b""
-    # bash reads ~/.bashrc only as the first shell under sshd.
-    variables = {name: value for name, value in os.environ.items() if name != "SHLVL"}
-    words = [shell, "-c", "exec /bin/sh -c 'umask; ulimit -a; export -p'"]
+def sudoers_files(path: str, depth: int = 8) -> List[str]:
+    """With all that it includes. Only root can tell."""
+    found = [path]
+    with contextlib.suppress(OSError), open(path, errors="replace") as file:
+        for is_folder, name in re.findall(r'(?m)^\s*[@#]include(dir)?\s+"?([^"\n]+)', file.read()) if depth else []:
+            place = os.path.join(os.path.dirname(path), name.strip().replace("%h", os.uname()[1].partition(".")[0]))
+            members = glob.glob(f"{glob.escape(place)}/*") if is_folder else [place]
+            found += [place, *(one for member in members for one in sudoers_files(member, depth - 1))]
+    return found
+
+
+def shell_settings(under_sudo: bool) -> bytes:
+    """What the login shell leaves to a command, and to sudo. Its profile may ask anything, as whether ~/bin exists.
+
+    The worker of another become user cannot ask. It need not, since it ends before anyone else's task.
+    """
+
+    def start_afresh() -> None:
+        os.umask(0o022)
+        if login.pw_uid != os.getuid():
+            os.initgroups(login.pw_name, login.pw_gid)
+            os.setgid(login.pw_gid)
+            os.setuid(login.pw_uid)
+
     try:
-        return subprocess.run(words, env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).stdout
-    except OSError:
+        login = pwd.getpwuid(int(os.environ["SUDO_UID"]) if under_sudo else os.getuid())
+        shell, home = (login.pw_shell, login.pw_dir) if under_sudo else (os.environ["SHELL"], os.environ["HOME"])
+        if os.path.basename(shell) in SHELLS_WITHOUT_A_PROFILE or os.getuid() not in (0, login.pw_uid):
+            return b""
+        # bash reads ~/.bashrc only under sshd.
+        variables = {"HOME": home, "USER": login.pw_name, "SHELL": shell, "PATH": "/usr/bin:/bin", "SSH_CLIENT": "-"}
+        words = [shell, "-c", "exec /bin/sh -c 'umask; ulimit -a; export -p'"]
+        streams: Dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        return bytes(subprocess.run(words, env=variables, cwd=home, preexec_fn=start_afresh, **streams).stdout)
+    except (KeyError, OSError, subprocess.SubprocessError):
         return b""
 
 
@@ -83,15 +108,14 @@ class Surroundings:
         self.stamps: Dict[str, Tuple[int, ...]] = {}
         self.watch(os.path.expanduser(path) for path in FILES)
         self.watch(path for pattern in EDITED_IN_PLACE for path in glob.glob(pattern))
-        self.watch(python_paths())
+        self.watch([*python_paths(), *sudoers_files("/etc/sudoers"), *sudoers_files("/usr/local/etc/sudoers")])
         self.answers = self.ask()
 
     def watch(self, paths: Iterable[str]) -> None:
         self.stamps.update({path: stamp(path) for path in set(paths) - set(self.stamps)})
 
     def ask(self) -> List[object]:
-        # sudo passes on next to nothing of the login shell's.
-        return [os.uname(), accounts(), working_folder(), b"" if self.under_sudo else shell_settings()]
+        return [os.uname(), accounts(), working_folder(), shell_settings(self.under_sudo)]
 
     def have_changed(self) -> bool:
         return any(stamp(path) != before for path, before in self.stamps.items()) or self.ask() != self.answers

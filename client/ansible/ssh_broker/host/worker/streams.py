@@ -8,8 +8,10 @@ import termios
 class Streams:
     """Made before the fork. Each side then takes its own ends."""
 
-    def __init__(self, is_terminal: bool) -> None:
+    def __init__(self, is_terminal: bool, under_sudo: bool) -> None:
         self.is_terminal = is_terminal
+        # sudo gives a command a terminal of its own making, whose end the command's background jobs outlive.
+        self.hangs_up = is_terminal and not under_sudo
         self.output, self.tasks_output = os.openpty() if is_terminal else os.pipe()
         self.errors, self.tasks_errors = os.pipe()
         self.tasks_lifeline, self.lifeline = os.pipe()
@@ -26,8 +28,8 @@ class Streams:
 
     def take_in_task(self) -> None:
         """The task must lead a new session."""
-        if self.is_terminal:
-            os.close(self.tasks_lifeline)  # a terminal hangs up by itself
+        if self.hangs_up:
+            os.close(self.tasks_lifeline)
         else:
             signal.signal(signal.SIGIO, lambda *_: os.killpg(0, signal.SIGHUP))
             fcntl.fcntl(self.tasks_lifeline, fcntl.F_SETOWN, os.getpid())
@@ -37,8 +39,8 @@ class Streams:
         os.dup2(self.tasks_output if self.is_terminal else self.tasks_errors, 2)
         if self.is_terminal:
             os.dup2(self.tasks_output, 0)
+        if self.hangs_up:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-            if "SSH_CONNECTION" in os.environ:  # which sudo would have dropped
-                os.environ["SSH_TTY"] = os.ttyname(0)
+            os.environ["SSH_TTY"] = os.ttyname(0)
         for end in self.tasks_output, self.tasks_errors:
             os.close(end)
