@@ -184,9 +184,10 @@ void helper_message(std::string_view input) {
     const auto piece = broker::CopyPiece::peek(input);
     expect(!piece || input.starts_with(piece->header() + std::string(piece->bytes)),
            "a piece reads as it was written");
-    for (std::string_view rest = piece ? piece->bytes : ""; const auto message = HelperMessage::peek(rest);
-         rest.remove_prefix(message->size())) {
+    std::string_view rest = piece ? piece->bytes : "";
+    while (const auto message = HelperMessage::peek(rest)) {
         expect(message->size() <= rest.size(), "a message lies within its input");
+        rest.remove_prefix(message->size());
         if (message->kind == HelperMessage::Kind::offer) {
             const auto offer = broker::LinkOffer::parse(message->payload, {});
             expect(offer.port >= 1024 && offer.hosts.size() <= broker::LinkOffer::max_hosts,

@@ -20,7 +20,8 @@ class Machine:
         lab.parts.append(self)
         space = f"/proc/{self.holder.pid}/ns/net"
         wait_until(lambda: os.readlink(space) != os.readlink("/proc/self/ns/net"), "a network namespace")
-        self.launcher, self.env = ["nsenter", f"--net={space}"], lab.env
+        self.launcher = ["nsenter", f"--net={space}"]
+        self.env = {**lab.env, "PATH": f"{lab.env['PATH']}:/usr/sbin:/sbin"}
 
     def run(self, script: str) -> str:
         words = [*self.launcher, "sh", "-ec", script]

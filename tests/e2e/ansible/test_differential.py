@@ -25,6 +25,7 @@ WAYS = {"stock": [], "broker": ["broker", "with"], "fast": ["broker", "with", "-
 def set_up(lab):
     server = AccountHost(lab, "host", PASSWORD, path="/usr/sbin", PubkeyAuthentication="yes")
     server.authorize(lab.key("gate_key"))
+    lab.key()  # OpenSSH remarks on an IdentityFile that is missing.
     with (server.folder / "etc/hosts").open("a") as file:
         print(server.address, "hidden.invalid", file=file)
     with lab.known_hosts.open("a") as file:

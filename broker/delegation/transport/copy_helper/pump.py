@@ -61,9 +61,12 @@ class Pump:
         self.moved_bytes += len(self.outgoing)
         if not self.outgoing:
             self.rsync_speaks = False
-            # Below TLS, which cannot close one way. rsync's own protocol shows whether all has come.
-            with contextlib.suppress(OSError):
-                socket.socket.shutdown(self.link, socket.SHUT_WR)
+            self.stop_sending()
+
+    def stop_sending(self) -> None:
+        """Below TLS, which cannot close one way. rsync's own protocol shows whether all has come."""
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.link, socket.SHUT_WR)
 
     def write_link(self) -> None:
         try:

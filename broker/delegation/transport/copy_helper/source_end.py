@@ -102,6 +102,8 @@ class SourceEnd:
             while self.daemon.peek():
                 self.obey(*self.daemon.take())
             has_more = bool(self.mover and self.mover.move())
+            if self.link and self.mover and self.mover.has_delivered_all:
+                self.mover.stop_sending()  # The target's rsync is done, and this one waits for its status.
             if self.call and self.ending is not None and (not self.mover or self.mover.has_delivered_all):
                 return self.finish(self.call, self.ending)
             if time.monotonic() >= self.next_report:

@@ -9,14 +9,11 @@ import socket
 import ssl
 import subprocess
 import sys
-import time
 
 import handshake
 import wire
 from pump import Pump
 
-# For the source to take what rsync said last. Closing a socket with unread data could make it lose that.
-LINGER_SECONDS = 5
 SSH_FAILURE = 255
 
 
@@ -27,7 +24,7 @@ def serve(daemon: wire.Wire, link: ssl.SSLSocket, command: bytes) -> int:
         child = subprocess.Popen(words, stdin=childs_input.fileno(), stdout=childs_output.fileno())
     pump = Pump(link, from_child.fileno(), to_child.fileno())
     pump.takes_from_link = has_spoken = False
-    deadline = float("inf")
+    # Closing a socket with unread data could make the source lose what rsync said last, so the source closes first.
     while not (pump.has_sent_all and (pump.has_delivered_all or not pump.takes_from_link)):
         if not pump.takes_from_link and not pump.incoming:
             opening, end, _ = bytes(daemon.received).partition(b"\0")
@@ -40,10 +37,6 @@ def serve(daemon: wire.Wire, link: ssl.SSLSocket, command: bytes) -> int:
         if pump.has_delivered_all:
             with contextlib.suppress(OSError):
                 to_child.shutdown(socket.SHUT_WR)
-        if pump.has_sent_all:
-            deadline = min(deadline, time.monotonic() + LINGER_SECONDS)
-        if time.monotonic() > deadline:
-            break
         daemon.wait(*pump.interests(), 0 if has_more else 1)
     link.close()
     to_child.close()
