@@ -23,12 +23,12 @@ add_library(broker_core STATIC
     hostkeys/revocation.cpp
     libssh2/hybrid_exchange.cpp libssh2/private_key.cpp libssh2/server_opening.cpp libssh2/signature.cpp
     libssh2/transport.cpp
-    log/event_log.cpp log/log.cpp
+    log/audit.cpp log/audit_file.cpp log/event_log.cpp log/log.cpp
     pool/activity.cpp pool/connection_state.cpp pool/descriptors.cpp pool/fit.cpp pool/placement.cpp pool/scheduler.cpp
     pool/session_limits.cpp pool/spares.cpp
     settings/settings.cpp
     ssh/channel.cpp ssh/multiplexer.cpp ssh/session_requests.cpp)
-target_link_libraries(broker_core PUBLIC proto OpenSSL::Crypto Threads::Threads PRIVATE kem ssh2 spdlog toml)
+target_link_libraries(broker_core PUBLIC proto OpenSSL::Crypto Threads::Threads PRIVATE json kem ssh2 spdlog toml)
 unite_folders(broker_core)
 
 add_library(broker_async STATIC
@@ -36,9 +36,9 @@ add_library(broker_async STATIC
     async/stream.cpp async/task.cpp
     auth/agent.cpp auth/authenticate.cpp auth/kerberos_login.cpp auth/key_login.cpp auth/password_command.cpp
     auth/password_login.cpp auth/password_supply.cpp auth/userauth.cpp
-    caller/caller.cpp
+    caller/caller.cpp caller/task_records.cpp
     connect/host_trust.cpp connect/login.cpp connect/login_slots.cpp connect/proxy_command.cpp
-    daemon/daemon.cpp daemon/dispatcher.cpp daemon/restart_losses.cpp daemon/succession.cpp
+    daemon/daemon.cpp daemon/dispatcher.cpp daemon/held_routes.cpp daemon/restart_losses.cpp daemon/succession.cpp
     delegation/delegator.cpp delegation/grants/copy_grant.cpp delegation/grants/rule_targets.cpp
     delegation/rules/command_grant.cpp delegation/rules/shim_shell.cpp
     delegation/transport/helped_copy.cpp delegation/transport/link.cpp delegation/transport/source_helper.cpp
@@ -47,7 +47,7 @@ add_library(broker_async STATIC
     forward/forwarder.cpp
     hostkeys/preload.cpp
     pool/caller_facts.cpp pool/lease.cpp pool/leased_channel.cpp pool/pool.cpp pool/pooled_connection.cpp pool/route.cpp
-    pool/current_login.cpp pool/route_login.cpp pool/route_restart.cpp pool/route_status.cpp
+    pool/current_login.cpp pool/forgetting.cpp pool/route_login.cpp pool/route_restart.cpp pool/route_status.cpp
     session/control.cpp session/persistence.cpp session/relay.cpp session/run.cpp session/watch.cpp
     ssh/connection.cpp ssh/splice.cpp)
 target_link_libraries(broker_async PUBLIC broker_core boost)

@@ -51,6 +51,7 @@ enum class Start : std::uint8_t { attached, detached, as_successor };
     broker::start_libssh2();
     const std::string socket = proto::socket_path();
     auto settings = broker::Settings::load(proto::settings_path());
+    broker::audit::set_limit(settings.audit_bytes());
     broker::raise_descriptor_limit();
     std::optional<broker::Daemon> daemon;
     if (start == Start::as_successor) {

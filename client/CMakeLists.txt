@@ -1,7 +1,9 @@
 add_library(client_core STATIC
     ansible_support/ansible_run.cpp ansible_support/calls.cpp ansible_support/grant.cpp ansible_support/inventory.cpp
     ansible_support/inventory_host.cpp ansible_support/inventory_login.cpp ansible_support/plugin_check.cpp
-    ansible_support/queue_lines.cpp ansible_support/rsync_opts.cpp ansible_support/setup.cpp
+    ansible_support/queue_lines.cpp ansible_support/rsync_opts.cpp ansible_support/setup.cpp ansible_support/task_notes.cpp
+    audit/records.cpp audit/table.cpp
+    commands/audit.cpp commands/inventory_flags.cpp commands/run.cpp
     commands/daemon.cpp commands/doctor.cpp commands/environment.cpp commands/fallback.cpp commands/flags.cpp
     commands/login.cpp commands/logout.cpp commands/logs.cpp commands/rsync.cpp commands/scp.cpp
     commands/sftp.cpp commands/ssh.cpp commands/status.cpp
@@ -9,12 +11,13 @@ add_library(client_core STATIC
     config/dump.cpp config/forward_spec.cpp config/forwards.cpp config/keywords.cpp config/local_network.cpp
     config/mosh.cpp config/options.cpp config/reader.cpp config/rsync_syntax.cpp config/security.cpp
     config/tokens.cpp config/tool_settings.cpp config/values.cpp
+    fleet/calls.cpp fleet/member.cpp fleet/report.cpp
     link/answerer.cpp link/conversation.cpp link/daemon_link.cpp link/daemons.cpp link/kerberos.cpp
     link/local_operations.cpp link/login_run.cpp link/prompt.cpp link/reporter.cpp link/start.cpp
     mux/claim.cpp mux/helper.cpp mux/master.cpp mux/protocol.cpp mux/session.cpp
     session/relay.cpp session/request.cpp session/sink.cpp session/terminal.cpp
     status/json.cpp status/text.cpp
-    system/io.cpp system/process.cpp system/user.cpp
+    system/io.cpp system/moment.cpp system/process.cpp system/user.cpp
     transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/file_stream.cpp
     transfer/glob.cpp transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp
     transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/subsystem.cpp

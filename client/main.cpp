@@ -18,14 +18,16 @@ struct Command {
 };
 
 constexpr auto commands = std::to_array<Command>({
-    {"status", status_main, 1, "show what is held and what is running"},
-    {"login", login_main, proto::failure_status, "log in now, for later callers that cannot prompt"},
-    {"logout", logout_main, 1, "close connections and forget their secrets"},
-    {"with", with_main, 127, "run a command with Ansible, rsync, git and ssh pointed at the broker"},
-    {"env", env_main, 1, "print those settings, to keep"},
+    {"with", with_main, 127, "run a command so that Ansible, rsync, git and ssh in it use the broker"},
+    {"login", login_main, proto::failure_status, "log in now, so that later commands need not ask"},
+    {"logout", logout_main, 1, "close connections and forget their passwords"},
+    {"status", status_main, 1, "show which hosts are logged in to, and what is running"},
+    {"run", run_main, 1, "run a command on many hosts at once"},
+    {"audit", audit_main, 1, "show what was done with your logins"},
+    {"env", env_main, 1, "print what `broker with` sets, for a profile or ansible.cfg"},
     {"doctor", doctor_main, 1, "check the set-up, and the way to a host"},
+    {"logs", logs_main, 1, "print the daemon's log of connections and failures"},
     {"reload", reload_main, 1, "apply broker.toml without dropping connections"},
-    {"logs", logs_main, 1, "print the daemon's log"},
     {"restart", restart_main, 1, "switch to the installed daemon, keeping logins and running commands"},
     {"stop", stop_main, 1, "stop the daemon once running commands have finished"},
     {"ssh", ssh_main, proto::failure_status, "stand in for ssh; also broker-ssh"},
@@ -34,6 +36,7 @@ constexpr auto commands = std::to_array<Command>({
     {"rsync", rsync_main, proto::failure_status,
      "stand in for rsync, and copy between two hosts; also broker-rsync"},
     {"grant", grant_main, 1, ""},
+    {"record-handover", record_handover_main, 1, ""},
     {"read-rsync-opts", read_rsync_opts_main, 1, ""},
     {"askpass", askpass_main, 1, ""},
     {"control-path", control_path_main, 1, ""},
@@ -50,8 +53,7 @@ std::string help() {
                                '\n');
         }
     }
-    return text +
-           "\n`broker COMMAND --help` and `man broker` say more. `broker --version` names the build.\n";
+    return text + "\n`broker help COMMAND` and `man broker` say more. `broker --version` names the build.\n";
 }
 
 int run(const Command& command, const proto::Strings& arguments) {
@@ -99,8 +101,12 @@ int main(int argc, char** argv) {
         named != commands.end()) {
         return run(*named, {words.begin() + 1, words.end()});
     }
-    const std::string word = words.size() > 1 ? words[1] : "";
+    const bool asks_for_help = words.size() > 2 && words[1] == "help";
+    const std::string word = asks_for_help ? words[2] : words.size() > 1 ? words[1] : "";
     const auto* command = std::ranges::find(commands, word, &Command::name);
-    return command == commands.end() ? without_command(word)
-                                     : run(*command, {words.begin() + 2, words.end()});
+    if (command == commands.end() || (asks_for_help && command->summary.empty())) {
+        return without_command(word);
+    }
+    return run(*command,
+               asks_for_help ? proto::Strings{"--help"} : proto::Strings(words.begin() + 2, words.end()));
 }

@@ -4,7 +4,8 @@
 #   build    the compiler and the libraries (the default)
 #   demo     those, and what packaging/quickstart.sh runs
 #   tests    those, and what tests/run.sh runs
-#   lint     those, and the formatters and linters
+#   lint     the tests' packages, and the formatters and linters
+#   bench    the tests' packages, and the benchmark's peers
 #   release  what packaging/release.sh and tests/foreign need besides conda-forge's packages
 set -eu
 
@@ -19,6 +20,7 @@ tests="$demo doctest-dev python3-pytest python3-pytest-xdist python3-pexpect pyt
        openssh-tests ansible-mitogen busybox tcsh git procps lintian file man-db zsh fish
        sudo acl mount perl krb5-kdc krb5-admin-server krb5-user binutils mosh iproute2 nftables"
 lint="$tests clang-format-19 clang-tidy-19 shellcheck flake8 mypy"
+bench="$tests clustershell pssh"
 release="dpkg-dev debian-archive-keyring file git binutils debootstrap qemu-user python3-pytest"
 
 # Debian's ssh.service and init script start nothing while this file exists.
@@ -97,16 +99,17 @@ case "$#:$level" in
 1:demo) wanted=$demo ;;
 1:tests) wanted=$tests ;;
 1:lint) wanted=$lint ;;
+1:bench) wanted=$bench ;;
 1:release) wanted=$release ;;
 *)
-    echo "usage: $0 [build|demo|tests|lint|release]" >&2
+    echo "usage: $0 [build|demo|tests|lint|bench|release]" >&2
     exit 2
     ;;
 esac
 
 case $packages:$level in
 apt:*) ;;
-*:lint | *:release) die "the $level level needs Debian" ;;
+*:lint | *:bench | *:release) die "the $level level needs Debian" ;;
 conda:build) exec "$root/packaging/conda.sh" "$native" ;;
 conda:demo) exec "$root/packaging/conda.sh" "$native" demo ;;
 conda:tests) exec "$root/packaging/conda.sh" "$native" demo tests ;;

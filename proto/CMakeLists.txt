@@ -1,6 +1,6 @@
 add_library(proto STATIC
     base/bytes.cpp base/file.cpp base/locations.cpp base/os_common.cpp base/pattern.cpp base/text.cpp
-    rsync_options.cpp status.cpp target.cpp)
+    rsync_options.cpp run_id.cpp status.cpp target.cpp)
 target_compile_definitions(proto PUBLIC "BROKER_RELEASE=\"${PROJECT_VERSION}\"")
 target_include_directories(proto PUBLIC "${PROJECT_SOURCE_DIR}")
 unite_folders(proto)

@@ -29,6 +29,8 @@ enum class FrameType : std::uint8_t {
     rule_query = 20,
     grant = 21,
     restart = 23,
+    run_ended = 24,
+    handover = 25,
     // From the client, during a request
     input = 30,
     input_end = 31,
@@ -38,6 +40,7 @@ enum class FrameType : std::uint8_t {
     answer = 35,
     resolved = 36,
     local_result = 37,
+    task_note = 38,
     // From the daemon, during a request
     notice = 50,
     prompt = 51,

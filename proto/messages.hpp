@@ -111,12 +111,15 @@ struct Run {
     std::optional<std::chrono::seconds> persist;
     /// Where OpenSSH would log in anew, a held login serves only if the host shows that it is as good.
     bool wants_current_login = false;
+    /// From ConnectionStatus::route. The daemon then reaches the host as that route's login did, and takes
+    /// only `run` from `target`.
+    std::optional<std::uint64_t> held_route;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
                         self.is_master, self.without_agent, self.needs_address, self.held_as,
                         self.reports_queue, self.inner_shell_at, self.stall_error, self.persist,
-                        self.wants_current_login);
+                        self.wants_current_login, self.held_route);
     }
 };
 
@@ -159,6 +162,40 @@ struct Logout {
     static auto fields(auto& self) { return std::tie(self.hosts); }
 };
 
+/// Asks the daemon to end now what finished runs of `broker with --forget` brought, which it would within a
+/// second.
+struct RunEnded {
+    static constexpr FrameType type = FrameType::run_ended;
+};
+
+/// For the audit log: the caller is about to give a host's password to another host.
+struct Handover {
+    static constexpr FrameType type = FrameType::handover;
+    std::string host;
+    std::string account;
+    std::string source;
+    RunId run;
+    static auto fields(auto& self) { return std::tie(self.host, self.account, self.source, self.run); }
+};
+
+/// For the audit log: a piece of work begins or ends inside a held session.
+struct TaskNote {
+    static constexpr FrameType type = FrameType::task_note;
+    enum class Stage : std::uint8_t { begun, exited, not_run, lost };
+    std::uint64_t number = 0;
+    Stage stage = Stage::begun;
+    std::string host;
+    std::string module;
+    std::string become_user;
+    std::uint32_t status = 0;
+    std::uint64_t bytes_sent = 0;
+    std::uint64_t bytes_received = 0;
+    static auto fields(auto& self) {
+        return std::tie(self.number, self.stage, self.host, self.module, self.become_user, self.status,
+                        self.bytes_sent, self.bytes_received);
+    }
+};
+
 struct Reload {
     static constexpr FrameType type = FrameType::reload;
 };
@@ -168,7 +205,8 @@ struct Fallback {
     static constexpr FrameType type = FrameType::fallback;
     std::string destination;
     std::string reason;
-    static auto fields(auto& self) { return std::tie(self.destination, self.reason); }
+    RunId run = RunId::from_environment();
+    static auto fields(auto& self) { return std::tie(self.destination, self.reason, self.run); }
 };
 
 struct Prompt {

@@ -73,13 +73,15 @@ struct ConnectionStatus {
     std::string key_exchange;
     std::optional<std::chrono::seconds> expires;
     bool remembers_password = false; ///< or passphrase
+    std::chrono::seconds idle_timeout{0};
+    std::uint64_t route = 0; ///< 0 for a private one
 
     [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
                         self.bytes_received, self.logins_saved, self.channels, self.key_exchange,
-                        self.expires, self.remembers_password);
+                        self.expires, self.remembers_password, self.idle_timeout, self.route);
     }
 };
 
@@ -152,10 +154,11 @@ struct Status {
     std::vector<ConnectionStatus> remembered;
     /// Whether `exe` is no longer the file that it started from.
     bool was_replaced = false;
+    std::string audit_loss; ///< why records are being lost, and how many, if any are
     static auto fields(auto& self) {
         return std::tie(self.pid, self.exe, self.release, self.age, self.connections, self.transfers,
                         self.queued, self.prompts, self.fallbacks, self.failures, self.unmatched_rules,
-                        self.remembered, self.was_replaced);
+                        self.remembered, self.was_replaced, self.audit_loss);
     }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/base/pattern.hpp"
+#include "proto/run_id.hpp"
 
 /// Everything about reaching a host that depends on the caller. The client resolves it from flags and
 /// ssh_config, with absolute paths, so the daemon never consults its own environment.
@@ -202,6 +203,7 @@ struct Target {
     bool wants_proxy_errors = false;
     /// A program such as sshpass has the host's password ready. A new login uses that, and no stored one.
     bool brings_password = false;
+    RunId run;
 
     /// Equal for two targets exactly when they take the same route.
     [[nodiscard]] std::string route_key() const;
@@ -220,7 +222,7 @@ struct Target {
     static auto fields(auto& self) {
         return std::tie(self.host, self.jumps, self.reuse, self.environment, self.directory,
                         self.inventory_name, self.prefers_to_queue, self.wants_proxy_errors,
-                        self.brings_password);
+                        self.brings_password, self.run);
     }
 };
 

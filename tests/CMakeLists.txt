@@ -42,7 +42,7 @@ endif()
 
 # Opt-in, as they are long or need more than the test set-up: `cmake --build build --target NAME`.
 set(opt_in "${CMAKE_COMMAND}" -E env "BROKER_BIN=${PROJECT_BINARY_DIR}/bin" "${BROKER_PYTHON}" -B -m)
-foreach(name bench soak openssh_suite)
+foreach(name soak openssh_suite)
     add_custom_target(${name} COMMAND ${opt_in} ${name} DEPENDS broker brokerd USES_TERMINAL
                       WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
 endforeach()

@@ -90,7 +90,8 @@ Task<Credentials> authenticate(Userauth& userauth, const AuthContext& context) {
     const bool offers_kerberos = userauth.offers("gssapi-with-mic");
     KerberosLogin kerberos(userauth);
     KeyLogin keys(userauth, context.keyring, context.secrets);
-    PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command);
+    PasswordSupply supply(userauth, context.secrets, context.rejections, context.password_command,
+                          context.subject);
     PasswordLogin passwords(userauth, supply, context.remember_password);
     if (!context.remember_password) {
         context.secrets.forget_passwords();

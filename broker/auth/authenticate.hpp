@@ -15,6 +15,7 @@ struct AuthContext {
     std::string password_command;
     bool keys_only = false; ///< the host key has changed
     bool remember_password = true;
+    audit::Subject subject;
 };
 
 /// Tries each method that both sides allow, until the server is satisfied. Fails with Cause::denied, or with

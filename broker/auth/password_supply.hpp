@@ -14,14 +14,16 @@ enum class PasswordSource : std::uint8_t { remembered, command, person };
 class PasswordSupply {
 public:
     /// `command` is empty if there is none, or if this server may not have its password.
-    PasswordSupply(Userauth& userauth, SecretStore& secrets, Rejections& rejections, std::string command)
-        : userauth_(userauth), secrets_(secrets), rejections_(rejections), command_(std::move(command)) {}
+    PasswordSupply(Userauth& userauth, SecretStore& secrets, Rejections& rejections, std::string command,
+                   audit::Subject subject)
+        : userauth_(userauth), secrets_(secrets), rejections_(rejections), command_(std::move(command)),
+          subject_(std::move(subject)) {}
 
     /// `prompt` is the server's, and empty for the password method. `question` is what a person is shown.
     /// Nothing once the sources are used up.
     Task<std::optional<Secret>> next(std::string prompt, std::string question, PasswordSource last_source);
 
-    /// Keeps other logins from sending it too, for as long as the result is held.
+    /// For just before it is sent. Keeps other logins from sending it too, for as long as the result is held.
     [[nodiscard]] std::shared_ptr<void> mark_pending(const Secret& password);
     void accepted(const std::string& prompt, const Secret& password);
     /// It did not get in, although it may have been right.
@@ -57,6 +59,7 @@ private:
     SecretStore& secrets_;
     Rejections& rejections_;
     std::string command_;
+    audit::Subject subject_;
     std::uint32_t tries_left_ = userauth_.host().authentication.password_prompts;
     bool stored_allowed_ = true;
     bool asked_before_ = false;

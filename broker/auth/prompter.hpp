@@ -2,6 +2,7 @@
 
 #include "broker/async/task.hpp"
 #include "broker/crypto/crypto.hpp"
+#include "broker/log/audit.hpp"
 #include "proto/messages.hpp"
 
 namespace broker {
@@ -16,6 +17,8 @@ public:
     virtual void notify(proto::Notice notice) = 0;
     /// The result has an error if there is no client to do it.
     virtual Task<proto::LocalResult> perform(proto::LocalOperation operation) = 0;
+
+    [[nodiscard]] virtual const audit::Origin& origin() const = 0;
 
     /// See proto::Target.
     [[nodiscard]] virtual bool brings_password() const { return false; }
@@ -37,7 +40,13 @@ public:
 /// For logins that must ask no person. A client, while it is there, still does what needs none.
 class NoPrompter : public Prompter {
 public:
-    explicit NoPrompter(std::weak_ptr<Prompter> client = {}) : client_(std::move(client)) {}
+    explicit NoPrompter(std::weak_ptr<Prompter> client = {}) : client_(std::move(client)) {
+        if (const auto present = client_.lock()) {
+            origin_ = present->origin();
+        }
+    }
+
+    [[nodiscard]] const audit::Origin& origin() const override { return origin_; }
 
     Task<std::optional<Secret>> ask(proto::Prompt /*prompt*/) override { co_return std::nullopt; }
     void notify(proto::Notice /*notice*/) override {}
@@ -52,6 +61,7 @@ public:
 
 private:
     std::weak_ptr<Prompter> client_;
+    audit::Origin origin_;
 };
 
 /// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
@@ -76,6 +86,7 @@ public:
         return caller_->perform(std::move(operation));
     }
 
+    [[nodiscard]] const audit::Origin& origin() const override { return caller_->origin(); }
     [[nodiscard]] bool asked_secret() const { return asked_secret_; }
 
     /// When a person last held things up, which no deadline should count.

@@ -33,18 +33,41 @@ public:
     }
 
     void remember(const Purpose& purpose, const Secret& password) {
-        passwords_.insert_or_assign(purpose, password);
+        if (const auto known = this->password(purpose); !known || known->view() != password.view()) {
+            forget(purpose);
+            passwords_.emplace(purpose, password);
+            changes_.push_back({"password_remembered", "password"});
+        }
     }
-    void forget(const Purpose& purpose) { passwords_.erase(purpose); }
-    void forget_passwords() { passwords_.clear(); }
+    void forget(const Purpose& purpose) {
+        changes_.insert(changes_.end(), passwords_.erase(purpose), {"password_forgotten", "password"});
+    }
+    void forget_passwords() {
+        changes_.insert(changes_.end(), passwords_.size(), {"password_forgotten", "password"});
+        passwords_.clear();
+    }
+    void forget_all() {
+        forget_passwords();
+        changes_.insert(changes_.end(), passphrases_.size(), {"password_forgotten", "passphrase"});
+        passphrases_.clear();
+    }
 
     [[nodiscard]] std::shared_ptr<const Secret> passphrase(const std::string& key_digest) const {
         const auto found = passphrases_.find(key_digest);
         return found == passphrases_.end() ? nullptr : found->second;
     }
     void hold_passphrase(const std::string& key_digest, std::shared_ptr<const Secret> passphrase) {
-        passphrases_.insert_or_assign(key_digest, std::move(passphrase));
+        if (passphrases_.insert_or_assign(key_digest, std::move(passphrase)).second) {
+            changes_.push_back({"password_remembered", "passphrase"});
+        }
     }
+
+    /// For the audit log.
+    struct Change {
+        std::string_view event;
+        std::string_view secret;
+    };
+    std::vector<Change> take_changes() { return std::exchange(changes_, {}); }
 
     [[nodiscard]] bool empty() const { return passwords_.empty() && passphrases_.empty(); }
     [[nodiscard]] const std::map<Purpose, Secret>& passwords() const { return passwords_; }
@@ -53,6 +76,7 @@ public:
     }
 
 private:
+    std::vector<Change> changes_;
     std::map<Purpose, Secret> passwords_;
     std::map<std::string, std::shared_ptr<const Secret>> passphrases_;
 };

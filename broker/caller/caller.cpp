@@ -49,6 +49,7 @@ void Caller::take(const proto::Frame& frame) {
     case FrameType::output_closed: inbox_.output_closed = true; break;
     case FrameType::consumed: inbox_.consumed += proto::decode<proto::Consumed>(frame.payload).bytes; break;
     case FrameType::resize: inbox_.resize = proto::decode<proto::WindowSize>(frame.payload); break;
+    case FrameType::task_note: tasks_.take(proto::decode<proto::TaskNote>(frame.payload), subject()); break;
     case FrameType::answer: {
         // Read in place: decode() would leave a copy of the secret on the heap.
         proto::Reader in(frame.payload);
@@ -99,6 +100,7 @@ Task<> Caller::finish(std::string frame) {
 }
 
 void Caller::close() {
+    tasks_ = {};
     stream_.flush();
     stream_.close();
     changed_.notify();

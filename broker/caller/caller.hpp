@@ -2,6 +2,7 @@
 
 #include "broker/async/stream.hpp"
 #include "broker/auth/prompter.hpp"
+#include "broker/caller/task_records.hpp"
 #include "broker/log/event_log.hpp"
 
 namespace broker {
@@ -16,6 +17,7 @@ public:
         std::string destination;
         std::string name; ///< of the destination, as typed
         bool brings_password = false;
+        audit::Subject subject;
     };
 
     /// What the client has sent and the session has yet to act on.
@@ -37,6 +39,8 @@ public:
 
     Task<proto::LocalResult> perform(proto::LocalOperation operation) override;
 
+    [[nodiscard]] const audit::Subject& subject() const { return identity_.subject; }
+    [[nodiscard]] const audit::Origin& origin() const override { return subject().origin; }
     [[nodiscard]] bool brings_password() const override { return identity_.brings_password; }
     /// Asks for that password, and keeps it for the next login's question, as sshpass answers only once.
     Task<std::optional<Secret>> preview_password(std::string question);
@@ -81,6 +85,7 @@ private:
     EventLog& events_;
     Stream stream_;
     Inbox inbox_;
+    TaskRecords tasks_;
     std::size_t credit_owed_ = 0;
     /// Questions are answered in order, so a count pairs them up even if an asker has given up.
     std::size_t questions_ = 0;

@@ -263,7 +263,8 @@ Task<LoginResult> LoginAttempt::run() {
                               server_.rejections,
                               may_run_command ? request_.settings.password_command : "",
                               verdict.action == HostKeyAction::accept_with_suspicion,
-                              request_.settings.remember_password};
+                              request_.settings.remember_password,
+                              request_.subject};
     LoginResult result{.connection = connection_,
                        .address = address_,
                        .has_password_command = !request_.settings.password_command.empty(),

@@ -48,6 +48,7 @@ struct LoginRequest {
     HostSettings settings;
     std::shared_ptr<Prompter> prompter;
     std::shared_ptr<SecretStore> secrets;
+    audit::Subject subject;
     std::optional<TrustedKey> trusted_key;
     /// What KnownHostsCommand printed when asked which types of key to prefer.
     std::string listed_keys;

@@ -215,6 +215,7 @@ Task<> Daemon::serve_last_clients() {
 Task<> Daemon::watch() {
     while (!stopping_) {
         co_await stop_requested_.wait(Clock::now() + 1s);
+        audit::record_long_runners();
         co_await pool_.make_room(); // for forwarded connections, which pass no other check
         if (dispatcher_.clients() > 0 || !pool_.routes().empty()) {
             last_needed_ = Clock::now();

@@ -1,5 +1,6 @@
 #include "broker/daemon/dispatcher.hpp"
 
+#include "broker/daemon/held_routes.hpp"
 #include "broker/log/log.hpp"
 #include "broker/pool/route_status.hpp"
 #include "broker/session/control.hpp"
@@ -48,27 +49,17 @@ Task<std::string> as_frame(Task<Message> task) {
     co_return to_frame(co_await std::move(task));
 }
 
-/// A call that cannot get in may have left out the `-J` or the user with which the host is held. Routes to
-/// one address share an executor.
-Task<std::string> naming_other_routes(Task<std::string> service, const Pool& pool, const Route& route) {
+Task<std::string> with_better_failure(Task<std::string> service, const Pool& pool, const Route& route,
+                                      const proto::Target& target) {
     try {
         co_return co_await std::move(service);
     } catch (const proto::Failure& failure) {
-        if (failure.cause() != proto::Cause::denied && failure.cause() != proto::Cause::unreachable) {
-            throw;
-        }
-        for (const auto& other : pool.routes()) {
-            const bool same_server =
-                other->address.host == route.address.host && other->address.port == route.address.port;
-            if (same_server && other.get() != &route && other->shared && other->text() != route.text() &&
-                !other->connections().empty()) {
-                throw proto::Failure(failure.cause(),
-                                     cat(failure.reason(), " (the broker holds ", other->text(), ')'),
-                                     failure.hint());
-            }
-        }
-        throw;
+        throw naming_held_routes(failure, pool, route, target);
     }
+}
+
+Task<std::string> frame_of(proto::Failed failed) {
+    co_return to_frame(failed);
 }
 
 Task<proto::ControlDone> exit_without_master(std::string control_path, bool has_ended_callers) {
@@ -175,25 +166,41 @@ Task<> Dispatcher::serve_on_route(Request& request, const Message& message, Serv
     request.identity.destination = message.target.describe();
     request.identity.name = message.target.name_for_people();
     request.identity.brings_password = message.target.brings_password;
+    request.identity.subject = route->subject_for(
+        message.target, audit::Origin::of_client(request.identity.pid, message.target.run));
     const Service service = [&](std::shared_ptr<Caller> caller) {
-        return naming_other_routes(as_frame(serve(std::move(caller), *route, message)), pool_, *route);
+        return with_better_failure(as_frame(serve(std::move(caller), *route, message)), pool_, *route,
+                                   message.target);
     };
     co_await serve_on(request, route->executor(), service);
 }
 
+Task<> Dispatcher::dispatch_run(Request& request) {
+    auto message = decode<proto::Run>(request.payload);
+    if (const auto copy_grant = delegator_.copy_grants().named_in(message)) {
+        message.target = copy_grant->target.acquisition.target;
+        message.target.brings_password = false; // the grant's holder did
+    }
+    if (message.held_route) {
+        const auto target = co_await held_target(pool_, *message.held_route, message.target.run);
+        if (!target) {
+            const proto::Failed failed{proto::Cause::other, "it is no longer held"};
+            const Service refuse = [&](const std::shared_ptr<Caller>&) { return frame_of(failed); };
+            co_return co_await serve_on(request, executor_, refuse);
+        }
+        message.target = *target;
+    }
+    const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
+        return run(std::move(caller), route, pool_, delegator_, what);
+    };
+    request.logs_failure = true;
+    request.control_path = message.control_path;
+    co_await serve_on_route(request, message, serve);
+}
+
 Task<> Dispatcher::dispatch(Request& request) {
     if (request.type == FrameType::run) {
-        auto message = decode<proto::Run>(request.payload);
-        if (const auto copy_grant = delegator_.copy_grants().named_in(message)) {
-            message.target = copy_grant->target.acquisition.target;
-            message.target.brings_password = false; // the grant's holder did
-        }
-        const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
-            return run(std::move(caller), route, pool_, delegator_, what);
-        };
-        request.logs_failure = true;
-        request.control_path = message.control_path;
-        co_await serve_on_route(request, message, serve);
+        co_await dispatch_run(request);
     } else if (request.type == FrameType::login) {
         const auto message = decode<proto::Login>(request.payload);
         request.logs_failure = true;
@@ -300,8 +307,17 @@ Task<std::string> Dispatcher::serve_here(const Request& request, std::shared_ptr
     case FrameType::fallback: {
         const auto note = decode<proto::Fallback>(request.payload);
         events_.fallback({note.destination, caller->pid(), note.reason});
+        audit::record("fallback", {audit::Origin::of_client(caller->pid(), note.run), note.destination});
         break;
     }
+    case FrameType::handover: {
+        const auto note = decode<proto::Handover>(request.payload);
+        audit::record("password_handed_over",
+                      {audit::Origin::of_client(caller->pid(), note.run), note.host, note.account},
+                      {{"source", note.source}});
+        break;
+    }
+    case FrameType::run_ended: co_await pool_.forget_ended_runs(); break;
     default: proto::fail(proto::Cause::malformed, "that is not a request");
     }
     co_return proto::frame_header(FrameType::done, 0);
@@ -330,6 +346,7 @@ Task<proto::Status> Dispatcher::status(proto::StatusQuery query) {
     };
     co_await visit_routes(pool_.routes(), describe);
     status.was_replaced = program_.was_replaced();
+    status.audit_loss = audit::loss();
     events_.describe(status);
     status.unmatched_rules = unmatched_rules(*pool_.settings(), pool_.routes());
     co_return status;

@@ -36,6 +36,7 @@ private:
 
     Task<> receive(proto::Fd socket, Room room);
     Task<> dispatch(Request& request);
+    Task<> dispatch_run(Request& request);
     Task<> serve_on(Request& request, Executor executor, const Service& service);
     Task<> serve_caller(Request& request, Executor executor, const Service& service);
     template <class Message, class Serve>

@@ -81,6 +81,15 @@ std::string_view flag_of(Kind kind) {
     return kind == Kind::local ? "L" : kind == Kind::dynamic ? "D" : "R";
 }
 
+std::string describe(const proto::Forward& forward) {
+    const auto text_of = [](const proto::Socket& place) {
+        return place.path.empty() ? proto::Address{"", place.host, place.port}.text() : place.path;
+    };
+    const bool has_destination = forward.kind == Kind::local || forward.kind == Kind::remote;
+    return cat('-', flag_of(forward.kind), ' ', text_of(forward.listen),
+               has_destination ? " to " + text_of(forward.connect) : "");
+}
+
 /// Attached to a connection, while some caller forwards an agent on it.
 struct AgentForward {
     std::weak_ptr<Forwarder> forwarder;
@@ -103,6 +112,16 @@ struct Forwarder::Shared {
     std::shared_ptr<Prompter> prompter;
     std::optional<JobSet> connections;
     SpliceMeter meter = std::bind_front(&Activity::carried, &lease->activity());
+    std::optional<audit::Entry> entry;
+    proto::Strings listed;
+
+    void record(std::string forward) {
+        listed.push_back(std::move(forward));
+        if (!entry) {
+            entry.emplace("forward", lease->activity().subject).succeed();
+        }
+        entry->set("forward", proto::join(listed, ", "));
+    }
 
     static Task<> accept_sockets(std::shared_ptr<Shared> self, proto::Fd listener, proto::Forward forward) {
         while (true) {
@@ -184,13 +203,15 @@ struct Forwarder::Shared {
 
 Forwarder::Forwarder(const Executor& executor, const Lease& beside, std::shared_ptr<Prompter> prompter)
     : executor_(executor),
-      shared_(std::make_shared<Shared>(executor, beside.for_tunnel(), std::move(prompter))) {
-    shared_->lease->activity().pid = beside.activity().pid;
-}
+      shared_(std::make_shared<Shared>(executor, beside.for_tunnel(), std::move(prompter))) {}
 
 Forwarder::~Forwarder() {
     stop_listening();
     shared_->connections.reset();
+    if (const Activity& activity = shared_->lease->activity(); shared_->entry) {
+        shared_->entry->set_bytes(activity.bytes_sent, activity.bytes_received);
+        shared_->entry.reset();
+    }
 }
 
 Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards options) {
@@ -213,6 +234,7 @@ Task<std::uint16_t> Forwarder::add(proto::Forward forward, proto::Forwards optio
     activity.kind = "forward";
     activity.command += cat(activity.command.empty() ? "" : ",", flag_of(forward.kind),
                             forward.listen.path.empty() ? cat(forward.listen.port) : "-socket");
+    shared_->record(describe(forward));
     co_return forward.listen.port;
 }
 
@@ -291,6 +313,7 @@ std::shared_ptr<void> Forwarder::share_agent(const Executor& executor, const Lea
                                    return Shared::carry_channel(shared, std::move(channel), {.path = socket},
                                                                 std::string(agent_channel));
                                });
+    forwarder->shared_->record("agent");
     shared = forwarder;
     return forwarder;
 }

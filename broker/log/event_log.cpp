@@ -55,6 +55,18 @@ std::shared_ptr<const EventLog::Entry> EventLog::prompt(Entry entry) {
     return held;
 }
 
+EventLog::Transfer::Transfer(proto::TransferStatus copy, audit::Origin origin)
+    : about(std::move(copy)), entry("copy", {std::move(origin), about.to_name, about.to},
+                                    {{"source", about.from_name},
+                                     {"source_account", about.from},
+                                     {"direction", about.is_pull ? "pull" : "push"},
+                                     {"path", about.path},
+                                     {"way", about.way()}}) {}
+
+EventLog::Transfer::~Transfer() {
+    entry.set_bytes(about.is_pull ? 0 : bytes.load(), about.is_pull ? bytes.load() : 0);
+}
+
 proto::TransferStatus EventLog::Transfer::status() const {
     proto::TransferStatus now = about;
     now.age = age_of(since);
@@ -65,9 +77,8 @@ proto::TransferStatus EventLog::Transfer::status() const {
     return now;
 }
 
-std::shared_ptr<EventLog::Transfer> EventLog::transfer(proto::TransferStatus about) {
-    auto held = std::make_shared<Transfer>();
-    held->about = std::move(about);
+std::shared_ptr<EventLog::Transfer> EventLog::transfer(proto::TransferStatus about, audit::Origin origin) {
+    auto held = std::make_shared<Transfer>(std::move(about), std::move(origin));
     const std::scoped_lock lock(mutex_);
     enlist(transfers_, held);
     return held;

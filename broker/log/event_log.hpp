@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/async/clock.hpp"
+#include "broker/log/audit.hpp"
 #include "proto/status.hpp"
 
 #include <atomic>
@@ -22,8 +22,15 @@ public:
         Time since = Clock::now();
     };
 
+    /// It goes into the audit log when it is destroyed.
     struct Transfer {
-        proto::TransferStatus about; ///< what does not change
+        Transfer(proto::TransferStatus copy, audit::Origin origin);
+        Transfer(const Transfer&) = delete;
+        Transfer& operator=(const Transfer&) = delete;
+        ~Transfer();
+
+        const proto::TransferStatus about; ///< what does not change
+        audit::Entry entry;
         Time since = Clock::now();
         std::atomic<std::uint64_t> bytes = 0;
         std::atomic<std::uint64_t> total_bytes = 0;
@@ -37,7 +44,7 @@ public:
 
     /// These two are listed for as long as the result is held.
     [[nodiscard]] std::shared_ptr<const Entry> prompt(Entry entry);
-    [[nodiscard]] std::shared_ptr<Transfer> transfer(proto::TransferStatus about);
+    [[nodiscard]] std::shared_ptr<Transfer> transfer(proto::TransferStatus about, audit::Origin origin);
 
     /// The connections must be in `status` already.
     void describe(proto::Status& status) const;

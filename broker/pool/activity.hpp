@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/async/clock.hpp"
+#include "broker/log/audit.hpp"
 #include "proto/status.hpp"
 
 namespace broker {
@@ -9,6 +10,9 @@ namespace broker {
 struct Activity {
     std::string kind;
     std::uint32_t pid = 0;
+    audit::Subject subject;
+    bool may_serve_others = false; ///< as a tunnel under another route's connection does
+    bool has_outlived_run = false; ///< the run of `broker with` that it began in is over
     std::string command;
     proto::Wait wait = proto::Wait::nothing;
     std::string wait_detail;

@@ -18,7 +18,10 @@ Lease::~Lease() {
 
 std::shared_ptr<Lease> Lease::for_tunnel() const {
     const Id id = pooled_->state().add_lease(Use::tunnel);
-    return std::make_shared<Lease>(wake_route_, pooled_, id, user_->keepalive, may_forward_);
+    auto tunnel = std::make_shared<Lease>(wake_route_, pooled_, id, user_->keepalive, may_forward_);
+    tunnel->activity().pid = activity().pid;
+    tunnel->activity().subject = activity().subject;
+    return tunnel;
 }
 
 void Lease::enter(Phase phase) {

@@ -16,6 +16,10 @@ constexpr std::size_t spare_descriptors = 12;
 constexpr std::size_t descriptors_per_connection = 3;
 
 Task<> carry_tunnel(LeasedChannel tunnel, proto::Fd end) {
+    const Activity& activity = tunnel.lease->activity();
+    audit::Entry entry("forward", activity.subject, {{"forward", "jump to " + activity.command}});
+    entry.succeed();
+    const AtExit count([&] { entry.set_bytes(activity.bytes_sent, activity.bytes_received); });
     Stream socket(co_await boost::asio::this_coro::executor, std::move(end));
     const SpliceMeter meter = std::bind_front(&Activity::carried, &tunnel.lease->activity());
     co_await splice(*tunnel.channel, socket, meter);
@@ -28,6 +32,7 @@ Task<JumpTunnel> open_jump(std::shared_ptr<Route> route, AcquireRequest acquisit
     // The callers on the nested connection apply their own.
     tunnel.lease->waive_keepalive();
     tunnel.lease->activity().kind = "jump";
+    tunnel.lease->activity().may_serve_others = true;
     tunnel.lease->activity().command = proto::Address{"", destination.host, destination.port}.text();
     auto ends = proto::os::socket_pair();
     JumpTunnel opened{std::move(ends.second), tunnel.lease->pooled().hops()};
@@ -54,7 +59,7 @@ std::shared_ptr<Route> Pool::route_to(const proto::Target& target) {
         const auto& endpoint = target.host.endpoint;
         const std::string server = proto::cat(endpoint.host, ' ', endpoint.port);
         return std::make_shared<Route>(
-            target,
+            target, target.reuse ? ++shared_routes_ : 0,
             servers_.obtain(server, [&] { return std::make_shared<RemoteServer>(executors_.next()); }),
             services_);
     });
@@ -102,6 +107,7 @@ void Pool::apply(Settings settings) {
         const std::scoped_lock lock(mutex_);
         settings_ = fresh;
     }
+    audit::set_limit(fresh->audit_bytes());
     for (const auto& route : routes()) {
         route->names.apply(fresh);
         route->wake();
@@ -117,8 +123,26 @@ Task<JumpTunnel> Pool::tunnel(proto::Target jump, proto::Socket destination,
 
 Task<> Pool::wind_down() {
     winding_down_ = true;
-    const std::function<void(Route&)> wind_down = [](Route& route) { route.scheduler().wind_down(); };
+    const std::function<void(Route&)> wind_down = [this](Route& route) {
+        if (handed_over_) {
+            route.login.mark_handed_over();
+        }
+        route.scheduler().wind_down();
+    };
     co_await visit_routes(routes(), wind_down);
+}
+
+Task<> Pool::forget_ended_runs() const {
+    // A jump host is in use until it has seen the connection through it close.
+    constexpr Duration pause_for_jump_hosts = 20ms;
+    bool has_closed_any = true;
+    const std::function<void(Route&)> forget = [&](Route& route) {
+        has_closed_any = (route.forgetting.end_what_is_due(route) && !route.via.empty()) || has_closed_any;
+    };
+    while (std::exchange(has_closed_any, false)) {
+        co_await visit_routes(routes(), forget);
+        co_await sleep_for(has_closed_any ? pause_for_jump_hosts : Duration(0));
+    }
 }
 
 Task<> Pool::doubt_proxied_connections() const {

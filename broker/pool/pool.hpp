@@ -31,6 +31,9 @@ public:
     void set_handed_over(bool handed_over) { handed_over_ = handed_over; }
     [[nodiscard]] bool keeps_new_logins() const { return !winding_down_ && !handed_over_; }
 
+    /// Ends now what finished runs of `broker with --forget` brought.
+    Task<> forget_ended_runs() const;
+
     /// For when forwards have been cut. A ProxyCommand that went through one may not notice until it is
     /// written to.
     Task<> doubt_proxied_connections() const;
@@ -52,6 +55,7 @@ private:
     LoginServices services_;
     WeakRegistry<RemoteServer> servers_;
     WeakRegistry<Route> routes_;
+    std::atomic<std::uint64_t> shared_routes_ = 0;
     std::atomic<std::uint64_t> private_routes_ = 0;
     std::atomic<std::size_t> reservations_ = 0;
     std::atomic<bool> winding_down_ = false;

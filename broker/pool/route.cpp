@@ -14,6 +14,7 @@ using proto::Cause;
 
 /// Timers stand still while a laptop sleeps, so the clock is looked at this often.
 constexpr Duration longest_wait = 60s;
+constexpr Duration run_check_interval = 1s;
 constexpr Duration queue_report_interval = 1s;
 
 std::string needs_of(const proto::Target& target) {
@@ -41,10 +42,16 @@ void announce_reuse(const AcquireRequest& request, const Lease& lease, const pro
 
 } // namespace
 
-Route::Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services)
-    : first_target(target), address(target.host.endpoint.address()), via(target.via()), shared(target.reuse),
-      names(address.host), login(*server, services), server_(std::move(server)),
+Route::Route(const proto::Target& target, std::uint64_t serial, std::shared_ptr<RemoteServer> server,
+             LoginServices& services)
+    : number(serial), first_target(target), address(target.host.endpoint.address()), via(target.via()),
+      shared(target.reuse), names(address.host), login(*server, services), server_(std::move(server)),
       known_hosts_(services.known_hosts) {}
+
+audit::Subject Route::subject_for(const proto::Target& target, audit::Origin origin) const {
+    const proto::Strings known = target.inventory_name.empty() ? names.in_inventory() : proto::Strings();
+    return {std::move(origin), known.empty() ? target.name_for_people() : known.front(), address.text()};
+}
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
     const proto::Host& host = request.target.host;
@@ -173,6 +180,8 @@ std::shared_ptr<Lease> Route::lend(Id connection, Id lease, const AcquireRequest
     pooled->connection().limit_key_use(request.target.host.rekey_limit);
     auto lent = std::make_shared<Lease>(changed_.waker(), pooled, lease, request.target.host.keepalive,
                                         fit.may_forward);
+    lent->activity().subject = subject_for(request.target, request.prompter->origin());
+    forgetting.note_use(request.prompter->origin().run);
     if (request.target.host.algorithms.compression && !names.settings().compression) {
         lent->ask_for_compression();
     }
@@ -193,9 +202,16 @@ Route::log_in_as(const AcquireRequest& request, std::string listed_keys, std::op
                                }};
     running_logins_[caller] = {prompter, details.jump_prompter};
     const AtExit over([&] { running_logins_.erase(caller); });
+    const bool had_secrets = login.holds_secrets();
     try {
         LoginResult result = co_await log_in_unless_cancelled(details, caller);
-        co_return adopt(std::move(result), request.target, caller);
+        const bool is_first = scheduler_.term().began == never;
+        const bool is_more_of_same = extends_earlier_login(request.target);
+        const auto pooled = adopt(std::move(result), request.target, caller);
+        forgetting.note_login(prompter->origin().run,
+                              {is_first, !had_secrets && login.holds_secrets(),
+                               is_more_of_same ? std::nullopt : std::optional(pooled->state().id)});
+        co_return pooled;
     } catch (const proto::Failure& failure) {
         const bool comes_again = prompter->withheld_question() && !scheduler_.login_of(caller).cancelled;
         // A ProxyCommand runs in its caller's environment, so its failure says nothing about the next caller.
@@ -238,6 +254,13 @@ std::shared_ptr<PooledConnection> Route::adopt(LoginResult result, const proto::
     return pooled;
 }
 
+/// As after a reset, or when its sessions are all taken.
+bool Route::extends_earlier_login(const proto::Target& target) {
+    const auto& earlier = login.repeatable();
+    return scheduler_.term().hold && earlier &&
+           earlier->target.host.identity.is_same_as(target.host.identity);
+}
+
 /// A connection serves only callers that forward the same agent, so one whose agent has gone is of no use.
 void Route::retire_orphans() {
     for (const auto& pooled : connections()) {
@@ -253,7 +276,8 @@ Task<LoginResult> Route::log_in_unless_cancelled(const LoginRequest& request, st
     std::optional<LoginResult> result;
     try {
         if (!cancelled()) {
-            result.emplace(co_await login.log_in(request, running_logins_.at(caller).job));
+            const audit::Subject subject = subject_for(request.target, request.prompter->origin());
+            result.emplace(co_await login.log_in(request, subject, running_logins_.at(caller).job));
         }
     } catch (...) {
         if (!cancelled()) {
@@ -416,9 +440,14 @@ void Route::keep_maintained() {
 
 /// What happens between callers: the scheduler's timers, keepalives and spare sessions.
 Task<> Route::maintain(std::shared_ptr<Route> self) {
-    while (true) {
+    for (Time next_run_check = Clock::now();;) {
+        if (self->forgetting.is_pending() && Clock::now() >= next_run_check) {
+            self->forgetting.end_what_is_due(*self);
+            next_run_check = Clock::now() + run_check_interval;
+        }
         const Scheduler::Plan plan = self->step();
-        Time next = std::min(plan.review, Clock::now() + longest_wait);
+        Time next = std::min({plan.review, Clock::now() + longest_wait,
+                              self->forgetting.is_pending() ? next_run_check : never});
         for (const auto& pooled : self->connections()) {
             if (self->scheduler_.has_queue()) {
                 pooled->check_life(Clock::now());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "broker/pool/forgetting.hpp"
 #include "broker/pool/lease.hpp"
 #include "broker/pool/route_login.hpp"
 #include "broker/pool/route_names.hpp"
@@ -13,18 +14,24 @@ namespace broker {
 /// It keeps itself alive for as long as it holds anything.
 class Route : public std::enable_shared_from_this<Route> {
 public:
-    Route(const proto::Target& target, std::shared_ptr<RemoteServer> server, LoginServices& services);
+    Route(const proto::Target& target, std::uint64_t serial, std::shared_ptr<RemoteServer> server,
+          LoginServices& services);
 
+    const std::uint64_t number; ///< by which a client can name it; 0 for a private one
     const proto::Target first_target;
     const proto::Address address;
     const std::string via;
     const bool shared;
     RouteNames names;
     RouteLogin login;
+    Forgetting forgetting;
     bool is_reconnecting = false;        ///< after a restart
     std::uint32_t outdated_in_a_row = 0; ///< how many callers have found its login no longer current
 
     [[nodiscard]] std::string text() const { return proto::route_text(address, via); }
+
+    /// Under the inventory's name for it, even if this caller did not use that. For any thread.
+    [[nodiscard]] audit::Subject subject_for(const proto::Target& target, audit::Origin origin) const;
 
     [[nodiscard]] const Executor& executor() const { return server_->executor; }
     /// Has it look at its settings again.
@@ -49,6 +56,9 @@ public:
 
     /// Ends every connection, login and wait at once, and forgets every secret. False if there was none.
     bool close(const std::string& reason);
+
+    /// In the queue, or logging in.
+    [[nodiscard]] bool has_waiting_callers() const { return !waiters_.empty() || !running_logins_.empty(); }
 
     /// The open ones.
     [[nodiscard]] std::vector<std::shared_ptr<PooledConnection>> connections() const;
@@ -90,6 +100,7 @@ private:
     Task<LoginResult> log_in_unless_cancelled(const LoginRequest& request, std::optional<Id> caller);
     std::shared_ptr<PooledConnection> adopt(LoginResult result, const proto::Target& target,
                                             std::optional<Id> caller);
+    [[nodiscard]] bool extends_earlier_login(const proto::Target& target);
     void retire_orphans();
     static Task<> grow(std::shared_ptr<Route> self, AcquireRequest request, std::string listed_keys);
     static Task<> maintain(std::shared_ptr<Route> self);

@@ -4,11 +4,41 @@
 
 namespace broker {
 
-Task<LoginResult> RouteLogin::log_in(LoginRequest request, Job& job) {
+Task<LoginResult> RouteLogin::log_in(LoginRequest request, audit::Subject subject, Job& job) {
     request.secrets = secrets_;
+    request.subject = subject_ = subject;
+    const AtExit record_secrets([&] {
+        if (request.secrets != secrets_) {
+            request.secrets->forget_all();
+        }
+        record_changes(*request.secrets, subject.origin);
+    });
+    audit::Entry entry("login", subject, {{"via", request.target.via()}});
     std::optional<LoginResult> result;
-    co_await run_as(job, server_.executor, store_result(broker::log_in(request, server_, services_), result));
+    try {
+        co_await run_as(job, server_.executor,
+                        store_result(broker::log_in(request, server_, services_), result));
+    } catch (const proto::Failure& failure) {
+        entry.fail(failure.cause());
+        throw;
+    }
+    entry.set("method", result->credentials.methods);
+    entry.succeed();
     co_return std::move(*result);
+}
+
+void RouteLogin::record_changes(SecretStore& secrets, const audit::Origin& origin) const {
+    for (const SecretStore::Change& change : secrets.take_changes()) {
+        if (!is_handed_over_) {
+            audit::record(change.event, {origin, subject_.host, subject_.account},
+                          {{"secret", std::string(change.secret)}});
+        }
+    }
+}
+
+void RouteLogin::forget_passwords() {
+    secrets_->forget_passwords();
+    record_changes(*secrets_);
 }
 
 void RouteLogin::note_success(const proto::Target& target, const LoginResult& result) {
@@ -19,8 +49,9 @@ void RouteLogin::note_success(const proto::Target& target, const LoginResult& re
 
 void RouteLogin::forget_secrets() {
     repeatable_.reset();
+    secrets_->forget_all();
+    record_changes(*secrets_);
     // A new store, so that a login under way cannot put anything back.
-    *secrets_ = {};
     secrets_ = std::make_shared<SecretStore>();
 }
 
@@ -45,7 +76,8 @@ void RouteLogin::save(SavedRoute& saved) const {
     }
 }
 
-void RouteLogin::restore(const SavedRoute& saved) {
+void RouteLogin::restore(const SavedRoute& saved, audit::Subject subject) {
+    subject_ = std::move(subject);
     std::size_t next = 0;
     for (const auto& purpose : saved.purposes) {
         secrets_->remember(purpose, saved.secrets.at(next++));
@@ -56,6 +88,7 @@ void RouteLogin::restore(const SavedRoute& saved) {
         secrets_->hold_passphrase(key.digest,
                                   key.is_in_keyring ? services_.keyring.obtain(key.digest, supply) : own);
     }
+    secrets_->take_changes(); // which the earlier daemon recorded
     if (saved.trusted_key) {
         repeatable_ = {.target = saved.target, .trusted_key = saved.trusted_key};
     }

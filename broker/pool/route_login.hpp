@@ -13,7 +13,7 @@ public:
     RouteLogin(RemoteServer& server, LoginServices& services) : server_(server), services_(services) {}
 
     /// Supplies the request's secrets. Fails as logging in does, or if `job` is cancelled.
-    Task<LoginResult> log_in(LoginRequest request, Job& job);
+    Task<LoginResult> log_in(LoginRequest request, audit::Subject subject, Job& job);
 
     /// How to repeat the latest login with nobody present, until forget_secrets().
     [[nodiscard]] const std::optional<AcquireRequest>& repeatable() const { return repeatable_; }
@@ -21,19 +21,25 @@ public:
 
     [[nodiscard]] bool holds_secrets() const { return !secrets_->empty(); }
     [[nodiscard]] const auto& passwords() const { return secrets_->passwords(); }
-    void forget_passwords() { secrets_->forget_passwords(); }
+    void forget_passwords();
     void forget_secrets();
     /// Stops other routes from offering its passphrases, or it would take them back from one.
     void withdraw_passphrases();
 
     void save(SavedRoute& saved) const;
-    void restore(const SavedRoute& saved);
+    void restore(const SavedRoute& saved, audit::Subject subject);
+    /// A successor has the secrets, so the audit log must not say that they are forgotten.
+    void mark_handed_over() { is_handed_over_ = true; }
 
 private:
+    void record_changes(SecretStore& secrets, const audit::Origin& origin = {}) const;
+
     RemoteServer& server_;
     LoginServices& services_;
     std::shared_ptr<SecretStore> secrets_ = std::make_shared<SecretStore>();
     std::optional<AcquireRequest> repeatable_;
+    audit::Subject subject_; ///< of the latest login
+    bool is_handed_over_ = false;
 };
 
 } // namespace broker

@@ -80,7 +80,8 @@ std::optional<SavedRoute> save_route(Route& route) {
                      .names = route.names.all(),
                      .inventory_names = route.names.in_inventory(),
                      .term = route.scheduler().term(),
-                     .was_connected = route.is_reconnecting};
+                     .was_connected = route.is_reconnecting,
+                     .to_forget = route.forgetting.debt};
     route.login.save(saved);
     for (const auto& pooled : route.connections()) {
         std::ranges::copy(pooled->masters, std::back_inserter(saved.masters));
@@ -91,7 +92,8 @@ std::optional<SavedRoute> save_route(Route& route) {
 }
 
 void restore_route(Route& route, const SavedRoute& saved) {
-    route.login.restore(saved);
+    route.login.restore(saved, route.subject_for(saved.target, {}));
+    route.forgetting.debt = saved.to_forget;
     route.scheduler().inherit(saved.term);
     route.keep_maintained();
     if (route.login.repeatable() && saved.was_connected) {

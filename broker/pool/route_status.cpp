@@ -49,6 +49,8 @@ void describe_route(Route& route, proto::Status& status, bool whole_commands) {
         connection.via = route.via;
         connection.expires = time_left(route);
         connection.remembers_password = route.login.holds_secrets();
+        connection.idle_timeout = route.scheduler().term().hold.value_or(route.names.settings().idle_timeout);
+        connection.route = route.number;
         return connection;
     };
     const std::size_t listed_before = status.connections.size();

@@ -33,6 +33,7 @@ public:
         return caller_->perform(std::move(operation));
     }
 
+    [[nodiscard]] const audit::Origin& origin() const override { return caller_->origin(); }
     [[nodiscard]] bool brings_password() const override { return caller_->brings_password(); }
     [[nodiscard]] Time asking_since() const { return asking_since_; }
     [[nodiscard]] bool withheld_question() const { return withheld_question_; }

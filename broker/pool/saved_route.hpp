@@ -1,6 +1,7 @@
 #pragma once
 
 #include "broker/connect/login.hpp"
+#include "broker/pool/forgetting.hpp"
 #include "broker/pool/login_term.hpp"
 #include "proto/frame.hpp"
 
@@ -27,13 +28,14 @@ struct SavedRoute {
     std::vector<SecretStore::Purpose> purposes;
     std::vector<Key> keys;
     proto::Strings masters; ///< control paths
+    Forgetting::Debt to_forget;
     /// A password for each purpose, and then a passphrase for each key. They travel in frames of their own,
     /// so that no buffer keeps a copy.
     std::vector<Secret> secrets;
 
     static auto fields(auto& self) {
         return std::tie(self.target, self.names, self.inventory_names, self.term, self.trusted_key,
-                        self.was_connected, self.purposes, self.keys, self.masters);
+                        self.was_connected, self.purposes, self.keys, self.masters, self.to_forget);
     }
 };
 

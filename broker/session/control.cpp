@@ -166,6 +166,9 @@ Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Rou
                         " is not held, as the daemon was restarted or stopped meanwhile; log in again");
         }
         route.scheduler().term().hold = request.hold;
+        if (!caller->origin().run.forgets) {
+            route.forgetting = {}; // somebody wants it kept
+        }
     }
     proto::LoggedIn done{.methods = lease->pooled().login.credentials.methods,
                          .was_held = lease->was_held,

@@ -142,17 +142,26 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
     co_return co_await open_session(route, acquisition, plain_sftp ? &request.variables : nullptr);
 }
 
-} // namespace
+std::string_view audit_event(const proto::Run& request) {
+    switch (request.kind) {
+    case Kind::shell: return "shell";
+    case Kind::subsystem: return request.command == "sftp" ? "sftp" : "subsystem";
+    case Kind::tunnel: return "forward";
+    default: return request.held_as.empty() ? "command" : "worker";
+    }
+}
 
-Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool& pool, Delegator& delegator,
-                        const proto::Run& request) {
-    check_request(request);
+audit::Details audit_details(const proto::Run& request) {
+    if (request.kind == Kind::tunnel) {
+        return {{"forward", "-W " + request.tunnel.text()}};
+    }
+    return {{"command", request.remote_copy ? "rsync" : program_of(request.command)}};
+}
+
+Task<proto::Exited> run_session(std::shared_ptr<Caller> caller, Route& route, const Pool& pool,
+                                Delegator& delegator, const proto::Run& request, audit::Entry& entry) {
     AcquireRequest acquisition = AcquireRequest::of(caller, request.target);
     acquisition.reports_queue = request.reports_queue;
-    if (request.kind == Kind::nothing) {
-        co_await idle(caller, route, acquisition, request);
-        co_return proto::Exited();
-    }
     if (!request.held_as.empty() && delegator.needs_shims(request)) {
         proto::fail(proto::Cause::not_holdable,
                     "no session is held on a [[delegate]] rule's source, as its grant is for one command");
@@ -189,8 +198,14 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool
         plan.on_idle = std::bind_front(&MasterUse::set_idle_since, &master);
         opened.lease->pooled().has_stood_for_new_login |= request.wants_current_login;
         forwarder = co_await master.start_forwards(caller);
-        opened.lease->activity().kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
-        opened.lease->activity().command = order.command;
+        Activity& activity = opened.lease->activity();
+        activity.kind = request.held_as.empty() ? kind_name(request.kind) : request.held_as;
+        activity.command = order.command;
+        activity.may_serve_others = request.kind == Kind::tunnel;
+        const AtExit count([&] { entry.set_bytes(activity.bytes_sent, activity.bytes_received); });
+        if (order.command != request.command) {
+            entry.set("command", "rsync");
+        }
         if (request.kind != Kind::tunnel) {
             start_command(opened, grant ? grant->wrap(request) : order.command, plan);
         }
@@ -208,6 +223,27 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool
         co_await forwarder->finish();
     }
     co_return done;
+}
+
+} // namespace
+
+Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool& pool, Delegator& delegator,
+                        const proto::Run& request) {
+    check_request(request);
+    if (request.kind == Kind::nothing) {
+        const AcquireRequest acquisition = AcquireRequest::of(caller, request.target);
+        co_await idle(caller, route, acquisition, request);
+        co_return proto::Exited();
+    }
+    audit::Entry entry(audit_event(request), caller->subject(), audit_details(request));
+    try {
+        const proto::Exited done = co_await run_session(caller, route, pool, delegator, request, entry);
+        entry.exit_with(done.status);
+        co_return done;
+    } catch (const proto::Failure& failure) {
+        entry.fail(failure.cause());
+        throw;
+    }
 }
 
 } // namespace broker

@@ -255,6 +255,8 @@ Settings Settings::parse(std::string_view text, const std::string& path) {
             {"idle_timeout", [&](const Value& value) { settings.idle_timeout_ = value.duration(); }},
             {"expire_after", [&](const Value& value) { settings.expire_after_ = value.positive_duration(); }},
             {"exit_after", [&](const Value& value) { settings.exit_after_ = value.duration(); }},
+            {"audit", [&](const Value& value) { settings.has_audit_ = value.boolean(); }},
+            {"audit_mib", [&](const Value& value) { settings.audit_mib_ = value.count(1024); }},
             {"host", [&](const Value& value) { each(value, read_host, settings.hosts_); }},
             {"delegate", [&](const Value& value) { each(value, read_rule, settings.rules_); }},
         });

@@ -41,6 +41,9 @@ public:
     /// How long the daemon stays while it holds nothing.
     [[nodiscard]] std::chrono::seconds exit_after() const { return exit_after_; }
 
+    /// 0 if there is to be no audit log.
+    [[nodiscard]] std::uint64_t audit_bytes() const { return has_audit_ ? audit_mib_ << 20 : 0; }
+
 private:
     struct HostSection {
         proto::Strings match;
@@ -58,6 +61,8 @@ private:
     std::chrono::seconds idle_timeout_ = HostSettings().idle_timeout;
     std::optional<std::chrono::seconds> expire_after_;
     std::chrono::seconds exit_after_ = std::chrono::minutes(10);
+    bool has_audit_ = true;
+    std::uint64_t audit_mib_ = 64;
     std::vector<HostSection> hosts_;
     std::vector<DelegateRule> rules_;
 };

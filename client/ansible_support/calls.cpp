@@ -73,6 +73,19 @@ void take_route_of_tasks(CommandLine& line) {
     line.address->host = tasks.address.value_or(*line.address).host;
 }
 
+/// Under `broker rsync --inventory`, gives the name that it has replaced; see
+/// InventoryHost::lend_to_children.
+std::string take_named_host(CommandLine& line) {
+    const auto host = nlohmann::json::parse(proto::environment("BROKER_ANSIBLE_NAMED_HOST"), nullptr, false);
+    if (!host.is_object() || !line.address || host.at("name") != line.address->host) {
+        return "";
+    }
+    proto::Strings words = host.at("ssh");
+    words.insert(words.end(), line.command.begin(), line.command.end());
+    line = CommandLine::parse(words);
+    return host.at("name");
+}
+
 void adapt_target(proto::Target& target, bool is_ansibles) {
     name_across_runs(target.host.identity);
     for (proto::Host& jump : target.jumps) {
@@ -112,6 +125,14 @@ void adapt_run(proto::Run& request, bool is_ansibles) {
 } // namespace
 
 void adapt_to_ansible(CommandLine& line) {
+    if (const std::string name = take_named_host(line); !name.empty()) {
+        line.given.adapt = [name](proto::Target& target) {
+            adapt_target(target, true);
+            target.inventory_name = name;
+        };
+        line.given.copies_need_master = false;
+        return;
+    }
     take_route_of_tasks(line);
     Given& given = line.given;
     const bool looks_like_ansibles =
@@ -136,6 +157,20 @@ bool describe_call_if_asked(const proto::Strings& arguments) {
                               {"folder", std::filesystem::current_path()}};
     print("\nssh-broker-call ", call.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace), '\n');
     return true;
+}
+
+std::string advice_for_play(const proto::Failure& failure, const std::string& inventory_name) {
+    using Kind = proto::Hint::Kind;
+    if (failure.hint().kind != Kind::check_host_key || inventory_name.empty()) {
+        return failure.what();
+    }
+    return proto::cat(failure.reason(), "; to see the key and accept it, run: broker login --inventory FILE ",
+                      proto::shell_quote(inventory_name));
+}
+
+std::string explain_to_ansible(const proto::Failure& failure) {
+    const std::string address_and_name = proto::environment("BROKER_ANSIBLE_HOST");
+    return advice_for_play(failure, address_and_name.substr(address_and_name.find(' ') + 1));
 }
 
 bool plugin_reads_errors() {

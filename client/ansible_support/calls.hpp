@@ -14,6 +14,11 @@ void adapt_target_to_ansible(proto::Target& target);
 /// The plugin runs a user's own ssh_executable to learn whether it ends up here, and with which arguments.
 bool describe_call_if_asked(const proto::Strings& arguments);
 
+/// A failure's text. If it is an unknown host key, and the host has that name, it says how to accept it.
+std::string advice_for_play(const proto::Failure& failure, const std::string& inventory_name);
+/// The same, for the host of the task that has called us, if one has.
+std::string explain_to_ansible(const proto::Failure& failure);
+
 /// It takes our lines about the queue out of them.
 bool plugin_reads_errors();
 

@@ -1,4 +1,5 @@
 #include "proto/grant.hpp"
+#include "client/ansible_support/calls.hpp"
 #include "client/ansible_support/inventory_host.hpp"
 #include "client/ansible_support/plugin_commands.hpp"
 #include "client/system/io.hpp"
@@ -67,13 +68,15 @@ public:
             const bool is_rejected = gave_password_ && failure.cause() == proto::Cause::denied;
             const bool is_suspect = failure.hint().kind == proto::Hint::Kind::host_key_changed;
             reply({{"outcome", is_rejected || is_suspect ? "refused" : "unavailable"},
-                   {"reason", proto::printable(is_rejected ? failure.reason() : failure.what())}});
+                   {"reason", proto::printable(is_rejected ? failure.reason()
+                                                           : advice_for_play(failure, target_name_))}});
         }
     }
 
 private:
     void hold(GrantOrder order) {
         proto::GrantRequest& request = order.request;
+        target_name_ = order.target.name;
         request.target = order.target.target();
         request.source = order.source ? std::optional(order.source->target()) : std::nullopt;
         if (order.asks_for_rule) {
@@ -122,10 +125,18 @@ private:
         }
     }
 
+    std::string target_name_;
     bool gave_password_ = false;
 };
 
 } // namespace
+
+int record_handover_main(const proto::Strings& arguments) {
+    const proto::Handover note{arguments.at(0), arguments.at(1), arguments.at(2),
+                               proto::RunId::from_environment()};
+    call_daemon(proto::to_frame(note)).await_frame();
+    return 0;
+}
 
 int grant_main(const proto::Strings& /*arguments*/) {
     proto::os::forbid_inspection();

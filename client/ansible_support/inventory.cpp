@@ -1,11 +1,16 @@
 #include "client/ansible_support/inventory.hpp"
 
+#include "client/ansible_support/setup.hpp"
+#include "client/system/io.hpp"
+
 namespace client {
 namespace {
 
 constexpr int some_hosts_failed = 2;
 
-proto::Strings arguments_for(const InventorySelection& selection) {
+/// Gives Ansible's arguments.
+proto::Strings prepare_for(const InventorySelection& selection) {
+    point_ansible_at_broker();
     proto::Strings arguments = selection.ansible_flags;
     arguments.insert(arguments.end(), {"--", selection.pattern});
     return arguments;
@@ -20,43 +25,35 @@ std::string errors_in(const std::string& output) {
 
 } // namespace
 
-std::vector<AnsibleFlag> ansible_flags() {
-    const std::string passed_on = "with --inventory: as for Ansible";
-    return {{"--inventory", "FILE",
-             "log in to this Ansible inventory's hosts, or to those that a pattern selects"},
-            {"--vault-password-file", "FILE", passed_on},
-            {"--vault-id", "ID", passed_on},
-            {"--ask-vault-pass", "", passed_on},
-            {"--ask-vault-password", "", passed_on},
-            {"--ask-pass", "", passed_on},
-            {"--connection-password-file", "FILE", passed_on},
-            {"--extra-vars", "VARS", passed_on},
-            {"--limit", "PATTERN", passed_on},
-            {"--playbook-dir", "FOLDER", passed_on},
-            {"--private-key", "FILE", passed_on},
-            {"--user", "USER", passed_on}};
-}
-
-proto::Strings words_for(const std::vector<AnsibleFlag>& flags) {
-    proto::Strings words;
-    for (const AnsibleFlag& flag : flags) {
-        if (flag.is_given) {
-            words.push_back(flag.name);
-        }
-        for (const std::string& value : flag.values) {
-            words.push_back(proto::cat(flag.name, '=', value));
-        }
-    }
-    return words;
-}
-
 Inventory::Inventory(const InventorySelection& selection)
-    : run_("ssh_broker_describe", arguments_for(selection)) {
+    : pattern_(selection.pattern), run_("ssh_broker_describe", prepare_for(selection)) {
+    proto::os::forbid_inspection();
     for (const std::string& line : run_.reports()) {
         InventoryHost& host = hosts_.emplace_back(InventoryHost::parse(line));
         host.ssh.insert(host.ssh.begin(), selection.ssh_options.begin(), selection.ssh_options.end());
     }
     std::ranges::sort(hosts_, {}, &InventoryHost::name);
+}
+
+const InventoryHost& Inventory::host_named(const std::string& name) const {
+    const auto found = std::ranges::find(hosts_, name, &InventoryHost::name);
+    if (found == hosts_.end()) {
+        proto::fail("the inventory has no ssh host named ", name);
+    }
+    return *found;
+}
+
+void Inventory::require_hosts() {
+    if (hosts_.empty()) {
+        finish_aloud();
+        proto::fail("the inventory has no ssh host that matches ", pattern_);
+    }
+}
+
+bool Inventory::finish_aloud() {
+    const std::string errors = finish();
+    print_error(proto::printable(errors, "\n"), errors.empty() ? "" : "\n");
+    return errors.empty();
 }
 
 std::string Inventory::finish() {

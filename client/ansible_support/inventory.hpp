@@ -5,20 +5,6 @@
 
 namespace client {
 
-/// One of Ansible's own flags, which `broker login` passes on.
-struct AnsibleFlag {
-    std::string name;
-    std::string value_name; ///< empty if it takes none
-    std::string help;
-    proto::Strings values;
-    bool is_given = false;
-};
-
-/// `--inventory` comes first.
-std::vector<AnsibleFlag> ansible_flags();
-/// Those that were given, for Ansible.
-proto::Strings words_for(const std::vector<AnsibleFlag>& flags);
-
 struct InventorySelection {
     std::string pattern;
     proto::Strings ansible_flags;
@@ -26,6 +12,7 @@ struct InventorySelection {
 };
 
 /// How Ansible would reach each selected host. Keys that Ansible keeps in an agent work until finish().
+/// From now on the ssh on PATH is ours, so that one in a ProxyCommand finds its bastion held.
 class Inventory {
 public:
     explicit Inventory(const InventorySelection& selection);
@@ -33,11 +20,19 @@ public:
     /// Those that Ansible reaches by ssh, in order of name.
     [[nodiscard]] const std::vector<InventoryHost>& hosts() const { return hosts_; }
 
+    /// Fails if there is none of that name.
+    [[nodiscard]] const InventoryHost& host_named(const std::string& name) const;
+
     /// Gives Ansible's account of the hosts that it could not describe. Fails if it did not get as far as
     /// the hosts.
     std::string finish();
+    /// The same, but it prints that account, and says whether it is empty.
+    bool finish_aloud();
+    /// Fails, saying why, if it has no host.
+    void require_hosts();
 
 private:
+    std::string pattern_;
     AnsibleRun run_;
     std::vector<InventoryHost> hosts_;
 };

@@ -30,6 +30,12 @@ proto::Target InventoryHost::target() const {
     return result;
 }
 
+void InventoryHost::lend_to_children() const {
+    const nlohmann::json host{{"name", name}, {"ssh", ssh}};
+    ::setenv("BROKER_ANSIBLE_NAMED_HOST", host.dump().c_str(), 1);
+    ::setenv("SSH_AUTH_SOCK", agent.c_str(), 1);
+}
+
 std::optional<std::string> InventoryHost::answer(const proto::Prompt& question) const {
     const bool fits = !question.for_jump_host && !question.repeated &&
                       question.kind != proto::Prompt::Kind::confirmation &&

@@ -18,6 +18,9 @@ struct InventoryHost {
     /// Reads ssh_config, after setting SSH_AUTH_SOCK to `agent`. Fails as Destination does.
     [[nodiscard]] proto::Target target() const;
 
+    /// Has each broker-ssh that this process starts reach the host so, when it is called by its name.
+    void lend_to_children() const;
+
     /// The password, if Ansible would give it to this prompt.
     [[nodiscard]] std::optional<std::string> answer(const proto::Prompt& question) const;
 };

@@ -1,6 +1,5 @@
 #include "client/ansible_support/inventory_login.hpp"
 
-#include "client/ansible_support/setup.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 
@@ -142,24 +141,11 @@ std::unique_ptr<Inventory> add_bastions(const InventorySelection& selection, std
     return inventory;
 }
 
-/// Gives whether Ansible described every host.
-bool finish(Inventory& inventory) {
-    const std::string errors = inventory.finish();
-    print_error(proto::printable(errors, "\n"), errors.empty() ? "" : "\n");
-    return errors.empty();
-}
-
 } // namespace
 
 int log_in_to_inventory(const InventorySelection& selection, LoginRun& run) {
-    // As under `broker with`, the ssh in a ProxyCommand is then ours, and finds its bastion held.
-    point_ansible_at_broker();
     Inventory inventory(selection);
-    if (inventory.hosts().empty()) {
-        finish(inventory);
-        proto::fail("the inventory has no ssh host that matches ", selection.pattern);
-    }
-    proto::os::forbid_inspection();
+    inventory.require_hosts();
     run.expect(inventory.hosts().size());
     std::vector<Member> members;
     for (const InventoryHost& host : inventory.hosts()) {
@@ -181,7 +167,7 @@ int log_in_to_inventory(const InventorySelection& selection, LoginRun& run) {
             run.attend([&] { return log_in_member(*member, run, ask_person); });
         }
     }
-    return finish(inventory) ? run.status() : proto::failure_status;
+    return inventory.finish_aloud() ? run.status() : proto::failure_status;
 }
 
 } // namespace client

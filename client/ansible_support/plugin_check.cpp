@@ -33,8 +33,10 @@ void isolate() {
 PluginCheck try_plugin() {
     // With these, Ansible has nothing to ask the host before it sends a module.
     const std::string known = "--extra-vars=ansible_python_interpreter=/bin/python ansible_remote_tmp=/tmp";
-    AnsibleRun run("ssh_broker_check", {"--inventory=host.invalid,", "--connection=ssh", known, "all"},
-                   isolate);
+    // Not the working folder, whose group_vars may be in a vault.
+    const std::string folder = "--playbook-dir=" + plugin_folder("vars");
+    AnsibleRun run("ssh_broker_check",
+                   {"--inventory=host.invalid,", "--connection=ssh", known, folder, "all"}, isolate);
     const proto::Strings said = proto::split(run.finish().output, "\n");
     if (run.reports().empty()) {
         proto::fail("Ansible does not run the plugin: ", said.empty() ? "it says nothing" : said.front());

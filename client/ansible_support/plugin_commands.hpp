@@ -9,6 +9,9 @@ namespace client {
 /// its stdin ends. With `asks_for_rule`, it only says whether a rule covers the two hosts.
 int grant_main(const proto::Strings& arguments);
 
+/// `broker record-handover HOST ACCOUNT SOURCE`, for the audit log, before a `direct` copy. It reads nothing.
+int record_handover_main(const proto::Strings& arguments);
+
 /// `broker read-rsync-opts` turns a list of words into a list of options, so that the plugin needs no parser.
 int read_rsync_opts_main(const proto::Strings& arguments);
 

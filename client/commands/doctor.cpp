@@ -1,7 +1,7 @@
 #include "client/ansible_support/plugin_check.hpp"
 #include "client/ansible_support/setup.hpp"
 #include "client/commands/entry_points.hpp"
-#include "client/commands/flags.hpp"
+#include "client/commands/inventory_flags.hpp"
 #include "client/config/command_line.hpp"
 #include "client/link/conversation.hpp"
 #include "client/link/daemons.hpp"
@@ -76,6 +76,9 @@ Finding check_daemon() {
     }
     if (const auto mismatch = mismatch_with(*status)) {
         return {note, mismatch->what, mismatch->advice};
+    }
+    if (!status->audit_loss.empty()) {
+        return {note, status->audit_loss, "make room there, or set XDG_STATE_HOME and run `broker stop`"};
     }
     return {ok, cat("pid ", status->pid, ", release ", status->release,
                     ", connections held: ", status->connections.size())};
@@ -173,14 +176,15 @@ Finding left_to_openssh(const proto::Failure& failure) {
 
 std::string advice_for(const proto::Failure& failure) {
     if (failure.hint().kind == proto::Hint::Kind::check_name) {
-        return "check the name, and HostName in ssh_config";
+        return "check the name, and HostName in ssh_config; if it is an inventory's name, add --inventory "
+               "FILE";
     }
     if (failure.hint().kind == proto::Hint::Kind::check_host_key ||
         failure.hint().kind == proto::Hint::Kind::host_key_changed) {
         return "check the fingerprint with the host's owner; `ssh-keygen -R` removes an old key";
     }
     return failure.cause() == proto::Cause::denied
-               ? "check User and IdentityFile, and the server's authorized_keys"
+               ? "check the user, and the password or key"
                : "check the address and port, that sshd runs, and any firewall on the way";
 }
 
@@ -235,8 +239,8 @@ private:
     proto::Notice current_;
 };
 
-/// Nobody is asked for anything.
-void check_login(Report& report, const proto::Target& target) {
+/// Nobody is asked for anything. `listed` is the host in an inventory, which may have its password.
+void check_login(Report& report, const proto::Target& target, const InventoryHost* listed = nullptr) {
     LoginStages stages(report);
     std::optional<proto::Prompt> wanted;
     try {
@@ -244,8 +248,10 @@ void check_login(Report& report, const proto::Target& target) {
         LocalOperations local;
         for (proto::Frame frame = link.await_frame();; frame = link.await_frame()) {
             if (frame.type == proto::FrameType::prompt) {
-                wanted = proto::decode<proto::Prompt>(frame.payload);
-                link.send_secret(std::nullopt);
+                const auto prompt = proto::decode<proto::Prompt>(frame.payload);
+                const auto password = listed != nullptr ? listed->answer(prompt) : std::nullopt;
+                wanted = password || prompt.repeated ? std::nullopt : std::optional(prompt);
+                link.send_secret(password);
             } else if (frame.type == proto::FrameType::local_operation) {
                 link.send(local.perform(proto::decode<proto::LocalOperation>(frame.payload)));
             } else if (frame.type == proto::FrameType::notice) {
@@ -256,10 +262,15 @@ void check_login(Report& report, const proto::Target& target) {
             }
         }
     } catch (const proto::Failure& failure) {
-        if (wanted) {
+        if (failure.hint().kind == proto::Hint::Kind::use_inventory) {
+            stages.stop(
+                {note, failure.what(), cat("run `broker doctor --inventory FILE ", target.host.name, '`')});
+        } else if (wanted) {
+            const std::string command = listed != nullptr ? "broker login --inventory FILE " + listed->name
+                                                          : target.host.login_command();
             const bool is_new_key = wanted->kind == proto::Prompt::Kind::confirmation;
             stages.stop({note, is_new_key ? "the host key is not known yet" : "a person must answer a prompt",
-                         cat("run `", target.host.login_command(), "` on a terminal")});
+                         cat("run `", command, "` on a terminal")});
         } else if (failure.cause() == proto::Cause::needs_openssh) {
             stages.stop(left_to_openssh(failure));
         } else {
@@ -268,13 +279,14 @@ void check_login(Report& report, const proto::Target& target) {
     }
 }
 
-void check_host(Report& report, const CommandLine& line, const std::string& host) {
+void check_host(Report& report, const std::string& host, const std::function<proto::Target()>& resolve,
+                const InventoryHost* listed = nullptr) {
     std::optional<proto::Target> target;
     report.check(
         "route",
         [&]() -> Finding {
             try {
-                target = Destination(line.given, parse_account(host)).target();
+                target = resolve();
                 return {ok, cat(host, " is ", target->describe())};
             } catch (const proto::Failure& failure) {
                 if (failure.cause() != proto::Cause::needs_openssh) {
@@ -285,7 +297,24 @@ void check_host(Report& report, const CommandLine& line, const std::string& host
         },
         "mend that, and try again");
     if (target) {
-        check_login(report, *target);
+        check_login(report, *target, listed);
+    }
+}
+
+void check_inventory(Report& report, const InventorySelection& selection) {
+    std::optional<Inventory> inventory;
+    const auto read = [&]() -> Finding {
+        inventory.emplace(selection).require_hosts();
+        return {ok, cat(selection.pattern, " selects ", proto::count_of(inventory->hosts().size(), "host"))};
+    };
+    if (!report.check("inventory", read, "compare with `ansible --list-hosts`") || !inventory) {
+        return;
+    }
+    for (const InventoryHost& host : inventory->hosts()) {
+        check_host(report, host.name, [&] { return host.target(); }, &host);
+    }
+    if (const std::string errors = inventory->finish(); !errors.empty()) {
+        report.add("inventory", {broken, errors});
     }
 }
 
@@ -294,11 +323,14 @@ void check_host(Report& report, const CommandLine& line, const std::string& host
 int doctor_main(const proto::Strings& arguments) {
     proto::Strings rest = arguments;
     const std::string description =
-        "Checks the set-up, and each step of reaching a host: broker doctor [ssh options] [HOST...]";
-    if (const auto status = parse_flags("doctor", description, {}, take_long_flags(rest, {}))) {
+        "Checks the set-up, and each step of reaching a host:\n  broker doctor [ssh options] [HOST...]\n"
+        "  broker doctor --inventory FILE [PATTERN]";
+    InventoryFlags inventory("check this Ansible inventory's hosts, or those that a pattern selects");
+    if (const auto status = inventory.parse_beside_ssh("doctor", description, {}, rest)) {
         return *status;
     }
     const auto line = CommandLine::parse_hosts(rest);
+    const bool has_inventory = inventory.has_inventory();
     Report report;
     bool reachable =
         report.check("socket", check_socket, "mend the folder, or point BROKER_SOCKET into a private one");
@@ -315,8 +347,12 @@ int doctor_main(const proto::Strings& arguments) {
     if (installed("ansible")) {
         check_plugin(report);
     }
-    for (const auto& host : reachable ? line.command : proto::Strings()) {
-        check_host(report, line, host);
+    if (reachable && has_inventory) {
+        check_inventory(report, inventory.select_among(rest, line.command));
+    } else if (reachable) {
+        for (const auto& host : line.command) {
+            check_host(report, host, [&] { return Destination(line.given, parse_account(host)).target(); });
+        }
     }
     return report.healthy() ? 0 : 1;
 }

@@ -19,6 +19,8 @@ int stop_main(const proto::Strings& arguments);
 int restart_main(const proto::Strings& arguments);
 int reload_main(const proto::Strings& arguments);
 int logs_main(const proto::Strings& arguments);
+int audit_main(const proto::Strings& arguments);
+int run_main(const proto::Strings& arguments);
 int doctor_main(const proto::Strings& arguments);
 
 /// Not for people: a ProxyCommand's SSH_ASKPASS.

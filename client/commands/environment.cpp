@@ -1,6 +1,7 @@
 #include "client/ansible_support/setup.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
+#include "client/link/daemon_link.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
 
@@ -11,25 +12,58 @@ namespace {
 constexpr const char* fast_variable = "BROKER_FAST";
 constexpr const char* fast_help = "run Ansible's modules in a worker that stays on each host for the run";
 
+/// A command that is inside a run already stays in that one.
+proto::Fd join_or_begin_run() {
+    if (proto::RunId::from_environment().is_alive()) {
+        return {};
+    }
+    const auto run = proto::RunId::generate(false);
+    run.put_in_environment();
+    try {
+        return run.begin();
+    } catch (const proto::Failure&) {
+        return {}; // each call will say what is wrong with the socket's folder
+    }
+}
+
+[[noreturn]] void run_and_forget(const proto::Strings& command) {
+    const auto run = proto::RunId::generate(true);
+    run.put_in_environment();
+    proto::Fd alive = run.begin();
+    const int status = supervise(command);
+    alive.close();
+    try {
+        if (auto link = DaemonLink::greet(proto::socket_path(), {}, proto::to_frame(proto::RunEnded()))) {
+            link->await_frame();
+        }
+    } catch (const proto::Failure& failure) {
+        print_error("broker: the run's logins end when the daemon next runs: ",
+                    proto::printable(failure.what()), '\n');
+    }
+    end_like(status);
+}
+
 } // namespace
 
 int with_main(const proto::Strings& arguments) {
-    auto first = arguments.begin();
-    const auto take = [&](std::string_view word) {
-        const bool is_next = first != arguments.end() && *first == word;
-        first += is_next ? 1 : 0;
-        return is_next;
-    };
-    bool fast = take("--fast");
-    const bool marked = take("--");
-    const proto::Strings command(first, arguments.end());
-    if (command.empty() || (!marked && command[0].starts_with('-'))) {
-        const std::string description = "Runs a command with Ansible, rsync, git and PATH's ssh pointed at "
-                                        "the broker: broker with [--fast] COMMAND [ARGUMENT...]";
-        const auto status =
-            parse_flags("with", description, {{"--fast", &fast, fast_help}},
-                        command.empty() ? proto::Strings{"--help"} : proto::Strings{command[0]});
-        return command.empty() ? 2 : status.value_or(2);
+    const auto is_ours = [](const std::string& word) { return word.starts_with('-') && word != "--"; };
+    const auto first = std::ranges::find_if_not(arguments, is_ours);
+    const proto::Strings command(first + (first != arguments.end() && *first == "--" ? 1 : 0),
+                                 arguments.end());
+    bool fast = false;
+    bool forget = false;
+    const std::string description =
+        "Runs a command so that Ansible, rsync, git and ssh in it use the broker's logins:\n"
+        "  broker with [--fast] [--forget] COMMAND [ARGUMENT...]";
+    const std::vector<Flag> flags{
+        {"--fast", &fast, fast_help},
+        {"--forget", &forget, "when the command ends, end the logins and passwords that it brought"}};
+    if (const auto status = parse_flags("with", description, flags, {arguments.begin(), first})) {
+        return *status;
+    }
+    if (command.empty()) {
+        parse_flags("with", description, flags, {"--help"});
+        return 2;
     }
     point_ansible_at_broker();
     if (fast) {
@@ -37,6 +71,10 @@ int with_main(const proto::Strings& arguments) {
     } else {
         ::unsetenv(fast_variable);
     }
+    if (forget) {
+        run_and_forget(command);
+    }
+    const proto::Fd alive = join_or_begin_run();
     exec(command);
 }
 

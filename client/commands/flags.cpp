@@ -15,8 +15,10 @@ std::optional<int> parse_flags(const std::string& command, const std::string& de
         } else if (auto* const* text = std::get_if<std::string*>(&flag.value)) {
             app.add_option(flag.names, **text, flag.help)->type_name(flag.value_name);
         } else {
+            // Each use of a flag takes one value, and leaves the operands after it alone.
             app.add_option(flag.names, *std::get<proto::Strings*>(flag.value), flag.help)
-                ->type_name(flag.value_name);
+                ->type_name(flag.value_name)
+                ->allow_extra_args(!flag.names.starts_with('-'));
         }
     }
     try {
@@ -44,6 +46,26 @@ proto::Strings take_long_flags(proto::Strings& arguments, const proto::Strings& 
         }
     }
     return taken;
+}
+
+std::chrono::seconds duration_of(std::string_view flag, const std::string& text) {
+    const auto duration = proto::parse_duration(text).value_or(std::chrono::seconds(0));
+    if (duration.count() == 0) {
+        proto::fail(flag, " takes a duration such as 30m or 8h, not ", text);
+    }
+    return duration;
+}
+
+std::vector<proto::Address> host_patterns(const proto::Strings& operands) {
+    std::vector<proto::Address> patterns;
+    for (const std::string& operand : operands) {
+        const auto pattern = proto::Address::parse(operand);
+        if (!pattern) {
+            proto::fail(operand, " is not [user@]host[:port]");
+        }
+        patterns.push_back(*pattern);
+    }
+    return patterns;
 }
 
 } // namespace client

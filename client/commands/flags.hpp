@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proto/base/text.hpp"
+#include "proto/base/pattern.hpp"
 
 #include <variant>
 
@@ -21,5 +21,11 @@ std::optional<int> parse_flags(const std::string& command, const std::string& de
 
 /// Takes the given long flags out of a command line whose other words are ssh's, and returns them.
 proto::Strings take_long_flags(proto::Strings& arguments, const proto::Strings& with_value);
+
+/// Fails, naming the flag, unless it is a duration of more than 0.
+std::chrono::seconds duration_of(std::string_view flag, const std::string& text);
+
+/// Operands that select hosts. Fails if one is not `[user@]host[:port]`.
+std::vector<proto::Address> host_patterns(const proto::Strings& operands);
 
 } // namespace client

@@ -1,6 +1,7 @@
 #include "client/commands/entry_points.hpp"
 #include "client/commands/flags.hpp"
 #include "client/system/io.hpp"
+#include "client/system/moment.hpp"
 #include "client/system/process.hpp"
 #include "proto/base/locations.hpp"
 #include "proto/name_note.hpp"
@@ -14,15 +15,7 @@ namespace {
 /// Picks the lines about some hosts. It learns their names from the log itself, so they need not be held.
 class LogFilter {
 public:
-    explicit LogFilter(const proto::Strings& hosts) {
-        for (const std::string& host : hosts) {
-            const auto pattern = proto::Address::parse(host);
-            if (!pattern) {
-                proto::fail(host, " is not [user@]host[:port]");
-            }
-            patterns_.push_back(*pattern);
-        }
-    }
+    LogFilter(const proto::Strings& hosts, Moment since) : patterns_(host_patterns(hosts)), since_(since) {}
 
     /// Takes any piece of the log, and gives the wanted lines that it completes.
     std::string take(std::string_view piece) {
@@ -32,7 +25,7 @@ public:
         unfinished_.erase(0, complete);
         std::string wanted;
         for (const std::string& line : lines) {
-            wanted += patterns_.empty() || concerns_hosts(line) ? line + '\n' : "";
+            wanted += (patterns_.empty() || concerns_hosts(line)) && is_recent(line) ? line + '\n' : "";
         }
         return wanted;
     }
@@ -44,6 +37,10 @@ public:
     }
 
 private:
+    [[nodiscard]] bool is_recent(std::string_view line) const {
+        return since_ == Moment() || parse_date(line.substr(0, line.find('.'))).value_or(since_) >= since_;
+    }
+
     void learn_name(std::string_view line) {
         if (const auto note = proto::NameNote::find_in(line)) {
             proto::Strings& names = names_[note->account.text()];
@@ -69,6 +66,7 @@ private:
     }
 
     std::vector<proto::Address> patterns_;
+    Moment since_;
     std::map<std::string, proto::Strings> names_; ///< by account
     std::string unfinished_;
 };
@@ -110,15 +108,21 @@ std::string last_lines(const std::string& text, std::uint64_t count) {
 int logs_main(const proto::Strings& arguments) {
     bool follow = false;
     std::string lines;
+    std::string since;
     proto::Strings hosts;
     const std::vector<Flag> flags{
         {"-f,--follow", &follow, "go on printing as it grows"},
         {"-n,--lines", &lines, "only the last so many lines (with -f, 50 by default)", "N"},
+        {"--since", &since, since_help, "WHEN"},
         {"HOST", &hosts, "only the lines about these hosts; * and ? work"}};
-    if (const auto status = parse_flags("logs", "Prints the daemon's log.", flags, arguments)) {
+    if (const auto status = parse_flags("logs",
+                                        "Prints the daemon's log of connections and failures. `broker audit` "
+                                        "shows what was done over them.",
+                                        flags, arguments)) {
         return *status;
     }
-    const auto count = lines.empty() ? std::optional(follow ? 50 : UINT64_MAX) : proto::parse_number(lines);
+    const auto count =
+        lines.empty() ? std::optional(follow && since.empty() ? 50 : UINT64_MAX) : proto::parse_number(lines);
     if (!count) {
         proto::fail("-n takes a number of lines, not ", lines);
     }
@@ -126,16 +130,16 @@ int logs_main(const proto::Strings& arguments) {
     if (!proto::check_socket_folder(path) || ::access(path.c_str(), R_OK) != 0) {
         proto::fail("there is no log yet at ", path);
     }
-    LogFilter filter(hosts);
+    LogFilter filter(hosts, parse_since(since));
     const std::string log = read_log(path);
-    if (!hosts.empty()) {
-        // A name may have been noted before the log was rotated.
-        for (const char* number : {".2", ".1"}) {
-            filter.learn_names(read_log(proto::log_path(proto::socket_path() + number)));
-        }
-        filter.learn_names(log);
+    // A name may have been noted before the log was rotated.
+    std::string older;
+    if (!hosts.empty() || !since.empty()) {
+        older = read_log(proto::log_path(proto::socket_path() + ".2")) +
+                read_log(proto::log_path(proto::socket_path() + ".1"));
+        filter.learn_names(older + log);
     }
-    print(last_lines(filter.take(log), *count));
+    print(last_lines(filter.take(since.empty() ? log : older + log), *count));
     if (!follow) {
         return 0;
     }

@@ -1,5 +1,7 @@
 #include "client/commands/entry_points.hpp"
+#include "client/commands/inventory_flags.hpp"
 #include "client/config/rsync_syntax.hpp"
+#include "client/link/prompt.hpp"
 #include "client/session/relay.hpp"
 #include "client/session/request.hpp"
 #include "client/system/io.hpp"
@@ -22,6 +24,9 @@ constexpr std::size_t max_pattern_file_bytes = 128 << 10;
 constexpr std::string_view rsync_help = R"(usage: broker rsync [rsync options] SOURCE... DESTINATION
 
 With one remote end or none, it runs your rsync over the broker's connections.
+
+With --inventory FILE, hosts are named as in that Ansible inventory, which also
+gives their users, ports and passwords. Ansible's flags for a vault work too.
 
 With two remote ends, which rsync itself refuses, it runs rsync on both hosts
 and joins the two, straight from host to host if they can reach each other:
@@ -69,8 +74,7 @@ Strings options_without(const RsyncArguments& arguments, const Strings& names) {
     return words;
 }
 
-[[noreturn]] void run_here(const RsyncArguments& arguments) {
-    ShellCommand shell = remote_shell(arguments);
+[[noreturn]] void run_here(const RsyncArguments& arguments, const ShellCommand& shell) {
     Strings words = shell.wrapper;
     words.push_back(beside_us("broker-ssh"));
     words.insert(words.end(), shell.options.begin(), shell.options.end());
@@ -156,30 +160,70 @@ std::string source_command(const RsyncArguments& arguments, const std::vector<Re
     return command + " target.invalid:.";
 }
 
-int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,
-                      const RemotePath& destination) {
+/// How the two hosts of a copy are reached.
+struct Ends {
+    proto::Target source;
+    proto::Target target;
+    Strings variables; ///< for the source
+    Reporter reporter;
+    Given given;
+};
+
+Ends ends_by_ssh_config(const RsyncArguments& arguments, const RemotePath& from, const RemotePath& to) {
     auto line = CommandLine::parse(remote_shell(arguments).options);
     line.given.command = "rsync --server"; // for `Match command`
-    const auto resolve = [&](const RemotePath& place) {
-        return Destination(line.given, parse_destination(place.address.text()));
-    };
-    const Destination source = resolve(sources.front());
-    if (!std::ranges::all_of(sources, [&](const RemotePath& other) {
-            return other.address.text() == sources.front().address.text();
-        })) {
-        proto::fail("all sources must be on one host");
+    const Destination source(line.given, parse_destination(from.address.text()));
+    return {source.target(), Destination(line.given, parse_destination(to.address.text())).target(),
+            variables_for(source), Reporter(source.options()), line.given};
+}
+
+/// Logs in while the inventory's password, and any key in Ansible's own agent, are at hand.
+InventoryHost log_in_by_inventory(const Inventory& inventory, const proto::Address& named) {
+    InventoryHost host = inventory.host_named(named.host);
+    if (!named.user.empty()) {
+        host.ssh.insert(host.ssh.begin(), {"-l", named.user});
     }
+    Conversation login(proto::Login{host.target()}, {});
+    login.ask_with([&](const proto::Prompt& prompt) {
+        const auto password = host.answer(prompt);
+        return password ? password : ask_person(prompt, {});
+    });
+    login.await<proto::LoggedIn>();
+    return host;
+}
+
+/// The first remote operand's host, and then the last's if it is between hosts.
+std::vector<InventoryHost> hosts_by_inventory(const InventoryFlags& flags, const RsyncArguments& arguments,
+                                              const std::vector<proto::Address>& named) {
+    Inventory inventory(flags.select(proto::cat(named.front().host, ',', named.back().host),
+                                     remote_shell(arguments).options));
+    inventory.require_hosts();
+    std::vector<InventoryHost> hosts;
+    std::ranges::transform(named, std::back_inserter(hosts),
+                           std::bind_front(log_in_by_inventory, std::cref(inventory)));
+    inventory.finish_aloud();
+    return hosts;
+}
+
+/// For a host that has been logged in to.
+proto::Target without_password(InventoryHost host) {
+    host.password.clear();
+    return host.target();
+}
+
+int run_between_hosts(const RsyncArguments& arguments, const std::vector<RemotePath>& sources,
+                      const RemotePath& destination, const Ends& ends) {
     proto::SourceSide side{.may_link = !arguments.produces("--carry")};
     std::ranges::transform(sources, std::back_inserter(side.paths), &RemotePath::path);
-    const proto::Run request{.target = source.target(),
+    const proto::Run request{.target = ends.source,
                              .command = source_command(arguments, sources),
-                             .variables = variables_for(source),
+                             .variables = ends.variables,
                              .remote_copy =
-                                 proto::RemoteCopy{resolve(destination).target(), destination.path,
+                                 proto::RemoteCopy{ends.target, destination.path,
                                                    arguments.last_value_of("--rsync-path").value_or("rsync"),
                                                    options_without(arguments, {"--rsh", "--carry"}), side}};
     offer_file_list(arguments);
-    Conversation conversation(request, Reporter(source.options()), line.given);
+    Conversation conversation(request, ends.reporter, ends.given);
     conversation.await<proto::Started>();
     return relay(conversation, {});
 }
@@ -189,9 +233,34 @@ bool names_daemon(const std::string& operand) {
     return operand.starts_with("rsync://") || (remote && remote->path.starts_with(':'));
 }
 
+std::vector<RemotePath> remote_operands(const RsyncArguments& arguments) {
+    std::vector<RemotePath> remotes;
+    for (const auto& operand : arguments.operands) {
+        if (const auto remote = RemotePath::parse(operand); remote && !names_daemon(operand)) {
+            remotes.push_back(*remote);
+        } else if (operand.starts_with(':') && !operand.starts_with("::") && !remotes.empty() &&
+                   &operand != &arguments.operands.back()) {
+            // rsync's shorthand for another source on the same host.
+            remotes.push_back({remotes.front().address, operand.substr(1)});
+        }
+    }
+    return remotes;
+}
+
+void check_one_host(const std::vector<RemotePath>& sources) {
+    const std::string first = sources.front().address.text();
+    if (!std::ranges::all_of(sources,
+                             [&](const RemotePath& other) { return other.address.text() == first; })) {
+        proto::fail("all sources must be on one host");
+    }
+}
+
 } // namespace
 
-int rsync_main(const Strings& arguments) {
+int rsync_main(const Strings& all_arguments) {
+    Strings arguments = all_arguments;
+    InventoryFlags inventory("");
+    inventory.take_from(arguments);
     if (arguments.empty() || arguments == Strings{"-h"} || arguments.front() == "--help") {
         write_all(arguments.empty() ? STDERR_FILENO : STDOUT_FILENO, rsync_help);
         return arguments.empty() ? 1 : 0;
@@ -203,20 +272,27 @@ int rsync_main(const Strings& arguments) {
         command.insert(command.begin(), stock_program("rsync"));
         exec(command);
     }
-    std::vector<RemotePath> remotes;
-    for (const auto& operand : parsed.operands) {
-        if (const auto remote = RemotePath::parse(operand); remote && !names_daemon(operand)) {
-            remotes.push_back(*remote);
-        } else if (operand.starts_with(':') && !operand.starts_with("::") && !remotes.empty() &&
-                   &operand != &parsed.operands.back()) {
-            // rsync's shorthand for another source on the same host.
-            remotes.push_back({remotes.front().address, operand.substr(1)});
-        }
-    }
+    const std::vector<RemotePath> remotes = remote_operands(parsed);
+    const bool uses_inventory = inventory.has_inventory() && !remotes.empty();
     if (remotes.size() < 2 || remotes.size() < parsed.operands.size()) {
-        run_here(parsed);
+        ShellCommand shell = remote_shell(parsed);
+        if (uses_inventory) {
+            check_one_host(remotes);
+            shell.options = {};
+            hosts_by_inventory(inventory, parsed, {remotes.front().address}).front().lend_to_children();
+        }
+        run_here(parsed, shell);
     }
-    return run_between_hosts(parsed, {remotes.begin(), remotes.end() - 1}, remotes.back());
+    const std::vector<RemotePath> sources(remotes.begin(), remotes.end() - 1);
+    check_one_host(sources);
+    if (!uses_inventory) {
+        return run_between_hosts(parsed, sources, remotes.back(),
+                                 ends_by_ssh_config(parsed, sources.front(), remotes.back()));
+    }
+    const auto hosts =
+        hosts_by_inventory(inventory, parsed, {sources.front().address, remotes.back().address});
+    return run_between_hosts(parsed, sources, remotes.back(),
+                             {without_password(hosts[0]), without_password(hosts[1])});
 }
 
 } // namespace client

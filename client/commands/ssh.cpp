@@ -1,5 +1,6 @@
 #include "client/ansible_support/calls.hpp"
 #include "client/ansible_support/queue_lines.hpp"
+#include "client/ansible_support/task_notes.hpp"
 #include "client/commands/entry_points.hpp"
 #include "client/commands/fallback.hpp"
 #include "client/config/algorithms.hpp"
@@ -119,8 +120,9 @@ int run(const CommandLine& line, const Destination& destination, const Reporter&
     line.given.adapt_run(request);
     request.reports_queue = request.reports_queue && (plugin_reads_errors() || !reporter.is_quiet());
     choose_role(line.given, options, request, reporter);
-    const RelayOptions relay_options{request.terminal.has_value(),
-                                     EscapeFilter::parse(options.text("EscapeChar"))};
+    const RelayOptions relay_options{.has_terminal = request.terminal.has_value(),
+                                     .escape = EscapeFilter::parse(options.text("EscapeChar")),
+                                     .notes = request.held_as.empty() ? std::nullopt : task_notes()};
     const std::string local_command = options.on("PermitLocalCommand")
                                           ? destination.tokens().command(options.unless_none("LocalCommand"))
                                           : "";
@@ -214,7 +216,7 @@ int ssh_main(const proto::Strings& arguments) {
         reporter = Reporter(line.given.options, line.log_file);
         return serve(arguments, line, *line.address, reporter);
     } catch (const proto::Failure& failure) {
-        reporter.failure(failure.what());
+        reporter.failure(explain_to_ansible(failure));
         return failure.cause() == proto::Cause::not_holdable ? no_worker_status : proto::failure_status;
     }
 }

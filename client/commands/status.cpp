@@ -29,8 +29,9 @@ void filter(proto::Status& status, const proto::Strings& patterns) {
             proto::Address::parse(destination.substr(0, destination.find(' '))).value_or(proto::Address());
         return proto::has(kept, address.text()) || is_wanted(address, {address.host, name});
     };
-    std::erase_if(status.transfers,
-                  [&](const auto& transfer) { return !concerns(transfer.from) && !concerns(transfer.to); });
+    std::erase_if(status.transfers, [&](const auto& transfer) {
+        return !concerns(transfer.from, transfer.from_name) && !concerns(transfer.to, transfer.to_name);
+    });
     for (auto* events : {&status.queued, &status.prompts, &status.fallbacks, &status.failures}) {
         std::erase_if(*events,
                       [&](const proto::Event& event) { return !concerns(event.destination, event.name); });
@@ -70,7 +71,8 @@ int status_main(const proto::Strings& arguments) {
         {"HOST", &hosts, "only these hosts; * and ? work"},
     };
     if (const auto status = parse_flags(
-            "status", "Shows what is held and what is running. It starts no daemon.", flags, arguments)) {
+            "status", "Shows which hosts are logged in to, and what is running. It starts no daemon.", flags,
+            arguments)) {
         return *status;
     }
     const bool on_terminal = ::isatty(STDOUT_FILENO) != 0 && proto::environment("TERM") != "dumb";

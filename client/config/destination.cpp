@@ -333,6 +333,7 @@ proto::Target Destination::target() const {
     }
     target.wants_proxy_errors = options_.text("ControlPath") == "none";
     target.brings_password = runs_under_sshpass();
+    target.run = proto::RunId::from_environment();
     adapt_(target);
     proto::Authentication& authentication = target.host.authentication;
     const bool can_be_asked =

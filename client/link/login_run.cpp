@@ -12,7 +12,7 @@ std::string describe_term(std::chrono::seconds hold, std::optional<std::chrono::
     if (expires && *expires <= hold) {
         return "held until it expires in " + proto::format_duration(*expires);
     }
-    return cat("held for ", proto::format_duration(hold),
+    return cat("held until unused for ", proto::format_duration(hold),
                expires ? ", and expires in " + proto::format_duration(*expires) : "");
 }
 

@@ -84,15 +84,19 @@ private:
 
     void wait() {
         const bool wants_input = !input_ended_ && !finished() && credit_ >= 2 && link_.backlog() < read_bytes;
-        std::array<pollfd, 6> wanted{{finished() ? pollfd{-1, 0, 0} : link_.interest(),
+        std::array<pollfd, 7> wanted{{finished() ? pollfd{-1, 0, 0} : link_.interest(),
                                       {wants_input ? STDIN_FILENO : -1, POLLIN, 0},
                                       output_.interest(),
                                       errors_.interest(),
                                       {signals_.fd(), POLLIN, 0},
-                                      {options_.lifeline, proto::os::hang_up_event(), 0}}};
+                                      {options_.lifeline, proto::os::hang_up_event(), 0},
+                                      {options_.notes ? options_.notes->descriptor : -1, POLLIN, 0}}};
         proto::os::poll(wanted, -1);
-        const auto& [link, input, output, errors, signals, lifeline] = wanted;
+        const auto& [link, input, output, errors, signals, lifeline, notes] = wanted;
         link_.on_ready(link.revents);
+        if (notes.revents != 0) {
+            pass_notes();
+        }
         if (input.revents != 0) {
             read_input();
         }
@@ -106,6 +110,13 @@ private:
         } else if ((signal != 0 && signal != SIGWINCH) || lifeline.revents != 0) {
             interrupted_ = true;
         }
+    }
+
+    void pass_notes() {
+        while (const auto note = options_.notes ? options_.notes->next() : std::nullopt) {
+            link_.send(*note);
+        }
+        link_.flush();
     }
 
     void read_input() {

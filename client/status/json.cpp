@@ -50,6 +50,7 @@ Json connection_json(const proto::ConnectionStatus& connection) {
             {"kex", text_or_null(connection.key_exchange)},
             {"age_s", connection.age.count()},
             {"expires_s", expiry_json(connection)},
+            {"idle_timeout_s", connection.idle_timeout.count()},
             {"remembers_password", connection.remembers_password},
             {"quiet_s", connection.quiet.count()},
             {"rtt_ms", connection.round_trip.count() == 0
@@ -94,6 +95,7 @@ std::string render_json(const std::optional<proto::Status>& status, bool is_inst
                     {"release", text_or_null(shown.release)},
                     {"age_s", status ? Json(shown.age.count()) : Json()},
                     {"is_installed", status ? Json(is_installed) : Json()},
+                    {"audit_loss", text_or_null(shown.audit_loss)},
                     {"connections", list_of(shown.connections, connection_json)},
                     {"remembered", list_of(shown.remembered, remembered_json)},
                     {"transfers", list_of(shown.transfers, transfer_json)},

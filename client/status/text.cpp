@@ -23,11 +23,15 @@ std::string format_round_trip(std::chrono::microseconds time) {
 
 /// When the login ends, and whether it can be made again unattended.
 std::string describe_login(const proto::ConnectionStatus& held) {
-    std::string end = "never expires";
+    proto::Strings parts{"held until unused for " + format_duration(held.idle_timeout)};
     if (held.expires) {
-        end = held.expires->count() == 0 ? "expired" : "expires in " + format_duration(*held.expires);
+        parts.push_back(held.expires->count() == 0 ? "expired"
+                                                   : "expires in " + format_duration(*held.expires));
     }
-    return cat(end, held.remembers_password ? "  password remembered" : "");
+    if (held.remembers_password) {
+        parts.emplace_back("password remembered");
+    }
+    return proto::join(parts, ", ");
 }
 
 std::string describe_route(const proto::ConnectionStatus& held) {
@@ -107,17 +111,20 @@ public:
 
     void connection(const proto::ConnectionStatus& held) {
         line(2,
-             cat(describe_route(held), "  ", held.state, held.auth.empty() ? "" : ", by ", held.auth, ", ",
-                 format_duration(held.age)),
+             cat(describe_route(held), "  ", held.state,
+                 held.auth.empty()
+                     ? cat(" for ", format_duration(held.age))
+                     : cat(", logged in by ", held.auth, ' ', format_duration(held.age), " ago")),
              tone_of(held));
         if (!held.auth.empty()) {
-            line(4, cat("rtt ", format_round_trip(held.round_trip), "  quiet ", format_duration(held.quiet),
-                        "  sessions ", held.slots_used, held.slots ? cat(" of ", *held.slots) : "", "  up ",
-                        proto::format_bytes(held.bytes_sent), "  down ",
-                        proto::format_bytes(held.bytes_received), "  reused ",
-                        count_of(held.logins_saved, "time")));
-            line(4, cat(held.key_exchange.empty() ? "" : cat("kex ", held.key_exchange, "  "),
-                        describe_login(held)));
+            line(4, describe_login(held));
+            line(4, cat("reused ", count_of(held.logins_saved, "time"), ", sent ",
+                        proto::format_bytes(held.bytes_sent), ", received ",
+                        proto::format_bytes(held.bytes_received), ", ", held.slots_used,
+                        held.slots ? cat(" of ", *held.slots) : "",
+                        held.slots.value_or(held.slots_used) == 1 ? " session" : " sessions", " in use"));
+            line(4, cat("round trip ", format_round_trip(held.round_trip), ", last heard ",
+                        format_duration(held.quiet), " ago, key exchange ", held.key_exchange));
         }
         for (const auto& channel : held.channels) {
             line(4,
@@ -169,28 +176,27 @@ std::string render_text(const std::optional<proto::Status>& status, const Layout
     if (!status) {
         return "No daemon is running. One starts on first use.\n";
     }
-    std::size_t channels = 0;
     std::uint64_t saved = 0;
     for (const auto& held : status->connections) {
-        channels += held.channels.size();
         saved += held.logins_saved;
     }
     Page page(layout);
     page.line(0, cat("brokerd ", status->release, ", pid ", status->pid, ", up ",
                      format_duration(status->age), ": ", count_of(status->connections.size(), "connection"),
-                     ", ", count_of(channels, "channel"), ", ", count_of(saved, "login"), " saved"));
+                     ", reused ", count_of(saved, "time")));
     page.line(0, warning, Tone::notice);
+    page.line(0, status->audit_loss, Tone::problem);
     page.events("Waiting for an answer", status->prompts, Tone::problem, "");
     page.connections(status->connections);
     page.remembered(status->remembered);
     if (!status->transfers.empty()) {
-        page.heading("Transfers");
+        page.heading("Copies between hosts");
     }
     for (const auto& transfer : status->transfers) {
         page.line(2, cat(transfer.text(), "  pid ", transfer.pid));
     }
-    page.events("Queued", status->queued, Tone::notice, "");
-    page.events("Fell back to OpenSSH", status->fallbacks, Tone::notice, " ago");
+    page.events("Waiting for their turn", status->queued, Tone::notice, "");
+    page.events("Calls that were left to OpenSSH", status->fallbacks, Tone::notice, " ago");
     page.events("Recent failures", status->failures, Tone::plain, " ago");
     return page.text();
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <fcntl.h>
 #include <filesystem>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 namespace client {
@@ -75,6 +76,40 @@ int wait_for(pid_t pid) {
         }
     }
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+int supervise(const proto::Strings& command) {
+    const SignalReader signals{SIGCHLD, SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2};
+    const pid_t child = fork_to([&]() -> int {
+        try {
+            exec(command);
+        } catch (const proto::Failure& failure) {
+            proto::fail("broker: ", failure.what());
+        }
+    });
+    const proto::Fd terminal(::open("/dev/tty", O_RDONLY | O_CLOEXEC));
+    int status = 0;
+    while (::waitpid(child, &status, WNOHANG) == 0) {
+        await_input(signals.fd(), std::chrono::hours(1));
+        const int number = signals.take();
+        // The terminal has sent those to the child too.
+        const bool is_typed =
+            (number == SIGINT || number == SIGQUIT) && ::tcgetpgrp(terminal.get()) == ::getpgrp();
+        if (number != 0 && number != SIGCHLD && !is_typed) {
+            ::kill(child, number);
+        }
+    }
+    return status;
+}
+
+void end_like(int wait_status) {
+    if (WIFSIGNALED(wait_status)) {
+        const rlimit no_core{0, 0};
+        ::setrlimit(RLIMIT_CORE, &no_core);
+        static_cast<void>(std::signal(WTERMSIG(wait_status), SIG_DFL));
+        static_cast<void>(std::raise(WTERMSIG(wait_status)));
+    }
+    ::_exit(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status));
 }
 
 Captured capture(const proto::Strings& arguments, int fd) {

@@ -27,6 +27,12 @@ pid_t fork_to(const std::function<int()>& child);
 /// The exit status, or 128 plus the signal.
 int wait_for(pid_t pid);
 
+/// Runs a command as if this process had become it: signals that are sent here reach it. Gives its status as
+/// waitpid() does.
+int supervise(const proto::Strings& command);
+/// Ends this process as a child with that status ended.
+[[noreturn]] void end_like(int wait_status);
+
 struct Captured {
     int status = 0;
     std::string output;

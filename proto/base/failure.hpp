@@ -34,6 +34,7 @@ struct Hint {
         check_name,
         check_host_key,   ///< which is not known
         host_key_changed, ///< or has been revoked
+        use_inventory,    ///< where the name is from
     };
     Kind kind = Kind::none;
     std::string login_command;

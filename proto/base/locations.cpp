@@ -3,6 +3,7 @@
 #include "proto/base/failure.hpp"
 
 #include <filesystem>
+#include <pwd.h>
 #include <sys/stat.h>
 
 namespace proto {
@@ -29,6 +30,17 @@ std::string settings_path() {
     }
     const std::string folder = environment("XDG_CONFIG_HOME");
     return (folder.empty() ? environment("HOME") + "/.config" : folder) + "/ssh-broker/broker.toml";
+}
+
+Strings audit_paths() {
+    std::string folder = environment("XDG_STATE_HOME");
+    if (!folder.starts_with('/')) {
+        const std::string home = environment("HOME");
+        const passwd* user = home.empty() ? ::getpwuid(::geteuid()) : nullptr;
+        folder = cat(user != nullptr ? user->pw_dir : home.c_str(), "/.local/state");
+    }
+    const std::string newest = folder + "/ssh-broker/audit.jsonl";
+    return {newest, newest + ".1", newest + ".2", newest + ".3"};
 }
 
 bool check_socket_folder(const std::string& socket) {

@@ -16,6 +16,9 @@ std::string socket_path();
 /// BROKER_CONFIG or its default, absolute.
 std::string settings_path();
 
+/// The audit log's files in the user's state folder, the newest first. They need not exist.
+Strings audit_paths();
+
 inline std::string log_path(const std::string& socket) {
     return socket + ".log";
 }

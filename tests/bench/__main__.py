@@ -4,41 +4,49 @@ import json
 from pathlib import Path
 
 from lab import Lab
+from lab.lab import BIN
 
+from . import commands, copies, fleet, growth, logins, plays, transfers
 from .chart import draw
-from .fast import fast
-from .growth import growth
-from .logins import logins
-from .race import BESIDE_OPENSSH, Row
-from .works import bulk, commands, delegation, files, plays, scale
+from .race import Row, Work
 
-GROUPS = {group.__name__: group for group in (commands, logins, files, bulk, delegation, plays, scale, fast, growth)}
+WORKS = [work for module in (commands, logins, transfers, copies, plays, fleet, growth) for work in module.WORKS]
+
+
+def choose(words: list[str]) -> list[Work]:
+    """A whole name selects that work alone."""
+    names = [work.name for work in WORKS]
+    return [
+        work
+        for work in WORKS
+        if not words or any(word == work.name or (word not in names and word in work.name) for word in words)
+    ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench", description="Runs us and a warm ControlMaster in turn.")
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; all by default")
-    parser.add_argument("--output", type=Path, help="the folder for bench.json and bench.svg; the build's by default")
+    parser = argparse.ArgumentParser(prog="bench", description="Times us and a peer in turn.")
+    parser.add_argument("words", nargs="*", metavar="NAME", help="a work's name, or a part of some; all by default")
+    parser.add_argument("--list", action="store_true", help="only print the names")
+    parser.add_argument("--output", type=Path, default=BIN.parent, help="the folder for bench.json and bench.svg")
     options = parser.parse_args()
+    works = choose(options.words)
+    if not works:
+        parser.error("no work has that in its name; see --list")
+    if options.list:
+        print(*(work.name for work in works), sep="\n")
+        return
     rows: list[Row] = []
-    for name in options.groups or GROUPS:
+    print("| Work | Peer | Theirs | Ours | Ratio |\n|---|---|--:|--:|--:|")
+    for work in works:
         with Lab() as lab:
-            server = lab.key_host("near", LogLevel="INFO")
-            lab.key_host("other", LogLevel="INFO")
-            lab.relay(server, "far", round_trip=0.05)
-            for row in GROUPS[name](lab, server):
-                if not rows or rows[-1].headings != row.headings:
-                    print(f"\n| Work | {' | '.join(row.headings)} | Ratio | Goal |\n|---|--:|--:|--:|--:|")
-                goal = "" if row.goal is None else f"{row.goal}{', missed' if row.ratio > row.goal else ''}"
-                costs = f"{row.baseline:,.1f} {row.unit} | {row.ours:,.1f} {row.unit}"
-                print(f"| {row.work} | {costs} | {row.ratio:.2f} | {goal} |", flush=True)
+            for row in work.rows(lab):
+                costs = f"{row.theirs:,.1f} {row.unit} | {row.ours:,.1f} {row.unit}"
+                print(f"| {row.work} | {row.peer} | {costs} | {row.ratio:.2f} |", flush=True)
                 rows.append(row)
-    folder = options.output or lab.bin.parent
-    (folder / "bench.json").write_text(
-        json.dumps([{**dataclasses.asdict(row), "ratio": row.ratio} for row in rows], indent=1)
-    )
-    (folder / "bench.svg").write_text(draw([row for row in rows if row.headings == BESIDE_OPENSSH]))
-    print(f"\nAlso in {folder}/bench.json and bench.svg")
+    figures = [{**dataclasses.asdict(row), "ratio": row.ratio} for row in rows]
+    (options.output / "bench.json").write_text(json.dumps(figures, indent=1))
+    (options.output / "bench.svg").write_text(draw([row for row in rows if row.is_charted]))
+    print(f"\nAlso in {options.output}/bench.json and bench.svg")
 
 
 main()

@@ -7,9 +7,8 @@ from typing import Callable, Iterator
 from lab import Lab, Sshd, wait_until
 from lab.processes import cpu_seconds
 
-from .race import Contestant, Row
+from .race import Contestant, Row, Work
 
-HEADINGS = ("Small", "Large")
 SAMPLE = 200
 
 
@@ -59,18 +58,37 @@ def login_cost(lab: Lab, ours: Contestant, server: Sshd, hashed_lines: int) -> f
     return cpu_us_each(lab, SAMPLE, lambda: call_hosts(ours, range(SAMPLE)))
 
 
-def growth(lab: Lab, _: Sshd) -> Iterator[Row]:
+def set_up(lab: Lab) -> tuple[Sshd, Contestant]:
     # With the cheapest key exchange, which hides least.
     server = lab.key_host("fleet", MaxStartups=100, LogLevel="INFO", KexAlgorithms="curve25519-sha256")
+    options = "-oStrictHostKeyChecking=accept-new", "-oHashKnownHosts=yes", "-q"
+    return server, Contestant(lab, f"{lab.bin}/broker-", *options)
+
+
+def long_queue(lab: Lab) -> Row:
     lab.key_host("narrow", MaxSessions=1, LogLevel="INFO")
     lab.settings.write_text('[[host]]\nmatch = "narrow"\nmax_connections = 1\n')
-    ours = Contestant(lab, f"{lab.bin}/broker-", "-oStrictHostKeyChecking=accept-new", "-oHashKnownHosts=yes", "-q")
+    ours = set_up(lab)[1]
     ours.run("ssh", "narrow", "true")
-    few, many = queue_cost(lab, ours, 500), queue_cost(lab, ours, 5000)
-    yield Row("CPU per call, with 500 and 5,000 callers queued", "µs", few, many, 1.5, HEADINGS)
-    lab.broker("logout", "--all")
+    return Row("500 queued", "µs", queue_cost(lab, ours, 500), queue_cost(lab, ours, 5000), is_charted=False)
+
+
+def large_fleet(lab: Lab) -> Iterator[Row]:
+    ours = set_up(lab)[1]
     small, large = fleet_costs(lab, ours, 0, 300), fleet_costs(lab, ours, 300, 3000)
-    yield Row("CPU per first login, at 300 and 3,000 hosts", "µs", small[0], large[0], 1.5, HEADINGS)
-    yield Row("CPU per call, at 300 and 3,000 hosts", "µs", small[1], large[1], 1.5, HEADINGS)
+    yield Row("300 hosts", "µs", small[0], large[0], "CPU per first login, at 3,000 hosts", is_charted=False)
+    yield Row("300 hosts", "µs", small[1], large[1], "CPU per call, at 3,000 hosts", is_charted=False)
+
+
+def long_known_hosts(lab: Lab) -> Row:
+    server, ours = set_up(lab)
+    ours.run("ssh", "fleet", "true")
     short, long = login_cost(lab, ours, server, 0), login_cost(lab, ours, server, 10_000)
-    yield Row("CPU per login, with 0 and 10,000 hashed known_hosts lines", "µs", short, long, 5, HEADINGS)
+    return Row("no lines", "µs", short, long, is_charted=False)
+
+
+WORKS = [
+    Work("CPU per call, with 5,000 callers queued", long_queue),
+    Work("CPU at 3,000 hosts", large_fleet),
+    Work("CPU per login, with 10,000 hashed known_hosts lines", long_known_hosts),
+]

@@ -1,12 +1,13 @@
 """A cold login, with each kind of key exchange."""
+import functools
 import resource
 from typing import Iterator
 
-from lab import Lab, Sshd
+from lab import Lab
 from lab.processes import cpu_seconds
 from lab.sshd import NEW_SSHD
 
-from .race import Contestant, Row, race
+from .race import Contestant, Row, Work, race
 
 RUNS = 30
 
@@ -25,16 +26,19 @@ def cpu_ms_each(lab: Lab, one: Contestant, host: str) -> float:
     return 1000 * (total() - before) / RUNS
 
 
-def logins(lab: Lab, _: Sshd) -> Iterator[Row]:
+def cold_login(method: str, lab: Lab) -> Iterator[Row]:
     lab.env["BROKER_REUSE"] = "no"
-    cases = [("curve25519-sha256", "near", "/usr/bin/"), ("sntrup761x25519-sha512@openssh.com", "near", "/usr/bin/")]
-    if NEW_SSHD:
-        lab.key_host("new", program=NEW_SSHD, LogLevel="INFO")
-        cases.append(("mlkem768x25519-sha256", "new", NEW_SSHD.removesuffix("sshd")))
-    for method, host, folder in cases:
-        option, name = f"-oKexAlgorithms={method}", method.partition("-")[0]
-        stock, ours = Contestant(lab, folder, option), Contestant(lab, f"{lab.bin}/broker-", option)
-        yield race(
-            f"cold login, {name}", lambda: stock.run("ssh", host, "true"), lambda: ours.run("ssh", host, "true"), RUNS
-        )
-        yield Row(f"CPU of that login, {name}", "ms", cpu_ms_each(lab, stock, host), cpu_ms_each(lab, ours, host))
+    is_new = method.startswith("mlkem")
+    assert NEW_SSHD or not is_new, "set BROKER_NEW_SSHD to the sshd of OpenSSH 10"
+    lab.key_host("host", program=NEW_SSHD if is_new else "", LogLevel="INFO")
+    option, folder = f"-oKexAlgorithms={method}", NEW_SSHD.removesuffix("sshd") if is_new else "/usr/bin/"
+    stock, ours = Contestant(lab, folder, option), Contestant(lab, f"{lab.bin}/broker-", option)
+    yield race(lambda: stock.run("ssh", "host", "true"), lambda: ours.run("ssh", "host", "true"), RUNS, "ssh")
+    name = f"CPU of a cold login, {method.partition('-')[0]}"
+    yield Row("ssh", "ms", cpu_ms_each(lab, stock, "host"), cpu_ms_each(lab, ours, "host"), name, is_charted=False)
+
+
+WORKS = [
+    Work(f"cold login, {method.partition('-')[0]}", functools.partial(cold_login, method))
+    for method in ("curve25519-sha256", "sntrup761x25519-sha512@openssh.com", "mlkem768x25519-sha256")
+]

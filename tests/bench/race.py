@@ -3,26 +3,47 @@ import dataclasses
 import statistics
 import subprocess
 import time
-from typing import Callable, Optional
+from typing import Callable, Iterable, NamedTuple, Union
 
-from lab import Lab
+from lab import Lab, Sshd
 
 Action = Callable[[], object]
-BESIDE_OPENSSH = ("OpenSSH", "Broker")
+MASTER = "ControlMaster"
+MIB = 1 << 20
+ROUND_TRIP = 0.05
+# So that any one work, with its set-up, takes under a minute.
+BUDGET_SECONDS = 45
 
 
 @dataclasses.dataclass
 class Row:
-    work: str
+    peer: str
     unit: str
-    baseline: float
+    theirs: float
     ours: float
-    goal: Optional[float] = None
-    headings: tuple[str, str] = BESIDE_OPENSSH
+    work: str = ""  # the Work's name, unless that has several rows
+    is_charted: bool = True
 
     @property
     def ratio(self) -> float:
-        return self.ours / self.baseline
+        return self.ours / self.theirs
+
+
+class Work(NamedTuple):
+    name: str
+    measure: Callable[[Lab], Union[Row, Iterable[Row]]]
+
+    def rows(self, lab: Lab) -> list[Row]:
+        measured = self.measure(lab)
+        rows = [measured] if isinstance(measured, Row) else measured
+        return [dataclasses.replace(row, work=row.work or self.name) for row in rows]
+
+
+def near_and_far(lab: Lab) -> Sshd:
+    """One server, as `near` on loopback and as `far` behind a relay."""
+    server = lab.key_host("near", LogLevel="INFO")
+    lab.relay(server, "far", ROUND_TRIP)
+    return server
 
 
 def seconds(action: Action) -> float:
@@ -31,21 +52,17 @@ def seconds(action: Action) -> float:
     return time.perf_counter() - start
 
 
-def median_ms(action: Action, runs: int) -> float:
-    return 1000 * statistics.median(seconds(action) for _ in range(runs))
-
-
-def race(
-    work: str, openssh: Action, ours: Action, runs: int, goal: Optional[float] = None, warm_up: bool = True
-) -> Row:
+def race(theirs: Action, ours: Action, runs: int, peer: str = MASTER, warm_up: bool = True) -> Row:
     """Medians, in milliseconds. Each takes up to five runs in a row, as a play would, and then yields."""
-    times: dict[Action, list[float]] = {openssh: [], ours: []}
-    while len(times[ours]) < runs:
+    times: dict[Action, list[float]] = {theirs: [], ours: []}
+    start, rounds = time.monotonic(), 0
+    while len(times[ours]) < runs and (time.monotonic() - start) * (rounds + 1) <= BUDGET_SECONDS * max(rounds, 1):
+        rounds += 1
         for action, taken in times.items():
             if warm_up:
                 action()
-            taken += [seconds(action) for _ in range(min(5, (runs + 2) // 3))]
-    return Row(work, "ms", 1000 * statistics.median(times[openssh]), 1000 * statistics.median(times[ours]), goal)
+            taken += [seconds(action) for _ in range(5 if runs > 5 else 1)]
+    return Row(peer, "ms", 1000 * statistics.median(times[theirs]), 1000 * statistics.median(times[ours]))
 
 
 class Contestant:
@@ -91,3 +108,20 @@ class Contestant:
 def contestants(lab: Lab, name: str = "master", *options: str) -> tuple[Contestant, Contestant]:
     master = ["-oControlMaster=auto", "-oControlPersist=600", f"-oControlPath={lab.folder}/{name}-%n"]
     return Contestant(lab, "/usr/bin/", *master, *options), Contestant(lab, f"{lab.bin}/broker-")
+
+
+def beside_master(
+    action: Callable[[Contestant], object], runs: int, prepare: Callable[[Lab], object] = lambda _: None,
+    options: tuple[str, ...] = (), peer: str = MASTER,
+) -> Callable[[Lab], Row]:
+    """The action on `near` or `far`, which both are logged in to. `options` are for OpenSSH."""
+
+    def measure(lab: Lab) -> Row:
+        near_and_far(lab)
+        prepare(lab)
+        stock, ours = pair = contestants(lab, "master", *options)
+        for one in pair:
+            one.at_once(2, lambda number: [["near", "far"][number], "true"])
+        return race(lambda: action(stock), lambda: action(ours), runs, peer, warm_up=runs > 5)
+
+    return measure

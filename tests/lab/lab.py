@@ -197,5 +197,8 @@ class Lab:
     def channels(self) -> list[dict[str, Any]]:
         return [channel for connection in self.status()["connections"] for channel in connection["channels"]]
 
+    def audit(self, *words: Word) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self.broker("audit", "--json", *words).stdout.splitlines()]
+
     def log(self) -> str:
         return Path(f"{self.socket}.log").read_text()

@@ -27,10 +27,11 @@ class Machine:
         words = [*self.launcher, "sh", "-ec", script]
         return subprocess.run(words, check=True, env=self.env, stdout=subprocess.PIPE, text=True).stdout
 
-    def block(self, rule: str) -> None:
-        """Drops in silence what comes in and fits this rule of nftables."""
+    def block(self, rule: str, verdict: str = "drop") -> None:
+        """Turns away what comes in and fits this rule of nftables."""
         chain = "'{ type filter hook input priority 0; }'"
-        self.run(f"nft add table inet lab; nft add chain inet lab in {chain}; nft add rule inet lab in {rule} drop")
+        self.run(f"nft add table inet lab; nft add chain inet lab in {chain}")
+        self.run(f"nft add rule inet lab in '{rule} {verdict}'")
 
     def listening_ports(self) -> list[int]:
         return [int(line.split()[3].rpartition(":")[2]) for line in self.run("ss -Hltn").splitlines()]

@@ -170,9 +170,10 @@ double compressed_share(double link_bytes_per_second, std::uint64_t factor, Dura
 
 } // namespace
 
-TEST_CASE("compression is for data that shrinks, on a slow link") {
+TEST_CASE("compression is for a slow link, unless it might hold back data that does not shrink") {
     CHECK(compressed_share(10e6, 8) > 0.98);
-    CHECK(compressed_share(10e6, 1) < 0.2);
+    CHECK(compressed_share(10e6, 1) > 0.98);
+    CHECK(compressed_share(15e6, 1) < 0.2);
     CHECK(compressed_share(100e6, 8) == 0);
     CHECK(compressed_share(100e6, 8, 50ms) == 0);
 }

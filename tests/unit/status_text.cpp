@@ -29,7 +29,7 @@ TEST_CASE("500 hosts fit on a screen, with trouble first, then work, and the idl
     status.connections[400].state = "silent";
     const std::string page = render_text(status, {});
     CHECK(std::ranges::count(page, '\n') <= 24);
-    CHECK(contains(page, "500 connections, 1 channel, 1000 logins saved"));
+    CHECK(contains(page, "500 connections, reused 1000 times"));
     REQUIRE(contains(page, "host100."));
     CHECK(page.find("host400.") < page.find("host100."));
     CHECK(contains(page, "498 are ready and idle"));

@@ -64,7 +64,8 @@ Task<TransferResult> carry_call(State& state, const TransferOrder& order, const 
     channel.on_change(changed.waker());
     const auto about =
         describe_copy(state.acquisition.target, order.target.acquisition.target, "", order.pid);
-    Transfer transfer(state.source->executor(), order, relay, state.events.transfer(about), changed.waker());
+    Transfer transfer(state.source->executor(), order, relay,
+                      state.events.transfer(about, state.caller->origin()), changed.waker());
     while (true) {
         // Until the other end has its session too, nobody may count on this one ending: they may need the
         // same slot.
@@ -107,6 +108,13 @@ Task<> leave_to_ssh(State& state, std::string id, std::string hint) {
         std::move(id), may_prompt ? ShimShell::Prompts::seen : ShimShell::Prompts::unseen, std::move(hint));
 }
 
+/// Of a call that the source made. Which host it wanted is its own text, and so is only in the daemon's log.
+void record_refused_call(const State& state) {
+    const audit::Subject& source = state.caller->subject();
+    audit::record("refusal", source, {{"source", source.host}, {"source_account", source.account}},
+                  "refused");
+}
+
 Task<> answer(std::shared_ptr<State> state, ShimRequest request) {
     const std::string source = state->source->address.text();
     const std::uint32_t pid = state->caller->pid();
@@ -117,6 +125,7 @@ Task<> answer(std::shared_ptr<State> state, ShimRequest request) {
     try {
         if (const auto outside = co_await approve_by_rule(*state, request, order)) {
             state->events.failure({source, pid, "refused: " + outside->reason});
+            record_refused_call(*state);
             const std::string hint = cat("broker: not carried from ", source, ": ",
                                          proto::printable(outside->reason), ". ", outside->advice);
             co_return co_await leave_to_ssh(*state, request.id, hint);
@@ -133,6 +142,9 @@ Task<> answer(std::shared_ptr<State> state, ShimRequest request) {
         result = co_await carry_call(*state, order, request.id, relay);
     } catch (const proto::Failure& failure) {
         state->events.failure({source, pid, cat(granted ? "" : "refused: ", failure.what())});
+        if (!granted) {
+            record_refused_call(*state);
+        }
         result = {proto::failure_status, cat("broker: ", proto::printable(failure.what()), '\n')};
     }
     // The status first: the shim looks for it when its data ends, and does not wait.

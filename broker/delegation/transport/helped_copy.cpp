@@ -11,6 +11,8 @@ using Kind = HelperMessage::Kind;
 using proto::cat;
 
 constexpr Duration open_timeout = 30s;
+/// A link also breaks when the target's rsync fails, and then its own account is the better one.
+constexpr Duration grace_after_broken_link = 2s;
 constexpr std::size_t max_remote_shell_bytes = 4096;
 
 std::string pair_of(const Route& source, const Route& target) {
@@ -25,12 +27,14 @@ bool CopyServices::tries_link(const Route& source, const Route& target) const {
 }
 
 std::string CopyServices::note_link_failure(const proto::TransferStatus& copy, const Route& source,
-                                            const Route& target, const std::string& obstacle) {
-    if (!link_failures.add(pair_of(source, target))) {
+                                            const Route& target, const LinkObstacle& obstacle) {
+    if (obstacle.will_last && !link_failures.add(pair_of(source, target))) {
         return "";
     }
-    std::string note = cat("copies between ", copy.from_name, " and ", copy.to_name,
-                           " now cross the controller, as ", obstacle);
+    const std::string hosts = cat(" between ", copy.from_name, " and ", copy.to_name);
+    std::string note =
+        cat(obstacle.will_last ? "copies" + hosts + " now cross" : "a copy" + hosts + " crosses",
+            " the controller, as ", obstacle.reason);
     log::info(note);
     return note;
 }
@@ -47,7 +51,7 @@ HelpedCopy::HelpedCopy(CopyServices& services, Plan plan, SourceHelper::Port por
 
 Task<> HelpedCopy::wait_for_source(Time deadline) {
     if (source_.ended()) {
-        proto::fail("lost the connection to the source ", plan_.source->address.text());
+        proto::fail("lost the connection or the helper on the source ", plan_.source->address.text());
     }
     source_.stream.on_change(changed_.waker());
     if (const bool has_changed = co_await changed_.wait(deadline); !has_changed) {
@@ -92,6 +96,10 @@ void HelpedCopy::take(const HelperMessage& message) {
             record_->total_bytes = fields.u64();
         }
         break;
+    case Kind::broken:
+        link_fault_ = proto::printable(message.payload.substr(0, 200));
+        target_must_end_ = std::min(target_must_end_, Clock::now() + grace_after_broken_link);
+        break;
     default: break; // such as late word of a link that was given up
     }
 }
@@ -105,9 +113,9 @@ Task<> HelpedCopy::prepare_target() {
         LeasedChannel opened = co_await open_target(plan_.target, plan_.about.pid);
         LinkOutcome outcome = co_await bring_up_link(source_, std::move(opened), other);
         link_ = std::move(outcome.target);
-        if (!link_ && !source_.ended()) {
+        if (outcome.obstacle && !source_.ended()) {
             note_ = services_.note_link_failure(plan_.about, *plan_.source, *plan_.target.route,
-                                                outcome.obstacle);
+                                                *outcome.obstacle);
         }
     }
     if (!link_) {
@@ -159,7 +167,7 @@ Task<TransferResult> HelpedCopy::serve() {
     const std::size_t exec = co_await start_target(order);
     proto::TransferStatus about = plan_.about;
     about.is_linked = link_ != nullptr;
-    record_ = services_.events.transfer(about);
+    record_ = services_.events.transfer(about, plan_.caller->origin());
     if (link_) {
         link_->shell.send(std::string_view("\0", 1));
     }
@@ -212,10 +220,14 @@ Task<TransferResult> HelpedCopy::watch(const TransferOrder& order, std::size_t e
             break;
         }
         if (source_.ended()) {
-            proto::fail("lost the connection to the source ", plan_.source->address.text());
+            proto::fail("lost the connection or the helper on the source ", plan_.source->address.text());
+        }
+        if (Clock::now() >= target_must_end_) {
+            proto::fail("the link between the hosts broke: ", link_fault_);
         }
         const Time next_line = progress_.show_if_due(*record_, *plan_.caller);
-        co_await changed_.wait(std::min(keepalive, next_line));
+        const Time next = std::min({keepalive, next_line, target_must_end_});
+        co_await changed_.wait(next);
     }
     note_status(order, channel, result);
     co_return result;
@@ -231,6 +243,12 @@ Task<> HelpedCopy::run() {
         result.errors = cat("broker: ", proto::printable(*result.failure), '\n');
         services_.events.failure({plan_.source->address.text(), plan_.about.pid,
                                   cat(is_refusal ? "refused: " : "", *result.failure)});
+        if (is_refusal) {
+            record_refusal(plan_.about, plan_.caller->origin());
+        }
+    }
+    if (record_) {
+        result.record_in(record_->entry);
     }
     result_ = result;
     link_.reset();

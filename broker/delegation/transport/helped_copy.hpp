@@ -18,7 +18,7 @@ struct CopyServices {
     [[nodiscard]] bool tries_link(const Route& source, const Route& target) const;
     /// Gives the sentence for the user, or nothing if that is no news.
     std::string note_link_failure(const proto::TransferStatus& copy, const Route& source, const Route& target,
-                                  const std::string& obstacle);
+                                  const LinkObstacle& obstacle);
 };
 
 /// One copy whose source runs a SourceHelper. Its bytes go over a link if one comes up, and are carried if
@@ -75,6 +75,8 @@ private:
     ProgressLines progress_;
     std::optional<TransferResult> result_;
     std::string note_;
+    std::string link_fault_;
+    Time target_must_end_ = never; ///< once the link is broken
     proto::ByteQueue for_target_;
     bool source_data_ended_ = false;
     std::size_t credit_ = HelperMessage::window_bytes;

@@ -50,7 +50,7 @@ std::optional<HelperMessage> HelperMessage::peek(std::string_view input) {
         return std::nullopt;
     }
     const auto kind = static_cast<Kind>(input[header_bytes - 1]);
-    if (kind < Kind::open || kind > Kind::exit) {
+    if (kind < Kind::open || kind > Kind::broken) {
         proto::fail(proto::Cause::malformed, "a message of an unknown kind");
     }
     return HelperMessage{kind, *payload};

@@ -24,6 +24,8 @@ struct HelperMessage {
         credit,       ///< either way: how much more data may be sent
         progress,     ///< from the source: the bytes so far, and the size of what it has to send
         exit,         ///< to the source: the target's status in one byte, and its errors
+        gave_up,      ///< from either: no link came while it listened
+        broken,       ///< from the source: why the link no longer works
     };
     static constexpr std::size_t header_bytes = 5;
     static constexpr std::size_t max_payload_bytes = 256 << 10;

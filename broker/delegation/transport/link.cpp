@@ -11,8 +11,6 @@ namespace {
 using Kind = HelperMessage::Kind;
 
 constexpr Duration target_end_timeout = 15s;
-/// From when both ends know where to dial.
-constexpr Duration dial_timeout = 2s;
 constexpr Duration link_failure_memory = 10min;
 
 void send_keys(CopyEnd& end, const LinkKey& own, const LinkKey& other) {
@@ -28,6 +26,7 @@ struct Side {
     bool has_offered = false;
     bool dials_failed = false;
     bool is_linked = false;
+    bool has_given_up = false; ///< its listener waited in vain
     std::string obstacle;
 
     /// False for a message that is not about the link.
@@ -39,6 +38,7 @@ struct Side {
             }
             return true;
         case Kind::dials_failed: dials_failed = true; return true;
+        case Kind::gave_up: has_given_up = true; return true;
         case Kind::linked: is_linked = true; return true;
         case Kind::unlink:
             obstacle = proto::cat("the ", name, "'s Python cannot make one (",
@@ -54,40 +54,39 @@ struct Side {
                 other(*message);
             }
         }
-        if (end.ended() && obstacle.empty()) {
+        if (end.ended() && obstacle.empty() && !has_given_up) {
             obstacle = proto::cat("the helper on the ", name, " has ended");
         }
     }
 };
 
-/// Empty once both ends are linked.
-Task<std::string> introduce(SourceEnd& source_end, TargetEnd& target_end,
-                            const std::function<void(const HelperMessage&)>& other) {
+/// Nothing once both ends are linked. The ends keep the time themselves, since an outage of the controller
+/// would make any deadline here pass.
+Task<std::optional<LinkObstacle>> introduce(SourceEnd& source_end, TargetEnd& target_end,
+                                            const std::function<void(const HelperMessage&)>& other) {
     Condition changed;
     source_end.stream.on_change(changed.waker());
     target_end.shell.channel().on_change(changed.waker());
     Side source{source_end, "source"};
     Side target{target_end, "target"};
-    const Duration round_trip = target_end.shell.session().lease->connection().channels().round_trip();
-    for (Time deadline = Clock::now() + target_end_timeout; Clock::now() < deadline;) {
+    while (true) {
+        const Time keepalive = target_end.shell.session().lease->keep_alive(target_end.shell.channel());
         source.listen(target_end, other);
         target.listen(source_end, [](const HelperMessage&) {});
         target_end.shell.flush();
-        if (!source.obstacle.empty() || !target.obstacle.empty()) {
-            co_return source.obstacle.empty() ? target.obstacle : source.obstacle;
+        std::optional<LinkObstacle> obstacle;
+        if (source.dials_failed && target.dials_failed && !source.is_linked && !target.is_linked) {
+            obstacle = {"neither host can reach the other, as behind a firewall"};
+        } else if (!source.obstacle.empty() || !target.obstacle.empty()) {
+            obstacle = {source.obstacle.empty() ? target.obstacle : source.obstacle};
+        } else if (source.has_given_up || target.has_given_up) {
+            obstacle = {"the controller lost touch with a host while they were linking", false};
         }
-        if (source.is_linked && target.is_linked) {
-            co_return "";
+        if (obstacle || (source.is_linked && target.is_linked)) {
+            co_return obstacle;
         }
-        if (source.dials_failed && target.dials_failed) {
-            co_return "neither host can reach the other";
-        }
-        if (source.has_offered && target.has_offered) {
-            deadline = std::min(deadline, Clock::now() + dial_timeout + round_trip);
-        }
-        co_await changed.wait(deadline);
+        co_await changed.wait(keepalive);
     }
-    co_return "neither host answers the other, as behind a firewall";
 }
 
 } // namespace
@@ -112,13 +111,13 @@ Task<LinkOutcome> bring_up_link(SourceEnd& source, LeasedChannel target,
         send_keys(source, sources_key, targets_key);
         outcome.obstacle = co_await introduce(source, end, other);
     } else {
-        outcome.obstacle = "the target does not run Python 3.6 or later with `ssl`";
+        outcome.obstacle = {"the target does not run Python 3.6 or later with `ssl`"};
     }
     if (!end.shell.channel().error().empty()) {
         proto::fail("lost the connection to the target ", end.names.back(), ": ",
                     end.shell.channel().error());
     }
-    if (!outcome.obstacle.empty()) {
+    if (outcome.obstacle) {
         source.send(Kind::unlink);
         outcome.target.reset();
     }

@@ -8,10 +8,15 @@
 /// hosts' side of bringing it up.
 namespace broker {
 
+struct LinkObstacle {
+    std::string reason;
+    bool will_last = true; ///< so the next copy need not try
+};
+
 /// The target's end once it is linked, or else why it is not.
 struct LinkOutcome {
     std::unique_ptr<TargetEnd> target;
-    std::string obstacle;
+    std::optional<LinkObstacle> obstacle;
 };
 
 /// Uses up a session on the target. Messages from the source that are not about the link go to `other`.

@@ -38,6 +38,7 @@ void approve(const proto::RemoteCopy& copy, std::string_view command, TransferOr
 /// A HelpedCopy, as the source's executor sees it.
 struct Helped {
     std::string remote_shell; ///< empty until it is open
+    std::atomic<bool> was_called = false;
     std::optional<TransferResult> result;
 };
 
@@ -63,6 +64,10 @@ Task<> help(CopyServices& services, HelpedCopy::Plan plan, AcquireRequest acquis
         });
     };
     acquisition.use = Use::transfer;
+    plan.approve = [helped, check = plan.approve](std::string_view command, TransferOrder& order) {
+        helped->was_called = true;
+        check(command, order);
+    };
     try {
         SourceHelper::Port port =
             co_await SourceHelper::add_copy(services.helpers, plan.source, acquisition, "");
@@ -143,12 +148,17 @@ private:
         }
         if (const auto request = greeted_ && !transfer_ && !helped_ ? shell_.take_request() : std::nullopt) {
             TransferOrder order{source_.address, caller_.pid(), target_};
-            approve(copy_, SshCall::parse(request->arguments).command, order);
+            try {
+                approve(copy_, SshCall::parse(request->arguments).command, order);
+            } catch (const proto::Failure&) {
+                record_refusal(about_, caller_.origin());
+                throw;
+            }
             log::info("granted ", source_.address.text(), " an rsync with ", target_.route->address.text(),
                       " for pid ", caller_.pid());
             shell_.send("go\n");
-            transfer_.emplace(source_.executor(), order, shell_.session(), events_.transfer(about_),
-                              caller_.changed().waker());
+            transfer_.emplace(source_.executor(), order, shell_.session(),
+                              events_.transfer(about_, caller_.origin()), caller_.changed().waker());
         }
     }
 
@@ -212,7 +222,8 @@ private:
         if (channel_.exit_code() != 0 || helped_) {
             target_report_deadline_ = std::min(target_report_deadline_, Clock::now() + target_report_timeout);
         }
-        const bool awaits_target = (transfer_ || helped_) && Clock::now() < target_report_deadline_;
+        const bool awaits_target =
+            (transfer_ || (helped_ && helped_->was_called)) && Clock::now() < target_report_deadline_;
         return awaits_target ? std::nullopt : std::optional(channel_.exit_code());
     }
 
@@ -265,7 +276,7 @@ Task<std::shared_ptr<Helped>> start_helped(CopyServices& services, const HelpedC
     }
     const std::string note = services.note_link_failure(
         plan.about, *plan.source, *plan.target.route,
-        cat(plan.about.from_name, " cannot link: ", helped->result->failure.value_or("")));
+        {cat(plan.about.from_name, " cannot link: ", helped->result->failure.value_or(""))});
     if (!note.empty()) {
         caller.tell(proto::Notice::Level::info, "broker: " + note);
     }

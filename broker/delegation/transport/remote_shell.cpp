@@ -1,5 +1,6 @@
 #include "broker/delegation/transport/remote_shell.hpp"
 
+#include "broker/delegation/transport/host_deadline.hpp"
 #include "broker/ssh/splice.hpp"
 
 namespace broker {
@@ -27,22 +28,23 @@ std::optional<proto::Strings> RemoteShell::take_greeting() {
     return words;
 }
 
-bool RemoteShell::will_not_greet() const {
-    return channel().eof() || channel().gone() || channel().reply(exec_request_) == false ||
-           Clock::now() >= greeting_deadline_;
+bool RemoteShell::has_ended() const {
+    return channel().eof() || channel().gone() || channel().reply(exec_request_) == false;
 }
 
 Task<bool> RemoteShell::await_greeting() {
     Condition changed;
     channel().on_change(changed.waker());
+    flush();
+    HostDeadline deadline(session_.lease->connection(), greeting_deadline_ - Clock::now(), changed.waker());
     while (!take_greeting()) {
         const Time keepalive = session_.lease->keep_alive(channel());
-        if (will_not_greet()) {
+        if (has_ended() || deadline.has_passed()) {
             co_return false;
         }
         flush();
         collect_errors(channel(), nullptr);
-        co_await changed.wait(std::min(keepalive, greeting_deadline_));
+        co_await changed.wait(std::min(keepalive, deadline.next_check()));
     }
     co_return true;
 }

@@ -23,11 +23,11 @@ public:
     /// login shell has printed before that. Nothing until it has come.
     std::optional<proto::Strings> take_greeting();
     /// Whether to stop waiting for that.
-    [[nodiscard]] bool will_not_greet() const;
+    [[nodiscard]] bool will_not_greet() const { return has_ended() || Clock::now() >= greeting_deadline_; }
     [[nodiscard]] Time greeting_deadline() const { return greeting_deadline_; }
 
-    /// Sends what is waiting, and waits for the greeting. False if none comes. It takes over the channel's
-    /// on_change.
+    /// Sends what is waiting, and waits for the greeting. False if none comes, not counting an outage. It
+    /// takes over the channel's on_change.
     Task<bool> await_greeting();
 
     [[nodiscard]] std::size_t exec_request() const { return exec_request_; }
@@ -39,6 +39,8 @@ public:
     [[nodiscard]] Channel& channel() const { return *session_.channel; }
 
 private:
+    [[nodiscard]] bool has_ended() const;
+
     LeasedChannel session_;
     std::size_t exec_request_;
     Time greeting_deadline_;

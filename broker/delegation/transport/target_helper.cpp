@@ -1,5 +1,6 @@
 #include "broker/delegation/transport/target_helper.hpp"
 
+#include "broker/delegation/transport/host_deadline.hpp"
 #include "broker/delegation/transport/python_program.hpp"
 #include "delegation_scripts.hpp"
 
@@ -120,7 +121,8 @@ Task<std::optional<std::string>> TargetHelper::confine(const LeasedChannel& sess
     Condition changed;
     channel.on_change(changed.waker());
     std::string_view unsent = source_;
-    for (const Time deadline = Clock::now() + start_timeout; true;) {
+    unsent.remove_prefix(channel.write(unsent));
+    for (HostDeadline deadline(session.lease->connection(), start_timeout, changed.waker()); true;) {
         const Time keepalive = session.lease->keep_alive(channel);
         unsent.remove_prefix(channel.write(unsent));
         const std::string heard(channel.errors().view());
@@ -135,10 +137,10 @@ Task<std::optional<std::string>> TargetHelper::confine(const LeasedChannel& sess
                         session.lease->pooled().origin.host.endpoint.address().text(), ": ", channel.error());
         }
         const bool has_ended = channel.eof() || channel.gone() || channel.reply(exec_request) == false;
-        if (has_ended || Clock::now() >= deadline || heard.size() > max_helper_error_bytes) {
+        if (has_ended || deadline.has_passed() || heard.size() > max_helper_error_bytes) {
             co_return std::nullopt;
         }
-        co_await changed.wait(std::min(keepalive, deadline));
+        co_await changed.wait(std::min(keepalive, deadline.next_check()));
     }
 }
 

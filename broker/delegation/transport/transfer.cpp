@@ -93,6 +93,12 @@ proto::TransferStatus describe_copy(const proto::Target& source, const proto::Ta
             direction == proto::Direction::pull};
 }
 
+void record_refusal(const proto::TransferStatus& copy, const audit::Origin& origin) {
+    audit::record("refusal", {origin, copy.to_name, copy.to},
+                  {{"source", copy.from_name}, {"source_account", copy.from}, {"path", copy.path}},
+                  "refused");
+}
+
 std::string describe_loss(const EventLog::Transfer& transfer) {
     const proto::TransferStatus now = transfer.status();
     return cat("the copy ", now.ends(), " was lost after ", now.amount(), " and ",
@@ -114,6 +120,12 @@ Transfer::Transfer(const Executor& executor, const TransferOrder& order, LeasedC
     auto [ours, theirs] = proto::os::socket_pair();
     socket_.emplace(executor, std::move(ours)).on_change(wake);
     target_ = Job(executor, run_target(order, std::move(theirs), progress_, wake));
+}
+
+Transfer::~Transfer() {
+    if (const auto& result = progress_->result) {
+        result->record_in(record_->entry);
+    }
 }
 
 Task<> Transfer::run_target(TransferOrder order, proto::Fd end, std::shared_ptr<Progress> progress,

@@ -11,7 +11,14 @@ struct TransferResult {
     std::string errors;
     /// The copy was refused, or a host could not be reached or was lost.
     std::optional<std::string> failure;
+
+    void record_in(audit::Entry& entry) const {
+        failure ? entry.fail(proto::Cause::other) : entry.exit_with(status);
+    }
 };
+
+/// For the audit log: the source asked for something other than this copy.
+void record_refusal(const proto::TransferStatus& copy, const audit::Origin& origin);
 
 /// Whether the target's rsync is over. Fails if it was refused, or its connection is lost.
 bool target_has_ended(const TransferOrder& order, const Channel& channel, std::size_t exec_request);
@@ -47,6 +54,9 @@ public:
     /// `source` must outlive it.
     Transfer(const Executor& executor, const TransferOrder& order, LeasedChannel& source,
              std::shared_ptr<EventLog::Transfer> record, const std::function<void()>& wake);
+    Transfer(const Transfer&) = delete;
+    Transfer& operator=(const Transfer&) = delete;
+    ~Transfer();
 
     /// It passes on the end of the source's data. The end of the target's is left to the user.
     void move_bytes();

@@ -3,7 +3,10 @@ import contextlib
 import functools
 import os
 import re
+import shlex
 from typing import Any, Callable, Iterator
+
+from ansible.errors import AnsibleError
 
 from . import compat
 from .features import OneWarning
@@ -11,7 +14,7 @@ from .hosts import is_openssh, is_ours, program_of
 
 FACT_MODULES = "setup", "gather_facts"
 QUEUE_LINE = re.compile(rb"^broker: (waiting for|got) a session on .*\n", re.MULTILINE)
-BYPASSED = OneWarning()
+BYPASSED, UNKNOWN_HOST_KEY = OneWarning(), OneWarning()
 
 
 @contextlib.contextmanager
@@ -33,6 +36,17 @@ def drop_queue_lines(stock: Callable[..., Any], *words: Any, **named: Any) -> tu
     return status, output, QUEUE_LINE.sub(b"", errors)
 
 
+def advise_on_host_key(host: str, stock: Callable[..., Any], *words: Any, **named: Any) -> Any:
+    """For a host with a password, Ansible puts words of its own in place of broker-ssh's. The result stays as it is."""
+    try:
+        return stock(*words, **named)
+    except AnsibleError as error:
+        if "Host Key checking is enabled" in str(error):
+            advice = f"To see the key and accept it, run: broker login --inventory FILE {shlex.quote(host)}"
+            UNKNOWN_HOST_KEY.give(f"the host key of {host} is not known. {advice}")
+        raise
+
+
 @contextlib.contextmanager
 def marking(action: compat.Action) -> Iterator[None]:
     connection = action.connection
@@ -50,6 +64,8 @@ def marking(action: compat.Action) -> Iterator[None]:
     compat.keep_password_pipe_open(connection)
     with contextlib.ExitStack() as marks:
         marks.enter_context(compat.wrapping(connection, "exec_command", drop_queue_lines))
+        advising = functools.partial(advise_on_host_key, str(action.connected_name))
+        marks.enter_context(compat.wrapping(connection, "exec_command", advising))
         if action.task.action.rpartition(".")[2] in FACT_MODULES:
             marks.enter_context(without_shims())
         elif not action.is_synchronize:

@@ -33,7 +33,7 @@ def test_it_logs_in_to_the_routes_that_a_play_then_uses(lab, program):
     lines = output(log_in(lab, hosts, *flags, "--for", "2h", program=program, env=lab.askpass())).splitlines()
     assert [line.split()[0] for line in lines] == [f"[{number}/6]" for number in range(1, 7)]
     assert lines[3].split()[1] == "Typed" and {line.split()[1] for line in lines[4:]} == {"App", "Proxied"}
-    assert all(line.endswith("held for 2h") for line in lines)
+    assert all(line.endswith("held until unused for 2h") for line in lines)
     assert lab.asked() == [f"{USER}@{servers['typed'].address}'s password: "]
     assert all(server.count("Starting session") == 0 for server in servers.values())
     output(run_play(lab, hosts, [{"ping": {}}], *flags, program=program))

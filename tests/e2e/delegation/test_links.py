@@ -1,6 +1,7 @@
 """Copies that go straight from host to host, on a site in network namespaces."""
 import os
 import signal
+import time
 
 import pytest
 from copies import assert_clean, between, copied, openrsync, processes_on, synchronize, tools
@@ -159,6 +160,50 @@ def test_a_lost_copy_says_how_far_it_came(lab, lost, options):
     [(status, _, errors)] = finish([copy])
     assert status == 255 and "the copy source -> target:copy was lost after" in errors and lost in errors
     assert_nothing_left(source, target)
+
+
+@pytest.mark.parametrize("resetter", [0, 1])
+def test_a_link_that_only_one_end_sees_reset_fails_the_copy(lab, resetter):
+    _, *hosts = set_up(lab)
+    copy = push(lab, "--bwlimit=500", start=True)
+    wait_for_bytes(lab)
+    hosts[resetter].machine.block("ip saddr != 10.9.0.1 ip protocol tcp", "reject with tcp reset")
+    hosts[resetter].machine.block("ip6 nexthdr tcp", "reject with tcp reset")
+    [(status, _, errors)] = finish([copy])
+    assert status != 0 and ("link between the hosts broke" in errors or "on the target" in errors), errors
+    assert_nothing_left(*hosts)
+
+
+def test_rsyncs_own_timeout_ends_a_copy_whose_link_is_silent(lab):
+    _, source, target = set_up(lab)
+    copy = push(lab, "--bwlimit=500", "--timeout=2", start=True)
+    wait_for_bytes(lab)
+    for server in source, target:
+        server.machine.block(f"tcp dport != {PORT}")
+    [(status, _, errors)] = finish([copy])
+    assert status != 0 and "timeout" in errors
+    assert_nothing_left(source, target)
+
+
+@pytest.mark.parametrize("stage, words, seconds", [("link", 5, 17), ("confinement", 6, 32)])
+def test_an_outage_while_python_starts_is_not_taken_for_want_of_python(lab, stage, words, seconds):
+    """Each outage is longer than the time that Python is given."""
+    pause = f"if [ $# -ge {words} ] && mkdir ~/starting 2>/dev/null; then sleep 1; fi"
+    python = lab.script("slow/python3", f'{pause}; exec {PYTHON} "$@"')
+    site, source, target = set_up(lab, target={"variables": {"PATH": f"{python.parent}:{PATH}"}})
+    copy = push(lab, start=True)
+    wait_until((target.home / "starting").exists, f"the Python for the {stage}")
+    with site.outage():
+        time.sleep(seconds)
+    assert finish([copy])[0][0] == 0 and copied(source, target) and "not confined" not in lab.log()
+    assert crosses_controller(site, lambda: push(lab)) == (False, "")
+
+
+def test_the_targets_shell_starts_as_it_does_for_ssh(lab):
+    _, _, target = set_up(lab, target={"shell": "/bin/bash"})
+    (target.home / ".bashrc").write_text("echo read >>~/starts")
+    output(push(lab, "--rsync-path=echo ${LC_CTYPE-unset} >locale; rsync"))
+    assert [(target.home / name).read_text() for name in ("starts", "locale")] == ["read\n", "unset\n"]
 
 
 @pytest.mark.ansible

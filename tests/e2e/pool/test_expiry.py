@@ -20,7 +20,7 @@ def test_status_shows_the_end_and_the_password(lab):
     shown = terms(lab)
     assert shown["by-key"] == (None, False) and 7000 < shown["host"][0] <= 7200 and shown["host"][1] is True
     text = lab.broker("status").stdout
-    assert "never expires" in text and "password remembered" in text
+    assert "held until unused for 12h" in text and "password remembered" in text
 
 
 def test_only_a_new_login_puts_the_end_off(lab):

@@ -35,10 +35,10 @@ def site_with(lab, **settings):
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])
-def test_text_on_a_thin_link_is_compressed_until_the_data_stops_shrinking(lab, direction):
+def test_text_on_a_thin_link_is_compressed_also_after_data_that_does_not_shrink(lab, direction):
     site, server = site_with(lab)
-    assert send(lab, site, text(), direction, "-C") < 0.4 and exchanges(server) == 2
-    assert send(lab, site, os.urandom(6_000_000).replace(b"\r", b" "), direction, "-C") > 1 and exchanges(server) == 3
+    mixed = os.urandom(4_000_000).replace(b"\r", b" ") + text()
+    assert send(lab, site, mixed, direction, "-C") < 0.5 and exchanges(server) == 2
 
 
 @pytest.mark.parametrize(

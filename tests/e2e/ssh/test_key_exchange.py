@@ -20,7 +20,7 @@ def test_it_is_post_quantum_by_default(lab, program):
     prefix = MLKEM if version_of(lab.key_host(program=program).program) >= (9, 9) else SNTRUP
     output(lab.ssh("host", "true"))
     assert lab.status()["connections"][0]["kex"].startswith(prefix)
-    assert f"kex {prefix}" in output(lab.broker("status"))
+    assert f"key exchange {prefix}" in " ".join(output(lab.broker("status")).split())
 
 
 # sntrup761 costs sshd so much time that each method gets one cipher, and a cheap method gets the others.

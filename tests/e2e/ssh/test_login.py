@@ -30,7 +30,7 @@ def test_a_password_on_a_terminal_is_not_echoed(lab):
     child.sendline("a typo")
     child.expect(r"please try again\.\s+\S+ password: ")
     child.sendline(PASSWORD)
-    child.expect("logged in by password, held for 12h")
+    child.expect("logged in by password, held until unused for 12h")
     assert PASSWORD not in child.before and ended(child) == 0
 
 

@@ -15,9 +15,10 @@ from typing import Any, Dict, List, Optional
 
 import wire
 
-# The daemon gives up long before. This is for when it cannot be heard.
+DIAL_SECONDS = 2
+# It comes to this only if the daemon cannot be heard.
 LISTEN_SECONDS = 6
-# Beyond this, the oldest connection that has not proved itself makes room.
+# Beyond this, the oldest connection that has not proved itself makes room: a silent one, if there is one.
 MAX_STRANGERS = 200
 CHOSEN = b"y"
 
@@ -80,13 +81,14 @@ class Attempt:
 
     def __init__(self, connection: socket.socket, context: ssl.SSLContext, is_dialled: bool) -> None:
         self.socket, self.context, self.is_dialled = connection, context, is_dialled
-        self.wants_to_write = is_dialled
+        self.wants_to_write, self.has_spoken = is_dialled, False
 
     def fileno(self) -> int:
         return self.socket.fileno()
 
     def advance(self, is_source: bool, peers_certificate: bytes) -> bool:
         """True once it is the link. Raises OSError if it never will be."""
+        self.has_spoken = True
         try:
             if not isinstance(self.socket, ssl.SSLSocket):
                 self.socket.getpeername()  # which fails if the dial has
@@ -116,7 +118,7 @@ class Handshake:
         self.listener = listen()
         self.attempts: List[Attempt] = []
         self.lookups: Dict[threading.Thread, List[Any]] = {}
-        self.is_dialling = False
+        self.dial_until: Optional[float] = None
 
     def run(self) -> Optional[ssl.SSLSocket]:
         self.daemon.send(wire.OFFER, " ".join([str(self.listener.getsockname()[1]), *own_addresses()]).encode())
@@ -136,6 +138,8 @@ class Handshake:
                     return attempt.socket
             if self.listener in ready:
                 self.accept()
+        if not self.daemon.peek():
+            self.daemon.send(wire.GAVE_UP)
         return None
 
     def look_up(self, port: str, *hosts: str) -> None:
@@ -145,7 +149,7 @@ class Handshake:
             with contextlib.suppress(OSError, UnicodeError):
                 answers += socket.getaddrinfo(host.encode(), int(port), type=socket.SOCK_STREAM)[:2]
 
-        self.is_dialling = True
+        self.dial_until = time.monotonic() + DIAL_SECONDS
         for host in hosts:
             answers: List[Any] = []
             lookup = threading.Thread(target=ask, args=(host, answers), daemon=True)
@@ -161,8 +165,9 @@ class Handshake:
                     with contextlib.suppress(BlockingIOError):
                         connection.connect(address)
                     self.attempts.append(Attempt(connection, self.as_client, is_dialled=True))
-        if self.is_dialling and not self.lookups and not any(one.is_dialled for one in self.attempts):
-            self.is_dialling = False
+        has_hope = self.lookups or any(one.is_dialled for one in self.attempts)
+        if self.dial_until and (not has_hope or time.monotonic() > self.dial_until):
+            self.dial_until = None
             self.daemon.send(wire.DIALS_FAILED)
 
     def accept(self) -> None:
@@ -172,7 +177,7 @@ class Handshake:
             self.attempts.append(Attempt(connection, self.as_server, is_dialled=False))
         strangers = [one for one in self.attempts if not one.is_dialled]
         if len(strangers) > MAX_STRANGERS:
-            self.drop(strangers[0])
+            self.drop(min(strangers, key=lambda one: one.has_spoken))
 
     def is_link(self, attempt: Attempt) -> bool:
         try:

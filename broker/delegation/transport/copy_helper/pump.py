@@ -1,6 +1,7 @@
 """Moves one rsync's bytes to and from the link."""
 import contextlib
 import os
+import select
 import socket
 import ssl
 from typing import Any, List, Tuple
@@ -19,7 +20,7 @@ class Pump:
         self.buffer = memoryview(bytearray(PIECE_BYTES))
         self.rsync_speaks = self.peer_speaks = True
         self.takes_from_link = True
-        self.moved_bytes = 0
+        self.moved_bytes, self.read_bytes, self.fault = 0, 0, ""
         for descriptor in from_rsync, to_rsync:
             os.set_blocking(descriptor, False)
 
@@ -30,6 +31,15 @@ class Pump:
     @property
     def has_sent_all(self) -> bool:
         return not self.rsync_speaks and not self.outgoing
+
+    @property
+    def rsync_has_gone(self) -> bool:
+        """Also if its last bytes are unread, as behind a link that takes none."""
+        if not self.outgoing:
+            return not self.rsync_speaks
+        hang_up = select.poll()
+        hang_up.register(self.from_rsync, select.POLLHUP)
+        return bool(hang_up.poll(0))
 
     def interests(self) -> Tuple[List[Any], List[Any]]:
         """What to wait for when move() has nothing to do: to read, and to write."""
@@ -44,12 +54,12 @@ class Pump:
 
     def move(self) -> bool:
         """True if it should be called again at once."""
-        before = self.moved_bytes, self.rsync_speaks, self.peer_speaks
+        before = self.moved_bytes + self.read_bytes, self.rsync_speaks, self.peer_speaks
         for step in self.read_rsync, self.write_link, self.read_link, self.write_rsync:
             with contextlib.suppress(*WOULD_BLOCK):
                 step()
         holds_more = self.wants_link and self.link.pending() > 0
-        return holds_more or before != (self.moved_bytes, self.rsync_speaks, self.peer_speaks)
+        return holds_more or before != (self.moved_bytes + self.read_bytes, self.rsync_speaks, self.peer_speaks)
 
     def read_rsync(self) -> None:
         if not self.rsync_speaks or self.outgoing:
@@ -58,7 +68,7 @@ class Pump:
             self.outgoing = memoryview(os.read(self.from_rsync, PIECE_BYTES))
         except ConnectionError:
             pass
-        self.moved_bytes += len(self.outgoing)
+        self.read_bytes += len(self.outgoing)
         if not self.outgoing:
             self.rsync_speaks = False
             self.stop_sending()
@@ -71,11 +81,12 @@ class Pump:
     def write_link(self) -> None:
         try:
             while self.outgoing:
-                self.outgoing = self.outgoing[self.link.send(self.outgoing):]
+                count = self.link.send(self.outgoing)
+                self.outgoing, self.moved_bytes = self.outgoing[count:], self.moved_bytes + count
         except WOULD_BLOCK:
             raise
-        except OSError:
-            self.outgoing = memoryview(b"")
+        except OSError as error:
+            self.outgoing, self.fault = memoryview(b""), self.fault or str(error.strerror)
 
     def read_link(self) -> None:
         if not self.wants_link:
@@ -87,8 +98,8 @@ class Pump:
                 size, self.peer_speaks = size + count, count > 0
         except WOULD_BLOCK:
             pass
-        except OSError:
-            self.peer_speaks = False
+        except OSError as error:
+            self.peer_speaks, self.fault = False, self.fault or str(error.strerror)
         self.incoming = buffer[:size]
         self.moved_bytes += size
 

@@ -11,6 +11,8 @@ from entrance import Call, Entrance
 
 WINDOW_BYTES = 4 << 20  # as in helper_messages.hpp
 REPORT_SECONDS = 1
+# For the other end to finish, once this one has failed or gone.
+LAST_WORDS_SECONDS = 3
 MAX_COUNTED_FILES = 200_000
 COUNT = struct.Struct(">I")
 
@@ -94,7 +96,8 @@ class SourceEnd:
         self.ending: Optional[bytes] = None  # the target's status, and its errors
         self.total_bytes = 0
         self.counter: Optional[threading.Thread] = None
-        self.next_report = float("inf")
+        self.next_report = self.link_deadline = float("inf")
+        self.has_reported_fault = False
 
     def run(self) -> None:
         self.daemon.send(wire.OPENED, self.entrance.remote_shell())
@@ -102,8 +105,8 @@ class SourceEnd:
             while self.daemon.peek():
                 self.obey(*self.daemon.take())
             has_more = bool(self.mover and self.mover.move())
-            if self.link and self.mover and self.mover.has_delivered_all:
-                self.mover.stop_sending()  # The target's rsync is done, and this one waits for its status.
+            if self.link and self.mover:
+                self.watch_link()
             if self.call and self.ending is not None and (not self.mover or self.mover.has_delivered_all):
                 return self.finish(self.call, self.ending)
             if time.monotonic() >= self.next_report:
@@ -112,6 +115,21 @@ class SourceEnd:
             readers += [] if self.call else [self.entrance.listener]
             if self.entrance.listener in self.daemon.wait(readers, writers, 0 if has_more else REPORT_SECONDS):
                 self.admit()
+
+    def watch_link(self) -> None:
+        """Only one end may learn that a link is dead, so neither can count on the other to end the copy."""
+        pump = self.mover
+        if pump.has_delivered_all:
+            pump.stop_sending()  # The target's rsync is done, and this one waits for its status.
+        target_has_failed = self.ending is not None and self.ending[0] != 0
+        if pump.peer_speaks and (target_has_failed or pump.rsync_has_gone):
+            self.link_deadline = min(self.link_deadline, time.monotonic() + LAST_WORDS_SECONDS)
+            if time.monotonic() > self.link_deadline:
+                pump.peer_speaks, pump.fault = False, pump.fault or "the target does not answer"
+        if pump.fault and not self.has_reported_fault:
+            self.has_reported_fault = True
+            self.report()
+            self.daemon.send(wire.BROKEN, pump.fault.encode(errors="replace"))
 
     def obey(self, kind: int, payload: bytes) -> None:
         if kind == wire.KEYS:

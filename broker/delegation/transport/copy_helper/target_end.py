@@ -17,11 +17,20 @@ from pump import Pump
 SSH_FAILURE = 255
 
 
+def start(command: bytes, stdin: int, stdout: int) -> "subprocess.Popen[bytes]":
+    """As sshd would. The shell has read its start-up file already, and Python may have set LC_CTYPE since."""
+    shell, variables = os.environb.get(b"SHELL", b"/bin/sh"), dict(os.environb)
+    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
+        if b"\0LC_CTYPE=" not in b"\0" + file.read():
+            variables.pop(b"LC_CTYPE", None)
+    options = [b"--norc"] if shell.endswith(b"/bash") else []
+    return subprocess.Popen([shell, *options, b"-c", command], env=variables, stdin=stdin, stdout=stdout)
+
+
 def serve(daemon: wire.Wire, link: ssl.SSLSocket, command: bytes) -> int:
     (to_child, childs_input), (from_child, childs_output) = socket.socketpair(), socket.socketpair()
     with childs_input, childs_output:
-        words = [os.fsencode(os.environ.get("SHELL", "/bin/sh")), b"-c", command]
-        child = subprocess.Popen(words, stdin=childs_input.fileno(), stdout=childs_output.fileno())
+        child = start(command, childs_input.fileno(), childs_output.fileno())
     pump = Pump(link, from_child.fileno(), to_child.fileno())
     pump.takes_from_link = has_spoken = False
     # Closing a socket with unread data could make the source lose what rsync said last, so the source closes first.

@@ -5,7 +5,7 @@ import struct
 from typing import Any, List, Optional, Sequence, Tuple
 
 (OPEN, OPENED, KEYS, OFFER, DIALS_FAILED, LINKED, UNLINK, CALL, COMMAND, GO, DATA, DATA_END, CREDIT, PROGRESS,
- EXIT) = range(1, 16)
+ EXIT, GAVE_UP, BROKEN) = range(1, 18)
 HEADER = struct.Struct(">IB")
 PIECE_BYTES = 256 << 10
 GREETING = b"\nssh-broker-ready\n"

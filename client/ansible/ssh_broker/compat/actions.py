@@ -23,6 +23,11 @@ class ModuleCall:
     def arguments(self) -> dict[str, Any]:
         return dict(self.named.get("module_args") or {})
 
+    @property
+    def module_name(self) -> str:
+        """Empty for the task's own."""
+        return str(self.named.get("module_name") or (self.words[0] if self.words else None) or "")
+
     def with_arguments(self, **changes: Any) -> "ModuleCall":
         return ModuleCall(self.stock, self.words, {**self.named, "module_args": {**self.arguments, **changes}})
 

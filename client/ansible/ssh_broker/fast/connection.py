@@ -141,8 +141,10 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         if not was_never_made:
             self.ask("remove", path=folder, command=describe_call([*self.ssh, command]))
 
-    def run_in_worker(self, command: Command, launch: dict[str, Any], wrapper: list[bytes], terminal: bool) -> Outcome:
-        """`wrapper` is the payload in three parts, of which the second is the text of its zip file."""
+    def run_in_worker(
+        self, command: Command, launch: dict[str, Any], wrapper: list[bytes], terminal: bool, about: dict[str, str]
+    ) -> Outcome:
+        """`wrapper` is the payload in three parts: the second is its zip file's text. `about` is for the audit log."""
         try:
             if not self.recall("is reached"):
                 # Ansible's own ssh gives the password, and has the words for a host that cannot be reached.
@@ -162,6 +164,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
             "steps": [step.words for step in steps],
             "folder": self.file_steps.folder,
             "terminal": terminal,
+            "about": about,
         }
         try:
             reply, outputs = self.ask("run", [*(step.content for step in steps), *wrapper], launch=launch, **request)

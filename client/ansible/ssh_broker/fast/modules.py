@@ -34,7 +34,7 @@ def using_workers(action: compat.Action, hub: HubLink) -> Iterator[None]:
             # Where Ansible would have made a folder, a module must not make its own, in the become user's home.
             needs_folder = not connection.get_option("pipelining") and not is_unprivileged(connection)
             prepare = action.folder_maker() if needs_folder else lambda: None
-            wrappers.enter_context(action.wrapping_modules(lambda call: run_module(call, connection, prepare)))
+            wrappers.enter_context(action.wrapping_modules(lambda call: run_module(call, action, prepare)))
         yield
 
 
@@ -82,8 +82,8 @@ def adopt(connection: Any, hub: HubLink, is_secret: bool) -> None:
 class Diversion:
     """Has Ansible pipe one module, to the command that starts a worker. The worker is then sent the module instead."""
 
-    def __init__(self, connection: Any) -> None:
-        self.connection = connection
+    def __init__(self, connection: Any, host: str, module: str) -> None:
+        self.connection, self.about = connection, {"host": host, "module": module}
         self.command: Optional[Command] = None
         # As Ansible would have it.
         self.has_terminal = not connection.get_option("pipelining") and bool(connection.get_option("use_tty"))
@@ -117,16 +117,19 @@ class Diversion:
         if not (self.command and span and launch):
             raise NeedsOrdinaryWay()
         start, end = span
+        wrapper = [in_data[:start], in_data[start:end], in_data[end:]]
+        user = str(self.connection.become.get_option("become_user")) if launch["success"] else ""
         outcome: Outcome = self.connection.run_in_worker(
-            self.command, launch, [in_data[:start], in_data[start:end], in_data[end:]], self.has_terminal
+            self.command, launch, wrapper, self.has_terminal, {**self.about, "become_user": user}
         )
         return outcome
 
 
-def run_module(call: compat.ModuleCall, connection: Any, prepare: Callable[[], None]) -> compat.Result:
+def run_module(call: compat.ModuleCall, action: compat.Action, prepare: Callable[[], None]) -> compat.Result:
     prepare()
+    module = (call.module_name or action.task.action).removeprefix("ansible.legacy.")
     with contextlib.suppress(NeedsOrdinaryWay), contextlib.ExitStack() as diverted:
         with FAST.attempt():
-            diverted.enter_context(Diversion(connection).in_place())
+            diverted.enter_context(Diversion(action.connection, str(action.connected_name), module).in_place())
         return call.execute()
     return call.execute()

@@ -31,6 +31,11 @@ def is_ruled(request: dict[str, Any]) -> bool:
     return bool(json.loads(answer or "{}").get("is_ruled"))
 
 
+def record_handover(target: str, account: str, source: str) -> None:
+    """For the audit log. A copy does not fail for want of that."""
+    subprocess.run([COMMAND[0], "record-handover", str(target), account, str(source)], capture_output=True, input=b"")
+
+
 class Grant:
     """Use it in a `with`. client/ansible_support/grant.cpp lists the request's fields."""
 

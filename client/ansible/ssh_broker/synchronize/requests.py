@@ -64,6 +64,12 @@ def route_of_tasks(action: compat.Action, arguments: dict[str, Any]) -> str:
         return ""
 
 
+def account_of(arguments: dict[str, Any]) -> str:
+    """The target as the source's own ssh would reach it."""
+    account = re.match(r"(?:\[[^\]]*\]|[^:])*", str(arguments["src" if is_pull(arguments) else "dest"]))
+    return f"{account.group() if account else ''}:{arguments.get('dest_port') or 22}"
+
+
 def expand(action: compat.Action, call: compat.ModuleCall, word: str) -> tuple[str, str]:
     """The `command` module expands its arguments as synchronize's does, and runs as the same user."""
     script = 'printf "%s\\0" "$1"; pwd -P'

@@ -14,7 +14,7 @@ from ..compat import PASSWORD_PARAMETER, Result
 from ..features import warn
 from ..hosts import PREFIX, Unavailable, is_script
 from . import own_ssh, requests
-from .grant import Grant, is_ruled
+from .grant import Grant, is_ruled, record_handover
 from .results import replace_in_command, with_note
 from .rsync_opts import as_list, hides_paths, is_ssh, own_remote_shell
 
@@ -45,6 +45,7 @@ class Copy:
 
     def direct(self) -> Result:
         if self.arguments.get(PASSWORD_PARAMETER):
+            record_handover(self.target, requests.account_of(self.arguments), self.source)
             with without_shims(), self.sharing_one_login():
                 return self.call.execute()
         return self.with_ssh_options(own_ssh.UNATTENDED)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Dict, List, Optional, Set
 
 from ...host.worker import frames
+from .notes import Notes
 
 READY = b"ssh-broker's worker is ready\n"
 # A request that is sent into a dead connection cannot be repeated, so after this much quiet the worker speaks first.
@@ -53,6 +54,7 @@ class Session:
     def __init__(self, launch: Dict[str, Any]) -> None:
         self.launch = launch
         self.pending: Dict[int, "asyncio.Future[frames.Frame]"] = {}
+        self.sizes: Dict[int, int] = {}  # of pending requests
         self.archives: Set[str] = set()
         self.numbers = itertools.count()
         self.tasks_run = 0
@@ -60,6 +62,7 @@ class Session:
         self.is_leaving = False
         self.last_heard = time.monotonic()
         self.complaint = b""
+        self.notes = Notes()
         self.process: Optional[asyncio.subprocess.Process] = None
         self.started: "asyncio.Future[str]" = asyncio.get_event_loop().create_future()
         self.life = asyncio.ensure_future(self.live())
@@ -68,9 +71,11 @@ class Session:
         pipe, launch = asyncio.subprocess.PIPE, self.launch
         try:
             self.process = process = await asyncio.create_subprocess_exec(
-                *launch["words"], stdin=pipe, stdout=pipe, stderr=pipe, env=launch["environment"], cwd=launch["folder"],
+                *launch["words"], stdin=pipe, stdout=pipe, stderr=pipe, cwd=launch["folder"],
+                env={**launch["environment"], **self.notes.variables()}, pass_fds=[self.notes.theirs.fileno()],
                 limit=MAX_GREETING_BYTES,
             )
+            self.notes.theirs.close()
             assert process.stdout and process.stderr
             errors = asyncio.ensure_future(self.read_errors(process.stderr))
             with contextlib.suppress(asyncio.IncompleteReadError):
@@ -112,10 +117,20 @@ class Session:
             if "leaving" in frame.fields:
                 self.takes_requests, self.is_leaving = False, True
                 for number in set(self.pending) - set(frame.fields["leaving"]):
+                    self.notes.send(number, "not run")
                     self.pending.pop(number).set_exception(NotBegun())
             elif frame.fields["done"] in self.pending:
+                self.note_end(frame)
                 self.pending.pop(frame.fields["done"]).set_result(frame)
             self.cut_if_abandoned()
+
+    def note_end(self, reply: frames.Frame) -> None:
+        number = reply.fields["done"]
+        sizes = {"bytes_sent": self.sizes.pop(number, 0), "bytes_received": sum(map(len, reply.blobs))}
+        if "status" in reply.fields:
+            self.notes.send(number, "exited", status=reply.fields["status"], **sizes)
+        else:
+            self.notes.send(number, "not run")
 
     def cut_if_abandoned(self) -> None:
         """The daemon may have ended the input of a worker that is leaving, which then hears no `cancel`."""
@@ -132,6 +147,7 @@ class Session:
             self.pending.popitem()[1].set_exception(Lost(self.complaint.decode(errors="replace").strip()))
         if self.process:
             await self.process.wait()
+        self.notes.close()
 
     def cut(self) -> None:
         if self.process and self.process.returncode is None:
@@ -179,10 +195,16 @@ class Session:
             raise NotBegun()
         number = next(self.numbers)
         reply = self.pending[number] = asyncio.get_event_loop().create_future()
-        self.write(frames.encode({**fields, "request": number}, blobs))
+        if "about" in fields:
+            self.notes.begin(number, fields["about"])
+        request = frames.encode({**fields, "about": None, "request": number}, blobs)
+        self.sizes[number] = len(request)
+        self.write(request)
         try:
             return await asyncio.shield(reply)
         finally:
+            self.sizes.pop(number, None)
             if self.pending.pop(number, None):
+                self.notes.send(number, "lost")
                 self.write(frames.encode({"cancel": number}))
                 self.cut_if_abandoned()
