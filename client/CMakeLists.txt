@@ -20,7 +20,7 @@ add_library(client_core STATIC
     system/io.cpp system/moment.cpp system/process.cpp system/user.cpp
     transfer/console.cpp transfer/copier.cpp transfer/copy_file.cpp transfer/engine.cpp transfer/file_stream.cpp
     transfer/glob.cpp transfer/local_store.cpp transfer/meter.cpp transfer/remote_store.cpp transfer/requests.cpp
-    transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/subsystem.cpp
+    transfer/sftp_batch.cpp transfer/sftp_command.cpp transfer/sftp_transfers.cpp transfer/stripes.cpp transfer/subsystem.cpp
     transfer/write_order.cpp)
 target_link_libraries(client_core PUBLIC proto PRIVATE cli11 json boost gssapi ${CMAKE_DL_LIBS})
 target_precompile_headers(client_core PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional> <string> <vector>)

@@ -112,14 +112,16 @@ struct Run {
     /// Where OpenSSH would log in anew, a held login serves only if the host shows that it is as good.
     bool wants_current_login = false;
     /// From ConnectionStatus::route. The daemon then reaches the host as that route's login did, and takes
-    /// only `run` from `target`.
+    /// only `run` and `inventory_name` from `target`.
     std::optional<std::uint64_t> held_route;
+    /// It is only a help to its caller, so it fails with Cause::no_slot rather than wait or log in.
+    bool takes_only_free_slot = false;
     static auto fields(auto& self) {
         return std::tie(self.target, self.kind, self.command, self.variables, self.terminal, self.tunnel,
                         self.forwards, self.control_path, self.remote_copy, self.attended, self.without_shims,
                         self.is_master, self.without_agent, self.needs_address, self.held_as,
                         self.reports_queue, self.inner_shell_at, self.stall_error, self.persist,
-                        self.wants_current_login, self.held_route);
+                        self.wants_current_login, self.held_route, self.takes_only_free_slot);
     }
 };
 
@@ -301,8 +303,9 @@ struct Notice {
 struct Started {
     static constexpr FrameType type = FrameType::started;
     std::string server_version;
-    std::string address; ///< the server's, in numbers; empty behind a proxy
-    static auto fields(auto& self) { return std::tie(self.server_version, self.address); }
+    std::string address;                     ///< the server's, in numbers; empty behind a proxy
+    std::chrono::microseconds round_trip{0}; ///< 0 if it is not known
+    static auto fields(auto& self) { return std::tie(self.server_version, self.address, self.round_trip); }
 };
 
 /// Lets the client send this many more bytes of input.

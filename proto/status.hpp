@@ -75,13 +75,17 @@ struct ConnectionStatus {
     bool remembers_password = false; ///< or passphrase
     std::chrono::seconds idle_timeout{0};
     std::uint64_t route = 0; ///< 0 for a private one
+    /// By which its first caller found it in ssh_config.
+    std::string typed_name;
+    std::string config_file;
 
     [[nodiscard]] bool is(ConnectionPhase wanted) const { return state == name_of(wanted); }
     static auto fields(auto& self) {
         return std::tie(self.address, self.names, self.via, self.state, self.auth, self.cipher, self.age,
                         self.quiet, self.round_trip, self.slots_used, self.slots, self.bytes_sent,
                         self.bytes_received, self.logins_saved, self.channels, self.key_exchange,
-                        self.expires, self.remembers_password, self.idle_timeout, self.route);
+                        self.expires, self.remembers_password, self.idle_timeout, self.route, self.typed_name,
+                        self.config_file);
     }
 };
 

@@ -277,8 +277,9 @@ Task<std::optional<std::string>> KeyLogin::unlock(const KeyFile& file, const Ope
         };
         if (auto result = co_await run_blocking(work); result && !result->empty()) {
             if (file.encrypted) {
-                secrets_.hold_passphrase(name, is_known ? passphrase
-                                                        : keyring_.obtain(name, [&] { return passphrase; }));
+                using enum SecretStore::From;
+                const auto shared = is_known ? passphrase : keyring_.obtain(name, [&] { return passphrase; });
+                secrets_.hold_passphrase(name, shared, is_known ? keyring : person);
             }
             co_return result;
         }

@@ -73,7 +73,7 @@ Task<std::optional<Secret>> PasswordSupply::unless_rejected(std::optional<Secret
 }
 
 std::shared_ptr<void> PasswordSupply::mark_pending(const Secret& password) {
-    audit::record("password_used", subject_, {{"for", "login"}});
+    audit::record("password_used", subject_, {{"for", "login"}}, "sent");
     return rejections_.mark_pending(user(), password);
 }
 

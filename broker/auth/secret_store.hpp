@@ -36,19 +36,19 @@ public:
         if (const auto known = this->password(purpose); !known || known->view() != password.view()) {
             forget(purpose);
             passwords_.emplace(purpose, password);
-            changes_.push_back({"password_remembered", "password"});
+            changes_.push_back({.is_remembered = true, .password = purpose});
         }
     }
     void forget(const Purpose& purpose) {
-        changes_.insert(changes_.end(), passwords_.erase(purpose), {"password_forgotten", "password"});
+        changes_.insert(changes_.end(), passwords_.erase(purpose), Change());
     }
     void forget_passwords() {
-        changes_.insert(changes_.end(), passwords_.size(), {"password_forgotten", "password"});
+        changes_.insert(changes_.end(), passwords_.size(), Change());
         passwords_.clear();
     }
     void forget_all() {
         forget_passwords();
-        changes_.insert(changes_.end(), passphrases_.size(), {"password_forgotten", "passphrase"});
+        changes_.insert(changes_.end(), passphrases_.size(), {.is_passphrase = true});
         passphrases_.clear();
     }
 
@@ -56,16 +56,24 @@ public:
         const auto found = passphrases_.find(key_digest);
         return found == passphrases_.end() ? nullptr : found->second;
     }
-    void hold_passphrase(const std::string& key_digest, std::shared_ptr<const Secret> passphrase) {
+    enum class From : std::uint8_t { keyring, person };
+    void hold_passphrase(const std::string& key_digest, std::shared_ptr<const Secret> passphrase, From from) {
         if (passphrases_.insert_or_assign(key_digest, std::move(passphrase)).second) {
-            changes_.push_back({"password_remembered", "passphrase"});
+            changes_.push_back(
+                {.is_remembered = true, .is_passphrase = true, .key_digest = key_digest, .from = from});
         }
     }
+    void forget_passphrase(const std::string& key_digest) {
+        changes_.insert(changes_.end(), passphrases_.erase(key_digest), {.is_passphrase = true});
+    }
 
-    /// For the audit log.
+    /// One secret that was remembered or forgotten. Only the first kind says which.
     struct Change {
-        std::string_view event;
-        std::string_view secret;
+        bool is_remembered = false;
+        bool is_passphrase = false;
+        Purpose password;
+        std::string key_digest;
+        From from = From::person;
     };
     std::vector<Change> take_changes() { return std::exchange(changes_, {}); }
 

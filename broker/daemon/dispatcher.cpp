@@ -182,7 +182,7 @@ Task<> Dispatcher::dispatch_run(Request& request) {
         message.target.brings_password = false; // the grant's holder did
     }
     if (message.held_route) {
-        const auto target = co_await held_target(pool_, *message.held_route, message.target.run);
+        const auto target = co_await held_target(pool_, *message.held_route, message.target);
         if (!target) {
             const proto::Failed failed{proto::Cause::other, "it is no longer held"};
             const Service refuse = [&](const std::shared_ptr<Caller>&) { return frame_of(failed); };
@@ -193,7 +193,7 @@ Task<> Dispatcher::dispatch_run(Request& request) {
     const auto serve = [this](auto caller, Route& route, const proto::Run& what) {
         return run(std::move(caller), route, pool_, delegator_, what);
     };
-    request.logs_failure = true;
+    request.logs_failure = !message.takes_only_free_slot;
     request.control_path = message.control_path;
     co_await serve_on_route(request, message, serve);
 }

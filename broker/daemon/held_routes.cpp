@@ -15,15 +15,16 @@ std::optional<proto::Target> way_to(const Route& route) {
 
 } // namespace
 
-Task<std::optional<proto::Target>> held_target(const Pool& pool, std::uint64_t route, proto::RunId run) {
+Task<std::optional<proto::Target>> held_target(const Pool& pool, std::uint64_t route, proto::Target callers) {
     auto numbered = pool.routes();
     std::erase_if(numbered, [&](const auto& one) { return one->number != route || !one->shared; });
     std::optional<proto::Target> target;
     const std::function<void(Route&)> look = [&](const Route& held) { target = way_to(held); };
     co_await visit_routes(numbered, look);
     if (target) {
-        target->run = std::move(run);
-        target->inventory_name.clear();
+        const bool is_inventorys = proto::has(numbered.front()->names.in_inventory(), callers.inventory_name);
+        target->inventory_name = is_inventorys ? callers.inventory_name : "";
+        target->run = callers.run;
         target->prefers_to_queue = target->wants_proxy_errors = target->brings_password = false;
         target->host.authentication.batch_mode = true;
     }

@@ -9,11 +9,13 @@
 
 namespace broker::audit {
 
+constexpr std::string_view interrupted = "interrupted";
+
 struct Entry::Record {
     std::string event;
     Subject subject;
     Details details;
-    std::string_view result = "interrupted";
+    std::string_view result = interrupted;
     std::optional<std::uint32_t> status;
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
@@ -29,7 +31,7 @@ using Json = nlohmann::ordered_json;
 using std::chrono::milliseconds;
 
 constexpr int format_version = 1;
-constexpr Duration long_run = 5s;
+constexpr Duration long_run = 1s;
 constexpr std::size_t max_text_bytes = 1024;
 constexpr std::string_view withdrawn = "not_run";
 
@@ -52,6 +54,7 @@ std::string line_for(const Record& record, std::string_view result) {
     };
     const Origin& origin = record.subject.origin;
     add_text("host", record.subject.host);
+    add_text("alias", record.subject.alias);
     add_text("account", record.subject.account);
     if (origin.pid != 0) {
         json["pid"] = origin.pid;
@@ -171,7 +174,7 @@ void Entry::set_bytes(std::uint64_t sent, std::uint64_t received) {
 }
 
 void Entry::succeed() {
-    record_->result = "ok";
+    record_->result = record_->result == interrupted ? "ok" : record_->result;
 }
 
 void Entry::exit_with(std::uint32_t status) {

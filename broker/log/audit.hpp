@@ -24,6 +24,7 @@ struct Subject {
     Origin origin;
     std::string host; ///< as in the inventory, or else as typed
     std::string account;
+    std::string alias; ///< as typed, if `host` is not
 };
 
 /// The fields that only some events have. Empty ones are left out.
@@ -47,6 +48,7 @@ public:
 
     void set(std::string_view name, std::string value);
     void set_bytes(std::uint64_t sent, std::uint64_t received);
+    /// Unless it has a result already.
     void succeed();
     void exit_with(std::uint32_t status);
     void fail(proto::Cause cause);
@@ -59,7 +61,7 @@ private:
     std::list<Record>::iterator record_;
 };
 
-/// Records as running the entries that have lasted some seconds, in case the daemon dies before they end.
+/// Records as running the entries that have lasted a second, in case the daemon dies before they end.
 /// Call it about every second.
 void record_long_runners();
 

@@ -45,16 +45,21 @@ proto::ChannelStatus Activity::describe(bool whole_command) const {
 }
 
 std::string program_of(std::string_view command) {
-    for (const auto& word : proto::split(command.substr(0, max_command_bytes), " \t\n;|&<>")) {
-        if (!proto::contains(word, "=")) {
-            std::string name = word.substr(word.rfind('/') + 1, max_program_bytes);
-            std::erase_if(name, [](char letter) { return proto::has(std::string_view("'\"()"), letter); });
-            return name;
+    for (const auto& word : proto::split(command.substr(0, max_command_bytes), " \t\n;|&")) {
+        const std::size_t equals = word.find('=');
+        const bool is_assignment =
+            equals != std::string::npos && proto::is_made_of(word.substr(0, equals), "_");
+        if (is_assignment && proto::is_made_of(word, "_=./:,+-@%~")) {
+            continue;
         }
-        // A quoted value may run on, and the next word would then be part of a secret.
-        if (word.find_first_of("'\"\\`(") != std::string::npos) {
-            return "sh";
+        std::string_view name = word;
+        if (name.size() > 2 && (name.front() == '\'' || name.front() == '"') && name.back() == name.front()) {
+            name = name.substr(1, name.size() - 2);
         }
+        // In anything that takes a shell to read, any word may be part of a secret.
+        return proto::is_made_of(name, "_./+-~")
+                   ? std::string(name.substr(name.rfind('/') + 1, max_program_bytes))
+                   : "sh";
     }
     return "";
 }

@@ -40,7 +40,7 @@ struct Activity {
     [[nodiscard]] proto::ChannelStatus describe(bool whole_command) const;
 };
 
-/// The first word that is not an assignment, without its folder.
+/// The first word that is not an assignment, without its folder. `sh` unless that is plain to see.
 std::string program_of(std::string_view command);
 
 } // namespace broker

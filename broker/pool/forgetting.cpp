@@ -30,7 +30,7 @@ void Forgetting::note_login(const proto::RunId& run, const Addition& added) {
     }
     if (run.forgets) {
         debt.has_whole_login |= added.is_first_login;
-        debt.has_secrets |= added.has_first_secret;
+        has_secrets |= added.has_secrets;
         if (added.connection) {
             connections.push_back(*added.connection);
         }
@@ -55,14 +55,17 @@ bool Forgetting::end_what_is_due(Route& route) {
         const bool has_ended = !run.is_alive();
         if (has_ended) {
             mark_leftovers(route, run);
+            last_ended = run;
         }
         return has_ended;
     });
     if (!debt.runs.empty()) {
         return false;
     }
-    if (std::exchange(debt.has_secrets, false) || debt.has_whole_login) {
-        route.login.forget_secrets();
+    const audit::Origin origin{.run = last_ended};
+    route.login.forget_brought_secrets(origin);
+    if (debt.has_whole_login) {
+        route.login.forget_secrets(origin);
     }
     auto brought = route.connections();
     std::erase_if(brought, [&](const auto& pooled) {

@@ -14,24 +14,25 @@ class Route;
 struct Forgetting {
     /// The parts that a successor takes over.
     struct Debt {
-        bool has_whole_login = false; ///< nothing was held before
-        bool has_secrets = false;
+        bool has_whole_login = false;   ///< nothing was held before
         std::vector<proto::RunId> runs; ///< those that were alive when last seen
-        static auto fields(auto& self) { return std::tie(self.has_whole_login, self.has_secrets, self.runs); }
+        static auto fields(auto& self) { return std::tie(self.has_whole_login, self.runs); }
     };
 
     /// What one login has added to the route.
     struct Addition {
         bool is_first_login = false;
-        bool has_first_secret = false;
+        bool has_secrets = false;
         std::optional<Id> connection; ///< none if it only stands for a login that `broker login` holds
     };
 
     Debt debt;
+    bool has_secrets = false; ///< which the route's login can name
+    proto::RunId last_ended;
     std::vector<Id> connections; ///< beside a login that was held before
 
     [[nodiscard]] bool is_pending() const {
-        return debt.has_whole_login || debt.has_secrets || !connections.empty();
+        return debt.has_whole_login || has_secrets || !connections.empty();
     }
 
     void note_login(const proto::RunId& run, const Addition& added);

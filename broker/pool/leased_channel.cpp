@@ -143,6 +143,19 @@ Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
     }
 }
 
+Task<LeasedChannel> open_free_session(Route& route, AcquireRequest acquisition) {
+    const auto lease = co_await route.borrow(acquisition, "");
+    if (lease) {
+        LeasedChannel session = take_session(lease, nullptr);
+        co_await await_open(*session.channel, Clock::now() + acquisition.target.host.connect_timeout);
+        if (session.channel->state() == Channel::State::open) {
+            lease->pooled().state().session_opened();
+            co_return session;
+        }
+    }
+    proto::fail(Cause::no_slot, "no session is free on ", route.address.text());
+}
+
 Task<> measure_session_limit(PooledConnection& pooled) {
     Multiplexer& channels = pooled.connection().channels();
     pooled.observe();

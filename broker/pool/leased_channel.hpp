@@ -25,6 +25,9 @@ public:
 Task<LeasedChannel> open_session(Route& route, AcquireRequest acquisition,
                                  const proto::Strings* sftp_variables = nullptr);
 
+/// Fails with Cause::no_slot unless a connection has one to spare now.
+Task<LeasedChannel> open_free_session(Route& route, AcquireRequest acquisition);
+
 Task<LeasedChannel> open_tunnel(Route& route, AcquireRequest acquisition, proto::Socket destination);
 
 /// Finds out whether the server allows fewer sessions than usual, by asking for that many.

@@ -112,7 +112,7 @@ Time PooledConnection::refill_spares(const std::function<void()>& wake) {
     }
     const std::size_t slots = std::min(state().session_limit(Clock::now()), usual_max_sessions);
     const std::size_t room = slots - std::min(slots, state().sessions());
-    return spares.refill(connection().channels(), room, wake, Clock::now());
+    return spares.refill(connection().channels(), state().sessions(), room, wake, Clock::now());
 }
 
 bool PooledConnection::has_master_besides(const std::string& control_path) const {

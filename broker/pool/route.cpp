@@ -50,7 +50,11 @@ Route::Route(const proto::Target& target, std::uint64_t serial, std::shared_ptr<
 
 audit::Subject Route::subject_for(const proto::Target& target, audit::Origin origin) const {
     const proto::Strings known = target.inventory_name.empty() ? names.in_inventory() : proto::Strings();
-    return {std::move(origin), known.empty() ? target.name_for_people() : known.front(), address.text()};
+    if (known.size() != 1) {
+        return {std::move(origin), target.name_for_people(), address.text()};
+    }
+    return {std::move(origin), known.front(), address.text(),
+            target.host.name == address.host ? "" : target.host.name};
 }
 
 Task<std::shared_ptr<Lease>> Route::acquire(const AcquireRequest& request) {
@@ -143,8 +147,12 @@ Task<std::shared_ptr<Lease>> Route::borrow(AcquireRequest request, std::string c
     co_await learn_about(request, facts);
     step();
     for (const auto& pooled : connections_for(control_path)) {
-        if (const Fit fit = pooled->fit(request.target, facts, known_hosts_); fit.may_use) {
-            co_return lend(pooled->state().id, pooled->state().add_lease(Use::tunnel), request, fit);
+        ConnectionState& state = pooled->state();
+        const bool has_room =
+            request.use == Use::tunnel ||
+            (!scheduler_.has_queue() && state.sessions() < state.session_limit(Clock::now()));
+        if (const Fit fit = pooled->fit(request.target, facts, known_hosts_); fit.may_use && has_room) {
+            co_return lend(state.id, state.add_lease(request.use), request, fit);
         }
     }
     co_return nullptr;
@@ -202,14 +210,17 @@ Route::log_in_as(const AcquireRequest& request, std::string listed_keys, std::op
                                }};
     running_logins_[caller] = {prompter, details.jump_prompter};
     const AtExit over([&] { running_logins_.erase(caller); });
-    const bool had_secrets = login.holds_secrets();
     try {
         LoginResult result = co_await log_in_unless_cancelled(details, caller);
         const bool is_first = scheduler_.term().began == never;
         const bool is_more_of_same = extends_earlier_login(request.target);
+        // A login that is about to be forgotten must not become the model for one that was held before.
+        if (is_first || forgetting.debt.has_whole_login || !prompter->origin().run.forgets) {
+            login.note_success(request.target, result);
+        }
         const auto pooled = adopt(std::move(result), request.target, caller);
         forgetting.note_login(prompter->origin().run,
-                              {is_first, !had_secrets && login.holds_secrets(),
+                              {is_first, login.holds_brought_secrets(),
                                is_more_of_same ? std::nullopt : std::optional(pooled->state().id)});
         co_return pooled;
     } catch (const proto::Failure& failure) {
@@ -238,7 +249,6 @@ std::shared_ptr<PooledConnection> Route::adopt(LoginResult result, const proto::
             older->newer_login = Clock::now();
         }
     }
-    login.note_success(target, result);
     const Time began = scheduler_.login_of(caller).since;
     const ServerKind kind = kind_of_server(result.connection->negotiated().server_version);
     const auto state =

@@ -30,7 +30,8 @@ public:
 
     [[nodiscard]] std::string text() const { return proto::route_text(address, via); }
 
-    /// Under the inventory's name for it, even if this caller did not use that. For any thread.
+    /// Under the inventory's name for it, if it has just one, even if this caller did not use that. For any
+    /// thread.
     [[nodiscard]] audit::Subject subject_for(const proto::Target& target, audit::Origin origin) const;
 
     [[nodiscard]] const Executor& executor() const { return server_->executor; }
@@ -40,7 +41,7 @@ public:
     /// Waits its turn, and logs in if no connection fits. Fails as the login does.
     Task<std::shared_ptr<Lease>> acquire(const AcquireRequest& request);
 
-    /// A place on a connection that is already there, for Use::tunnel. Null if none fits.
+    /// A place on a connection that is already there. Null if none fits, or has a slot that nobody waits for.
     Task<std::shared_ptr<Lease>> borrow(AcquireRequest request, std::string control_path);
 
     /// Those that `-O` may use: its master's own first, even if retired, and then the ones in service.

@@ -27,13 +27,28 @@ Task<LoginResult> RouteLogin::log_in(LoginRequest request, audit::Subject subjec
     co_return std::move(*result);
 }
 
-void RouteLogin::record_changes(SecretStore& secrets, const audit::Origin& origin) const {
+void RouteLogin::record_changes(SecretStore& secrets, const audit::Origin& origin) {
     for (const SecretStore::Change& change : secrets.take_changes()) {
+        if (change.is_remembered && origin.run.forgets) {
+            brought_.push_back(change);
+        }
         if (!is_handed_over_) {
-            audit::record(change.event, {origin, subject_.host, subject_.account},
-                          {{"secret", std::string(change.secret)}});
+            audit::record(change.is_remembered ? "password_remembered" : "password_forgotten",
+                          {origin, subject_.host, subject_.account, subject_.alias},
+                          {{"secret", change.is_passphrase ? "passphrase" : "password"}});
         }
     }
+}
+
+void RouteLogin::forget_brought_secrets(const audit::Origin& origin) {
+    for (const SecretStore::Change& brought : std::exchange(brought_, {})) {
+        brought.is_passphrase ? secrets_->forget_passphrase(brought.key_digest)
+                              : secrets_->forget(brought.password);
+        if (brought.is_passphrase && brought.from == SecretStore::From::person) {
+            services_.keyring.withdraw(brought.key_digest);
+        }
+    }
+    record_changes(*secrets_, origin);
 }
 
 void RouteLogin::forget_passwords() {
@@ -47,10 +62,11 @@ void RouteLogin::note_success(const proto::Target& target, const LoginResult& re
     }
 }
 
-void RouteLogin::forget_secrets() {
+void RouteLogin::forget_secrets(const audit::Origin& origin) {
+    brought_.clear();
     repeatable_.reset();
     secrets_->forget_all();
-    record_changes(*secrets_);
+    record_changes(*secrets_, origin);
     // A new store, so that a login under way cannot put anything back.
     secrets_ = std::make_shared<SecretStore>();
 }
@@ -66,11 +82,18 @@ void RouteLogin::save(SavedRoute& saved) const {
         saved.target = repeatable_->target;
         saved.trusted_key = repeatable_->trusted_key;
     }
-    for (const auto& [purpose, password] : secrets_->passwords()) {
+    SecretStore lasting = *secrets_;
+    for (const SecretStore::Change& brought : brought_) {
+        if (!saved.to_forget.has_whole_login) {
+            brought.is_passphrase ? lasting.forget_passphrase(brought.key_digest)
+                                  : lasting.forget(brought.password);
+        }
+    }
+    for (const auto& [purpose, password] : lasting.passwords()) {
         saved.purposes.push_back(purpose);
         saved.secrets.push_back(password);
     }
-    for (const auto& [digest, passphrase] : secrets_->passphrases()) {
+    for (const auto& [digest, passphrase] : lasting.passphrases()) {
         saved.keys.push_back({digest, services_.keyring.find(digest) != nullptr});
         saved.secrets.push_back(*passphrase);
     }
@@ -86,7 +109,8 @@ void RouteLogin::restore(const SavedRoute& saved, audit::Subject subject) {
         const auto own = std::make_shared<const Secret>(saved.secrets.at(next++));
         const auto supply = [&] { return own; };
         secrets_->hold_passphrase(key.digest,
-                                  key.is_in_keyring ? services_.keyring.obtain(key.digest, supply) : own);
+                                  key.is_in_keyring ? services_.keyring.obtain(key.digest, supply) : own,
+                                  SecretStore::From::keyring);
     }
     secrets_->take_changes(); // which the earlier daemon recorded
     if (saved.trusted_key) {

@@ -51,6 +51,8 @@ void describe_route(Route& route, proto::Status& status, bool whole_commands) {
         connection.remembers_password = route.login.holds_secrets();
         connection.idle_timeout = route.scheduler().term().hold.value_or(route.names.settings().idle_timeout);
         connection.route = route.number;
+        connection.typed_name = route.first_target.host.name;
+        connection.config_file = route.first_target.host.login_options.config_file;
         return connection;
     };
     const std::size_t listed_before = status.connections.size();

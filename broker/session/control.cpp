@@ -71,8 +71,8 @@ std::string stop(Route& route, const proto::Control& request, std::string_view c
 }
 
 Task<std::string> add_forwards(std::shared_ptr<Caller> caller, Route& route, const proto::Control& request) {
-    const AcquireRequest acquisition{.target = request.target,
-                                     .prompter = std::make_shared<NoPrompter>(caller)};
+    const AcquireRequest acquisition{
+        .target = request.target, .prompter = std::make_shared<NoPrompter>(caller), .use = Use::tunnel};
     const auto lease = co_await route.borrow(acquisition, request.control_path);
     if (!lease) {
         fail_unheld(route);
@@ -167,7 +167,9 @@ Task<proto::LoggedIn> log_in_now(Pool& pool, std::shared_ptr<Caller> caller, Rou
         }
         route.scheduler().term().hold = request.hold;
         if (!caller->origin().run.forgets) {
-            route.forgetting = {}; // somebody wants it kept
+            // Somebody wants it kept.
+            route.forgetting = {};
+            route.login.keep_brought_secrets();
         }
     }
     proto::LoggedIn done{.methods = lease->pooled().login.credentials.methods,

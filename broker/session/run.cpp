@@ -50,7 +50,10 @@ Task<> announce_start(Caller& caller, const Lease& lease, const proto::Run& requ
         lease.pooled().masters.insert(request.control_path);
     }
     co_await caller.send_notices();
-    caller.send(proto::Started{lease.connection().negotiated().server_version, lease.pooled().login.address});
+    Connection& connection = lease.connection();
+    caller.send(
+        proto::Started{connection.negotiated().server_version, lease.pooled().login.address,
+                       std::chrono::floor<std::chrono::microseconds>(connection.channels().round_trip())});
 }
 
 proto::Terminal terminal_for(const Connection& connection, proto::Terminal terminal) {
@@ -136,6 +139,9 @@ std::string explain_stall(const proto::Run& request, const CommandGrant* grant) 
 Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const proto::Run& request) {
     if (request.kind == Kind::tunnel) {
         co_return co_await open_tunnel(route, acquisition, request.tunnel);
+    }
+    if (request.takes_only_free_slot) {
+        co_return co_await open_free_session(route, acquisition);
     }
     const bool plain_sftp = request.kind == Kind::subsystem && request.command == "sftp" &&
                             !request.terminal && request.target.host.forwarded_agent.empty();
@@ -236,12 +242,20 @@ Task<proto::Exited> run(std::shared_ptr<Caller> caller, Route& route, const Pool
         co_return proto::Exited();
     }
     audit::Entry entry(audit_event(request), caller->subject(), audit_details(request));
+    // Neither has a status worth waiting for, so their callers just leave.
+    const AtExit note_leaving([&] {
+        if (request.kind == Kind::tunnel ||
+            (request.kind == Kind::subsystem && caller->inbox().input_ended)) {
+            entry.succeed();
+        }
+    });
     try {
         const proto::Exited done = co_await run_session(caller, route, pool, delegator, request, entry);
         entry.exit_with(done.status);
         co_return done;
     } catch (const proto::Failure& failure) {
-        entry.fail(failure.cause());
+        request.takes_only_free_slot&& failure.cause() == proto::Cause::no_slot ? entry.withdraw()
+                                                                                : entry.fail(failure.cause());
         throw;
     }
 }

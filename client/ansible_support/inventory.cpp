@@ -3,6 +3,8 @@
 #include "client/ansible_support/setup.hpp"
 #include "client/system/io.hpp"
 
+#include <nlohmann/json.hpp>
+
 namespace client {
 namespace {
 
@@ -29,6 +31,10 @@ Inventory::Inventory(const InventorySelection& selection)
     : pattern_(selection.pattern), run_("ssh_broker_describe", prepare_for(selection)) {
     proto::os::forbid_inspection();
     for (const std::string& line : run_.reports()) {
+        if (const auto report = nlohmann::json::parse(line, nullptr, false); report.contains("unavailable")) {
+            others_[report.value("name", "")] = report.value("unavailable", "");
+            continue;
+        }
         InventoryHost& host = hosts_.emplace_back(InventoryHost::parse(line));
         host.ssh.insert(host.ssh.begin(), selection.ssh_options.begin(), selection.ssh_options.end());
     }
@@ -38,7 +44,8 @@ Inventory::Inventory(const InventorySelection& selection)
 const InventoryHost& Inventory::host_named(const std::string& name) const {
     const auto found = std::ranges::find(hosts_, name, &InventoryHost::name);
     if (found == hosts_.end()) {
-        proto::fail("the inventory has no ssh host named ", name);
+        proto::fail(others_.contains(name) ? others_.at(name)
+                                           : "the inventory has no ssh host named " + name);
     }
     return *found;
 }
@@ -46,8 +53,20 @@ const InventoryHost& Inventory::host_named(const std::string& name) const {
 void Inventory::require_hosts() {
     if (hosts_.empty()) {
         finish_aloud();
-        proto::fail("the inventory has no ssh host that matches ", pattern_);
+        proto::fail("the inventory has no ssh host that matches ", pattern_,
+                    others_.empty() ? "" : ": " + others_.begin()->second);
     }
+}
+
+proto::Strings Inventory::hosts_in(const std::string& account) {
+    proto::Strings names;
+    for (const std::string& line : proto::split(account, "\n")) {
+        if (const std::size_t end = line.find(" | FAILED");
+            end != std::string::npos && !line.starts_with(' ')) {
+            names.push_back(line.substr(0, end));
+        }
+    }
+    return names;
 }
 
 bool Inventory::finish_aloud() {

@@ -3,6 +3,8 @@
 #include "client/ansible_support/ansible_run.hpp"
 #include "client/ansible_support/inventory_host.hpp"
 
+#include <map>
+
 namespace client {
 
 struct InventorySelection {
@@ -20,13 +22,18 @@ public:
     /// Those that Ansible reaches by ssh, in order of name.
     [[nodiscard]] const std::vector<InventoryHost>& hosts() const { return hosts_; }
 
+    /// The others, each with how Ansible reaches it.
+    [[nodiscard]] const std::map<std::string, std::string>& others() const { return others_; }
+
     /// Fails if there is none of that name.
     [[nodiscard]] const InventoryHost& host_named(const std::string& name) const;
 
     /// Gives Ansible's account of the hosts that it could not describe. Fails if it did not get as far as
     /// the hosts.
     std::string finish();
-    /// The same, but it prints that account, and says whether it is empty.
+    /// The names in such an account.
+    static proto::Strings hosts_in(const std::string& account);
+    /// The same as finish(), but it prints that account, and says whether it is empty.
     bool finish_aloud();
     /// Fails, saying why, if it has no host.
     void require_hosts();
@@ -35,6 +42,7 @@ private:
     std::string pattern_;
     AnsibleRun run_;
     std::vector<InventoryHost> hosts_;
+    std::map<std::string, std::string> others_;
 };
 
 } // namespace client

@@ -17,13 +17,17 @@ InventoryHost InventoryHost::parse(std::string_view json) {
     }
 }
 
-proto::Target InventoryHost::target() const {
+Destination InventoryHost::destination() const {
     const auto line = CommandLine::parse(ssh);
     if (!line.address) {
         proto::fail(name, " has no address");
     }
     ::setenv("SSH_AUTH_SOCK", agent.c_str(), 1);
-    proto::Target result = Destination(line.given, *line.address).target();
+    return {line.given, *line.address};
+}
+
+proto::Target InventoryHost::target() const {
+    proto::Target result = destination().target();
     adapt_target_to_ansible(result);
     result.inventory_name = name;
     result.brings_password = !password.empty() && !result.host.authentication.batch_mode;

@@ -16,6 +16,7 @@ struct InventoryHost {
     static InventoryHost parse(std::string_view json);
 
     /// Reads ssh_config, after setting SSH_AUTH_SOCK to `agent`. Fails as Destination does.
+    [[nodiscard]] Destination destination() const;
     [[nodiscard]] proto::Target target() const;
 
     /// Has each broker-ssh that this process starts reach the host so, when it is called by its name.

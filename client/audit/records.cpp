@@ -20,7 +20,7 @@ bool is_about(const Json& record, const proto::Address& pattern) {
         const auto address = proto::Address::parse(record.value(account, "")).value_or(proto::Address());
         return record.contains(name) && pattern.selects(address, {record.at(name), address.host});
     };
-    return selects("host", "account") || selects("source", "source_account");
+    return selects("host", "account") || selects("alias", "account") || selects("source", "source_account");
 }
 
 class AuditReader {

@@ -8,7 +8,7 @@ namespace {
 using proto::cat;
 
 /// A wider cell pushes the rest of its own line, and no other.
-constexpr std::size_t max_column_width = 48;
+constexpr std::size_t max_column_width = 72;
 
 class Fields {
 public:

@@ -313,6 +313,9 @@ void check_inventory(Report& report, const InventorySelection& selection) {
     for (const InventoryHost& host : inventory->hosts()) {
         check_host(report, host.name, [&] { return host.target(); }, &host);
     }
+    for (const auto& [name, reason] : inventory->others()) {
+        report.add("route", {note, reason});
+    }
     if (const std::string errors = inventory->finish(); !errors.empty()) {
         report.add("inventory", {broken, errors});
     }

@@ -5,10 +5,21 @@
 #include <CLI/CLI.hpp>
 
 namespace client {
+namespace {
+
+/// For a description that shows the command's forms itself.
+struct WithoutUsageLine : CLI::Formatter {
+    std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override { return ""; }
+};
+
+} // namespace
 
 std::optional<int> parse_flags(const std::string& command, const std::string& description,
                                const std::vector<Flag>& flags, proto::Strings arguments) {
     CLI::App app(description, "broker " + command);
+    if (proto::contains(description, "\n  broker " + command)) {
+        app.formatter(std::make_shared<WithoutUsageLine>());
+    }
     for (const Flag& flag : flags) {
         if (auto* const* toggle = std::get_if<bool*>(&flag.value)) {
             app.add_flag(flag.names, **toggle, flag.help);

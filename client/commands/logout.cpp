@@ -30,8 +30,8 @@ std::vector<proto::Address> names_of(const CommandLine& line, const std::string&
 int logout_main(const Strings& arguments) {
     Strings rest = arguments;
     bool all = false;
-    const std::string description =
-        "Closes connections and forgets their secrets: broker logout [ssh options] [user@]HOST... | --all";
+    const std::string description = "Closes connections and forgets their passwords:\n  broker logout [ssh "
+                                    "options] [user@]HOST... | --all";
     if (const auto status =
             parse_flags("logout", description, {{"--all", &all, "every host"}}, take_long_flags(rest, {}))) {
         return *status;

@@ -195,8 +195,8 @@ InventoryHost log_in_by_inventory(const Inventory& inventory, const proto::Addre
 /// The first remote operand's host, and then the last's if it is between hosts.
 std::vector<InventoryHost> hosts_by_inventory(const InventoryFlags& flags, const RsyncArguments& arguments,
                                               const std::vector<proto::Address>& named) {
-    Inventory inventory(flags.select(proto::cat(named.front().host, ',', named.back().host),
-                                     remote_shell(arguments).options));
+    const std::string pattern = named.front().host + (named.size() > 1 ? ',' + named.back().host : "");
+    Inventory inventory(flags.select(pattern, remote_shell(arguments).options));
     inventory.require_hosts();
     std::vector<InventoryHost> hosts;
     std::ranges::transform(named, std::back_inserter(hosts),
@@ -291,8 +291,9 @@ int rsync_main(const Strings& all_arguments) {
     }
     const auto hosts =
         hosts_by_inventory(inventory, parsed, {sources.front().address, remotes.back().address});
-    return run_between_hosts(parsed, sources, remotes.back(),
-                             {without_password(hosts[0]), without_password(hosts[1])});
+    return run_between_hosts(
+        parsed, sources, remotes.back(),
+        {without_password(hosts[0]), without_password(hosts[1]), variables_for(hosts[0].destination())});
 }
 
 } // namespace client

@@ -16,7 +16,8 @@ constexpr std::size_t consumed_report_bytes = 128 << 10;
 /// The command on one host.
 class Call {
 public:
-    Call(const FleetMember& member, const FleetOrder& order) : result_{member.name}, timeout_(order.timeout) {
+    Call(const FleetMember& member, const FleetOrder& order, const FleetReport& report)
+        : result_{member.name}, timeout_(order.timeout), report_(report) {
         try {
             proto::Run request = member.request();
             request.command = order.command;
@@ -46,7 +47,7 @@ public:
         }
         if (result_.status) {
             end();
-        } else if (conversation_ && timeout_ && Clock::now() >= deadline()) {
+        } else if (conversation_ && timeout_ && report_.now() >= deadline()) {
             fail("timed out after " + proto::format_duration(*timeout_));
         }
     }
@@ -59,7 +60,7 @@ public:
 private:
     void end() {
         conversation_.reset();
-        result_.duration = std::chrono::floor<std::chrono::milliseconds>(Clock::now() - began_);
+        result_.duration = std::chrono::floor<std::chrono::milliseconds>(report_.now() - began_);
     }
 
     void take_frames(Conversation& conversation) {
@@ -95,20 +96,22 @@ private:
 
     HostResult result_;
     std::optional<std::chrono::seconds> timeout_;
-    Clock::time_point began_ = Clock::now();
+    const FleetReport& report_;
+    Clock::time_point began_ = report_.now();
     std::optional<Conversation> conversation_;
     std::size_t unreported_bytes_ = 0;
 };
 
 /// False after a signal.
-bool await_calls(std::list<Call>& calls, const SignalReader& signals, const FleetReport& report) {
+bool await_calls(std::list<Call>& calls, FleetReport& report) {
+    const SignalReader& signals = report.signals();
     std::vector<pollfd> wanted{{signals.fd(), POLLIN, 0}};
-    auto deadline = Clock::now() + std::chrono::hours(1);
+    auto deadline = report.now() + std::chrono::hours(1);
     for (Call& call : calls) {
         wanted.push_back(call.interest());
-        deadline = std::min(deadline, call.has_ended() ? Clock::now() : call.deadline());
+        deadline = std::min(deadline, call.has_ended() ? report.now() : call.deadline());
     }
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(deadline - report.now());
     proto::os::poll(wanted, static_cast<int>(std::max<std::int64_t>(wait.count(), 0)));
     auto ready = wanted.begin();
     for (Call& call : calls) {
@@ -121,15 +124,14 @@ bool await_calls(std::list<Call>& calls, const SignalReader& signals, const Flee
 } // namespace
 
 void call_fleet(const std::vector<FleetMember>& members, const FleetOrder& order, FleetReport& report) {
-    const SignalReader signals{SIGINT, SIGTERM, SIGHUP};
     std::list<Call> calls;
     auto next = members.begin();
     for (bool goes_on = true; goes_on && (next != members.end() || !calls.empty());) {
         while (next != members.end() && calls.size() < order.max_parallel) {
             // Frames may have come along with the daemon's welcome.
-            calls.emplace_back(*next++, order).advance(0);
+            calls.emplace_back(*next++, order, report).advance(0);
         }
-        goes_on = await_calls(calls, signals, report);
+        goes_on = await_calls(calls, report);
         for (Call& call : calls) {
             if (!goes_on && !call.has_ended()) {
                 call.fail("interrupted");

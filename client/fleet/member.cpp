@@ -1,5 +1,8 @@
 #include "client/fleet/member.hpp"
 
+#include "client/session/request.hpp"
+#include "client/system/io.hpp"
+
 #include <map>
 #include <set>
 
@@ -55,11 +58,28 @@ std::map<std::uint64_t, Held> held_routes(const proto::Status& status) {
                 "; name one as user@host:port, or give --inventory");
 }
 
-FleetMember member_for(const std::string& name, std::uint64_t route) {
-    return {name, [route] {
-                return proto::Run{.target = {.run = proto::RunId::from_environment()},
+/// Those of SendEnv and SetEnv. None if the file that the login was made with is gone.
+proto::Strings variables_of(const Held& held) {
+    Given given;
+    if (!held.config_file.empty()) {
+        given.config_file = held.config_file;
+    }
+    try {
+        return variables_for(Destination(given, {held.address.user, held.typed_name, held.address.port}));
+    } catch (const proto::Failure&) {
+        return {};
+    }
+}
+
+FleetMember member_for(const std::string& name, const Held& held) {
+    return {name, [name, held] {
+                const proto::Target names{.inventory_name =
+                                              proto::Address::parse(name).value_or(proto::Address()).host,
+                                          .run = proto::RunId::from_environment()};
+                return proto::Run{.target = names,
+                                  .variables = variables_of(held),
                                   .without_agent = true,
-                                  .held_route = route};
+                                  .held_route = held.route};
             }};
 }
 
@@ -95,7 +115,10 @@ std::vector<FleetMember> select_held(const proto::Status& status, const std::str
         }
         const bool is_held =
             std::ranges::any_of(routes, [&](const auto& route) { return term.selects(route.second); });
-        if (is_one_name && !term.excludes && !is_held) {
+        if (is_one_name && term.excludes && !is_held) {
+            print_error("broker: !", proto::printable(term.address.text()),
+                        " leaves out nothing, as it is not held\n");
+        } else if (is_one_name && !is_held) {
             proto::fail(term.address.text(), " is not held; log in first, or give --inventory");
         }
     }
@@ -104,7 +127,7 @@ std::vector<FleetMember> select_held(const proto::Status& status, const std::str
     }
     std::vector<FleetMember> members;
     std::ranges::transform(by_name, std::back_inserter(members),
-                           [](const auto& entry) { return member_for(entry.first, entry.second->route); });
+                           [](const auto& entry) { return member_for(entry.first, *entry.second); });
     return members;
 }
 

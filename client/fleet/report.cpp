@@ -14,12 +14,6 @@ using proto::cat;
 constexpr std::size_t max_line_bytes = 1 << 20;
 constexpr std::size_t max_names_in_summary = 10;
 
-void put(int fd, std::string_view text) {
-    if (!write_all(fd, text) && fd == STDOUT_FILENO) {
-        proto::fail_errno("cannot write the output");
-    }
-}
-
 /// Each with the prefix and a line end. On a terminal, no host can then pass for another.
 std::string prefixed(int fd, std::string_view prefix, std::string_view lines) {
     const bool is_terminal = ::isatty(fd) != 0;
@@ -31,13 +25,6 @@ std::string prefixed(int fd, std::string_view prefix, std::string_view lines) {
         text += cat(prefix, is_terminal ? proto::printable(line, "\t") : std::string(line), '\n');
     }
     return text;
-}
-
-void show_lines(int fd, const std::string& name, std::string& text, std::size_t size) {
-    if (size > 0) {
-        put(fd, prefixed(fd, proto::printable(name) + ": ", std::string_view(text).substr(0, size)));
-        text.erase(0, size);
-    }
 }
 
 std::size_t whole_lines_in(const std::string& text) {
@@ -62,7 +49,30 @@ std::string as_json(const HostResult& host) {
 
 } // namespace
 
-void FleetReport::show_so_far(HostResult& host) const {
+void FleetReport::put(int fd, std::string_view text) {
+    Sink& sink = fd == STDOUT_FILENO ? output_ : errors_;
+    const auto start = std::chrono::steady_clock::now();
+    for (sink.write(text); !sink.drained(); sink.resume()) {
+        std::array<pollfd, 2> wanted{{sink.interest(), {signals_.fd(), POLLIN, 0}}};
+        proto::os::poll(wanted, -1);
+        if (const int number = wanted[1].revents != 0 ? signals_.take() : 0; number != 0) {
+            ::_exit(128 + number); // a word about it could wait for the same reader
+        }
+    }
+    held_up_ += std::chrono::steady_clock::now() - start;
+    if (output_.error() != 0) {
+        proto::fail("cannot write the output: ", proto::error_text(output_.error()));
+    }
+}
+
+void FleetReport::show_lines(int fd, const std::string& name, std::string& text, std::size_t size) {
+    if (size > 0) {
+        put(fd, prefixed(fd, proto::printable(name) + ": ", std::string_view(text).substr(0, size)));
+        text.erase(0, size);
+    }
+}
+
+void FleetReport::show_so_far(HostResult& host) {
     if (form_ == Form::lines) {
         show_lines(STDOUT_FILENO, host.name, host.output, whole_lines_in(host.output));
         show_lines(STDERR_FILENO, host.name, host.errors, whole_lines_in(host.errors));
@@ -83,7 +93,7 @@ void FleetReport::add(HostResult ended) {
     ended_.push_back(std::move(ended));
 }
 
-void FleetReport::show_groups() const {
+void FleetReport::show_groups() {
     using Content = std::tuple<bool, std::string, std::string_view, std::string_view>;
     std::map<Content, proto::Strings> groups;
     for (const HostResult& host : ended_) {

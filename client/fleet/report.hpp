@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proto/base/text.hpp"
+#include "client/session/sink.hpp"
+#include "client/system/io.hpp"
 
 namespace client {
 
@@ -16,7 +17,8 @@ struct HostResult {
     [[nodiscard]] bool is_ok() const { return status == 0; }
 };
 
-/// Prints the results of a `broker run`. Its functions fail if nobody reads our output any more.
+/// Prints the results of a `broker run`. Its functions wait for a slow reader. They fail if that leaves, and
+/// a signal meanwhile ends the process.
 class FleetReport {
 public:
     enum class Form : std::uint8_t { lines, grouped, json };
@@ -24,16 +26,29 @@ public:
     explicit FleetReport(Form form) : form_(form) {}
 
     /// Shows and takes out what can be shown before the host has ended.
-    void show_so_far(HostResult& host) const;
+    void show_so_far(HostResult& host);
     void add(HostResult ended);
 
     /// Prints what was kept for the end, and the summary. Says whether every host succeeded.
     bool finish();
 
+    /// Readable after a signal that should end the run.
+    [[nodiscard]] const SignalReader& signals() const { return signals_; }
+    /// It stands still while the reader holds us up, which is no host's fault.
+    [[nodiscard]] std::chrono::steady_clock::time_point now() const {
+        return std::chrono::steady_clock::now() - held_up_;
+    }
+
 private:
-    void show_groups() const;
+    void put(int fd, std::string_view text);
+    void show_lines(int fd, const std::string& name, std::string& text, std::size_t size);
+    void show_groups();
 
     Form form_;
+    const SignalReader signals_{SIGINT, SIGTERM, SIGHUP};
+    Sink output_{STDOUT_FILENO};
+    Sink errors_{STDERR_FILENO};
+    std::chrono::steady_clock::duration held_up_{0};
     std::vector<HostResult> ended_;
 };
 

@@ -105,7 +105,7 @@ Future<bool> Copier::fill(const CopyJob& job, Store::Handle source, Store::Handl
     progress->position = start;
     FileStream stream({from_, source}, {to_, target}, *progress);
     const std::uint64_t size = co_await stream.send();
-    if (!to_.keeps_order()) {
+    if (!stream.keeps_order()) {
         co_await stream.finish();
     }
     send_ending(ending, job, target, size);

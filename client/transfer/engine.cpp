@@ -4,8 +4,6 @@
 #include "client/session/request.hpp"
 #include "client/system/process.hpp"
 
-#include <ranges>
-
 namespace client::transfer {
 namespace {
 
@@ -56,12 +54,20 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     given_.adapt_run(request);
     follow_master(given_, destination.options(), request);
     // A second session could wait for ever for the slot that the first one holds.
-    const auto [place, is_new] = servers_.try_emplace(key_of(request.target), request, given_, reporter_);
-    RemoteStore& store = place->second.store;
-    if (!is_new) {
-        return store;
+    const std::string key = key_of(request.target);
+    if (by_host_.contains(key)) {
+        return *by_host_[key];
     }
-    if (store.is_openssh()) {
+    std::list<Session> fresh;
+    Session& session = fresh.emplace_back(request, given_, reporter_);
+    const proto::Started started = session.subsystem.await_start();
+    RemoteStore& store = session.store;
+    store.use_stripes(session.stripes.emplace(store, started.round_trip,
+                                              std::bind_front(&Engine::open_lane, this, request)));
+    sessions_.splice(sessions_.end(), fresh);
+    by_host_[key] = &store;
+    if (started.server_version.starts_with("SSH-2.0-OpenSSH_")) {
+        store.trust_as_openssh();
         greetings_.push_back(store.greet());
     } else {
         await(store.greet());
@@ -69,14 +75,37 @@ RemoteStore& Engine::connect(const proto::Address& address) {
     return store;
 }
 
+RemoteStore& Engine::open_lane(proto::Run request) {
+    request.held_as = "upload";
+    request.takes_only_free_slot = true;
+    request.wants_current_login = false;
+    Session& lane = sessions_.emplace_back(request, given_, Reporter());
+    lane.is_lane = true;
+    return lane.store;
+}
+
+bool Engine::deliver(Session& session) {
+    bool has_news = false;
+    try {
+        session.subsystem.deliver([&](std::string_view bytes) {
+            has_news = true;
+            session.store.requests().receive(bytes);
+        });
+    } catch (const proto::Failure&) {
+        if (!session.is_lane) {
+            throw;
+        }
+        has_news = session.has_ended = true;
+        session.store.requests().abandon(std::current_exception());
+    }
+    return has_news;
+}
+
 void Engine::run_until(const std::function<bool()>& done) {
     while (!done()) {
         bool busy = false;
-        for (Server& server : std::views::values(servers_)) {
-            server.subsystem.deliver([&](std::string_view bytes) {
-                busy = true;
-                server.store.requests().receive(bytes);
-            });
+        for (Session& session : sessions_) {
+            busy = (!session.has_ended && deliver(session)) || busy;
         }
         greetings_.remove_if([](Future<bool>& greeting) { return greeting.ready() && greeting.take(); });
         if (!busy) {
@@ -87,19 +116,19 @@ void Engine::run_until(const std::function<bool()>& done) {
 
 void Engine::wait() {
     std::vector<pollfd> wanted;
-    for (Server& server : std::views::values(servers_)) {
-        wanted.push_back(server.subsystem.flush());
+    for (Session& session : sessions_) {
+        wanted.push_back(session.has_ended ? pollfd{-1, 0, 0} : session.subsystem.flush());
     }
     proto::os::poll(wanted, console_.meter().refresh());
     auto result = wanted.begin();
-    for (Server& server : std::views::values(servers_)) {
-        server.subsystem.on_ready(result++->revents);
+    for (Session& session : sessions_) {
+        session.subsystem.on_ready(result++->revents);
     }
 }
 
 void Engine::abandon(const std::exception_ptr& failure) {
-    for (Server& server : std::views::values(servers_)) {
-        server.store.requests().abandon(failure);
+    for (Session& session : sessions_) {
+        session.store.requests().abandon(failure);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/transfer/console.hpp"
 #include "client/transfer/remote_store.hpp"
+#include "client/transfer/stripes.hpp"
 #include "client/transfer/subsystem.hpp"
 
 #include <list>
@@ -37,14 +38,20 @@ public:
     std::optional<int> report(const proto::Failure& failure);
 
 private:
-    struct Server {
-        Server(const proto::Run& request, const Given& given, const Reporter& reporter)
+    struct Session {
+        Session(const proto::Run& request, const Given& given, const Reporter& reporter)
             : subsystem(request, given, reporter) {}
 
         Subsystem subsystem;
-        RemoteStore store{std::bind_front(&Subsystem::send, &subsystem), subsystem.is_openssh()};
+        RemoteStore store{std::bind_front(&Subsystem::send, &subsystem)};
+        std::optional<Stripes> stripes;
+        bool is_lane = false; ///< one of another session's stripes, whose end fails only its own requests
+        bool has_ended = false;
     };
 
+    RemoteStore& open_lane(proto::Run request);
+    /// Says whether anything came.
+    static bool deliver(Session& session);
     void run_until(const std::function<bool()>& done);
     void wait();
     void abandon(const std::exception_ptr& failure);
@@ -52,7 +59,8 @@ private:
     Given given_;
     Console& console_;
     Reporter reporter_;
-    std::map<std::string, Server> servers_;
+    std::list<Session> sessions_;
+    std::map<std::string, RemoteStore*> by_host_;
     std::list<Future<bool>> greetings_;
 };
 

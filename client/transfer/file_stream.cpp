@@ -1,5 +1,7 @@
 #include "client/transfer/file_stream.hpp"
 
+#include "client/transfer/stripes.hpp"
+
 namespace client::transfer {
 namespace {
 
@@ -24,7 +26,9 @@ void FileStream::read_ahead() {
 
 void FileStream::pass_on(std::string bytes, std::size_t wanted) {
     const std::size_t size = bytes.size();
-    writes_.push_back({sent_ + size, target_.store.write(target_.handle, sent_, std::move(bytes))});
+    writes_.push_back({sent_ + size, stripes_ != nullptr
+                                         ? stripes_->write(target_.handle, sent_, std::move(bytes))
+                                         : target_.store.write(target_.handle, sent_, std::move(bytes))});
     sent_ += size;
     if (size < wanted) {
         reads_.push_front({wanted - size, source_.store.read(source_.handle, sent_, wanted - size)});
@@ -64,13 +68,17 @@ Future<std::uint64_t> FileStream::send() {
             break;
         }
         pass_on(std::move(bytes.value), read.size);
-        healthy = co_await settle(write_window_bytes);
+        healthy = co_await settle(stripes_ != nullptr ? stripes_->window_bytes() : write_window_bytes);
     }
     co_return sent_;
 }
 
 Future<bool> FileStream::finish() {
     const bool written = co_await settle(0);
+    // After a refusal, none may come later than what tidies up.
+    for (; stripes_ != nullptr && !writes_.empty(); writes_.pop_front()) {
+        co_await writes_.front().refusal;
+    }
     co_return written&& read_refusal_.empty();
 }
 

@@ -21,10 +21,14 @@ public:
     /// Starts at `progress.position`, which it advances. `progress.size` is only a hint.
     FileStream(OpenFile source, OpenFile target, Meter::File& progress)
         : source_(std::move(source)), target_(std::move(target)), progress_(progress),
-          expected_(progress.size), asked_(progress.position), sent_(progress.position) {}
+          expected_(progress.size), asked_(progress.position), sent_(progress.position),
+          stripes_(target_.store.stripes_for(expected_ - std::min(expected_, sent_))) {}
 
     /// Ready once the last write is sent, so that the close can follow it at once. Gives the offset reached.
     Future<std::uint64_t> send();
+
+    /// Whether a request that follows send() surely takes effect after the writes.
+    [[nodiscard]] bool keeps_order() const { return target_.store.keeps_order() && stripes_ == nullptr; }
 
     /// Ready once every write is answered. Says whether all went well.
     Future<bool> finish();
@@ -52,6 +56,7 @@ private:
     std::uint64_t expected_;
     std::uint64_t asked_;
     std::uint64_t sent_;
+    Stripes* stripes_;
     std::size_t largest_read_bytes_ = read_window_bytes;
     std::deque<Read> reads_;
     std::deque<Write> writes_;

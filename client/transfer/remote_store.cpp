@@ -1,5 +1,7 @@
 #include "client/transfer/remote_store.hpp"
 
+#include "client/transfer/stripes.hpp"
+
 #include <deque>
 
 namespace client::transfer {
@@ -11,6 +13,7 @@ using proto::Writer;
 
 constexpr std::string_view limits_extension = "limits@openssh.com";
 constexpr std::string_view fsync_extension = "fsync@openssh.com";
+constexpr std::string_view copy_extension = "copy-data";
 constexpr std::string_view lsetstat_extension = "lsetstat@openssh.com";
 
 constexpr std::uint64_t min_request_bytes = 512;
@@ -26,7 +29,7 @@ enum AttributeFlag : std::uint32_t {
     has_extensions = 0x80000000,
 };
 
-enum OpenFlag : std::uint8_t { for_reading = 1, for_writing = 2, create = 8, truncate = 16 };
+enum OpenFlag : std::uint8_t { for_reading = 1, for_writing = 2, create = 8, truncate = 16, exclusive = 32 };
 
 /// By status code, in OpenSSH's words. The server's own text is never shown.
 constexpr auto refusals = std::to_array<std::string_view>(
@@ -236,6 +239,38 @@ Future<Result<Store::Handle>> RemoteStore::open(std::string path, Access access,
         put_attributes(fields, {.mode = mode});
     }
     return result_of(requests_.send(Packet::open, fields), Packet::handle, read_string);
+}
+
+Future<Result<Store::Handle>> RemoteStore::create_private(const std::string& path) {
+    Writer fields;
+    put_attributes(fields.string(path).u32(for_reading | create | exclusive), {.mode = S_IRUSR | S_IWUSR});
+    return result_of(requests_.send(Packet::open, fields), Packet::handle, read_string);
+}
+
+Future<Result<Store::Handle>> RemoteStore::open_existing(const std::string& path) {
+    Writer fields;
+    put_attributes(fields.string(path).u32(for_writing), {});
+    return result_of(requests_.send(Packet::open, fields), Packet::handle, read_string);
+}
+
+Future<Refusal> RemoteStore::remove(const std::string& path) {
+    return status_of(requests_.send(Packet::remove, Writer().string(path)));
+}
+
+/// OpenSSH's PROTOCOL, section 4.10.
+Future<Refusal> RemoteStore::copy(const Handle& from, std::uint64_t from_offset, std::size_t size,
+                                  const Handle& to, std::uint64_t to_offset) {
+    Writer fields;
+    fields.string(copy_extension).string(from).u64(from_offset).u64(size).string(to).u64(to_offset);
+    return status_of(requests_.send(Packet::extended, fields));
+}
+
+bool RemoteStore::can_copy() const {
+    return keeps_order() && proto::has(extensions_, copy_extension);
+}
+
+Stripes* RemoteStore::stripes_for(std::uint64_t size) {
+    return stripes_ != nullptr && stripes_->suits(size) ? stripes_ : nullptr;
 }
 
 Future<Result<std::string>> RemoteStore::read(Handle file, std::uint64_t offset, std::size_t size) {

@@ -9,8 +9,9 @@ namespace client::transfer {
 class RemoteStore final : public Store {
 public:
     /// `send` queues bytes for the server, whose answers go to requests().
-    RemoteStore(std::function<void(std::string)> send, bool is_openssh)
-        : requests_(std::move(send)), is_openssh_(is_openssh) {}
+    explicit RemoteStore(std::function<void(std::string)> send) : requests_(std::move(send)) {}
+
+    void trust_as_openssh() { is_openssh_ = true; }
 
     /// Must come first. OpenSSH's server takes further requests before this is ready; others may not.
     Future<bool> greet();
@@ -31,6 +32,20 @@ public:
     [[nodiscard]] bool keeps_order() const override;
     Future<std::size_t> max_handles() override;
 
+    /// For reading. It is refused if the name is taken.
+    Future<Result<Handle>> create_private(const std::string& path);
+    /// For writing.
+    Future<Result<Handle>> open_existing(const std::string& path);
+    Future<Refusal> remove(const std::string& path);
+    /// Between two of its open files, without the bytes crossing the network.
+    Future<Refusal> copy(const Handle& from, std::uint64_t from_offset, std::size_t size, const Handle& to,
+                         std::uint64_t to_offset);
+    [[nodiscard]] bool can_copy() const;
+
+    Stripes* stripes_for(std::uint64_t size) override;
+    /// They must outlive this.
+    void use_stripes(Stripes& stripes) { stripes_ = &stripes; }
+
     [[nodiscard]] bool is_openssh() const { return is_openssh_; }
     Requests& requests() { return requests_; }
 
@@ -39,7 +54,8 @@ private:
     Future<Result<std::vector<Entry>>> read_entries(Handle directory);
 
     Requests requests_;
-    bool is_openssh_;
+    bool is_openssh_ = false;
+    Stripes* stripes_ = nullptr;
     proto::Strings extensions_;
     std::size_t max_request_bytes_ = 32 << 10; ///< what every server must take
     std::size_t max_handles_ = SIZE_MAX;

@@ -21,6 +21,7 @@ enum class Packet : std::uint8_t {
     fsetstat = 10,
     opendir = 11,
     readdir = 12,
+    remove = 13,
     mkdir = 14,
     realpath = 16,
     stat = 17,

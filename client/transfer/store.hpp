@@ -50,6 +50,8 @@ struct Result {
     explicit operator bool() const { return refusal.empty(); }
 };
 
+class Stripes;
+
 /// Files, here or on a server. A refusal concerns one file, and is returned. A broken session concerns all of
 /// them, and is thrown from the future. No argument need outlive the call.
 class Store {
@@ -81,6 +83,9 @@ public:
     virtual Future<Refusal> change(Handle file, Attributes attributes) = 0;
     virtual Future<Refusal> sync(Handle file) = 0;
     virtual Future<Refusal> close(Handle file) = 0;
+
+    /// A faster way to write that many bytes, if there may be one.
+    virtual Stripes* stripes_for(std::uint64_t /*size*/) { return nullptr; }
 
     /// The most that one read or write may carry. It can grow as a session learns more.
     [[nodiscard]] virtual std::size_t max_request_bytes() const = 0;

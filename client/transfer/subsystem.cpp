@@ -12,14 +12,6 @@ constexpr std::size_t small_piece_bytes = 16 << 10;
 
 } // namespace
 
-Subsystem::Subsystem(const proto::Run& request, const Given& given, const Reporter& reporter)
-    : conversation_(request, reporter, given),
-      server_version_(conversation_.await<proto::Started>().server_version) {
-    if (constexpr std::string_view prefix = "SSH-2.0-"; server_version_.starts_with(prefix)) {
-        server_version_.erase(0, prefix.size());
-    }
-}
-
 /// Everything that matters has been acknowledged, so the channel's close is not worth a round trip.
 Subsystem::~Subsystem() {
     flush();

@@ -11,13 +11,14 @@ class Subsystem {
 public:
     using Receiver = std::function<void(std::string_view)>;
 
-    /// Returns once it has started. Fails with Cause::needs_openssh only while nothing has been sent.
-    Subsystem(const proto::Run& request, const Given& given, const Reporter& reporter);
+    Subsystem(const proto::Run& request, const Given& given, const Reporter& reporter)
+        : conversation_(request, reporter, given) {}
     Subsystem(const Subsystem&) = delete;
     Subsystem& operator=(const Subsystem&) = delete;
     ~Subsystem();
 
-    [[nodiscard]] bool is_openssh() const { return server_version_.starts_with("OpenSSH_"); }
+    /// Fails with Cause::needs_openssh only while nothing has been sent.
+    proto::Started await_start() { return conversation_.await<proto::Started>(); }
 
     /// Only queues. The caller bounds what it has unanswered.
     void send(std::string bytes) { queued_.push_back(std::move(bytes)); }
@@ -35,7 +36,6 @@ private:
     void fill_link();
 
     Conversation conversation_;
-    std::string server_version_;
     std::deque<std::string> queued_;
     std::size_t credit_bytes_ = proto::initial_credit_bytes;
     std::optional<std::string> end_; ///< why nothing more will come

@@ -1,4 +1,5 @@
 """One command, or a few at once."""
+import functools
 import statistics
 import subprocess
 import time
@@ -8,14 +9,17 @@ from lab import Lab
 from .race import MASTER, Contestant, Row, Work, beside_master, contestants, near_and_far, race, seconds
 
 
-def after_quiet(lab: Lab) -> Row:
+def after_pause(pause: float, count: int, lab: Lab) -> Row:
     def once(one: Contestant) -> float:
-        time.sleep(2.5)
-        return 1000 * seconds(lambda: one.run("ssh", "far", "true"))
+        time.sleep(pause)
+        return 1000 * seconds(lambda: one.at_once(count, lambda _: ["far", "true"]))
 
     near_and_far(lab)
-    stock, ours = (statistics.median([once(one) for _ in range(4)][1:]) for one in contestants(lab))
-    return Row(MASTER, "ms", stock, ours)
+    stock, ours = pair = contestants(lab)
+    for one in pair:
+        one.run("ssh", "far", "true")
+    theirs, own = (statistics.median([once(one) for _ in range(6)][1:]) for one in (stock, ours))
+    return Row(MASTER, "ms", theirs, own)
 
 
 def beside_bulk(lab: Lab) -> Row:
@@ -49,7 +53,8 @@ WORKS = [
     Work("true, loopback", beside_master(lambda one: one.run("ssh", "near", "true"), 200)),
     Work("true, 50 ms", beside_master(lambda one: one.run("ssh", "far", "true"), 20)),
     Work("10 commands at once, 50 ms", beside_master(lambda one: one.at_once(10, lambda _: ["far", "true"]), 30)),
-    Work("true, 50 ms, after 2.5 s of quiet", after_quiet),
+    Work("10 commands at once, 50 ms, after 0.2 s", functools.partial(after_pause, 0.2, 10)),
+    Work("true, 50 ms, after 2.5 s of quiet", functools.partial(after_pause, 2.5, 1)),
     Work("true beside a bulk transfer, loopback", beside_bulk),
     Work("true, loopback, with the audit log", cost_of_audit),
 ]

@@ -13,8 +13,11 @@ def set_up(lab: Lab, size: int) -> tuple[Contestant, Contestant]:
     server = lab.key_host("h*", MaxStartups=100, LogLevel="INFO", KexAlgorithms="curve25519-sha256")
     lab.known_hosts.write_text(server.known_hosts_line("h*"))
     lab.configure("\n".join(f"Host h{number}\n  HostKeyAlias h{number}" for number in range(size)))
-    master = ["-oControlMaster=auto", "-oControlPersist=600", f"-oControlPath={lab.folder}/master-%n"]
-    return Contestant(lab, "/usr/bin/", *master), Contestant(lab, f"{lab.bin}/broker-")
+    # In a file, as clush would expand the % in an option.
+    masters = lab.folder / "masters_config"
+    lines = "ControlMaster auto", "ControlPersist 600", f"ControlPath {lab.folder}/master-%n", f"Include {lab.config}"
+    masters.write_text("\n".join(lines))
+    return Contestant(lab, "/usr/bin/", "-F", str(masters)), Contestant(lab, f"{lab.bin}/broker-")
 
 
 def connect(one: Contestant, numbers: range) -> None:

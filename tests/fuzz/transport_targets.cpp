@@ -120,7 +120,10 @@ proto::Strings key_file_seeds() {
 /// The input is all that a server says to one request of each kind.
 void sftp_replies(std::string_view input) {
     using namespace client::transfer;
-    RemoteStore store([](const std::string&) {}, input.size() % 2 == 0);
+    RemoteStore store([](const std::string&) {});
+    if (input.size() % 2 == 0) {
+        store.trust_as_openssh();
+    }
     auto greeting = store.greet();
     auto listing = store.list("folder");
     auto data = store.read("handle", 0, 8);

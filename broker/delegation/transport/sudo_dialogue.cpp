@@ -53,7 +53,7 @@ Task<> SudoDialogue::hold(const LeasedChannel& session, std::size_t exec_request
             if (std::exchange(answered, true)) {
                 proto::fail(proto::Cause::denied, "sudo on ", host_, " rejected ", password_name_);
             }
-            audit::record("password_used", session.lease->activity().subject, {{"for", "sudo"}});
+            audit::record("password_used", session.lease->activity().subject, {{"for", "sudo"}}, "sent");
             if (channel.write(password_.view()) + channel.write("\n") != password_.view().size() + 1) {
                 proto::fail("sudo on ", host_, " asks for a password, but its session takes no input");
             }

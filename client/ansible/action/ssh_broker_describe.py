@@ -1,5 +1,4 @@
-"""Tells `broker login --inventory` how Ansible would reach a host. It contacts nothing."""
-import contextlib
+"""Tells a `broker` command with `--inventory` how Ansible would reach a host. It contacts nothing."""
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -11,8 +10,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
         action = compat.action_of(self, task_vars)
         try:
-            with contextlib.suppress(Unavailable):
-                reports.send(describe(action.connection, action.connected_name))
+            reports.send(describe(action.connection, action.connected_name))
+        except Unavailable as reason:
+            reports.send({"name": str(action.connected_name), "unavailable": str(reason)})
         except (AttributeError, KeyError, TypeError) as error:
             return {"failed": True, "msg": f"broker: login --inventory cannot work with {compat.RELEASE} ({error})"}
         return {"skipped": True}

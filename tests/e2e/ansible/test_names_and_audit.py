@@ -1,4 +1,5 @@
 """Commands that take an inventory's names, and what the audit log knows of a play."""
+import json
 import os
 
 import pytest
@@ -48,6 +49,17 @@ def test_run_with_the_inventory_and_then_without(lab):
     assert (project.build.logins(), project.web.logins()) == (1, 1)
     nobody = project.broker("run", "mail", "--", "true")
     assert nobody.returncode == 1 and "no ssh host that matches mail" in nobody.stderr
+
+
+def test_run_accounts_for_every_host_and_under_its_own_name(lab):
+    entry = inventory_entry(lab.key_host())
+    others = {"here": {"ansible_connection": "local"}, "broken": {"ansible_host": "{{ undefined }}"}}
+    env = write_inventory(lab, {"app": entry, "db": entry, **others})
+    result = lab.broker("run", "--json", "--inventory", "inventory.json", "all", "--", "true", env=env)
+    statuses = {one["host"]: one["status"] for one in map(json.loads, result.stdout.splitlines())}
+    assert result.returncode == 1 and statuses == {"app": 0, "db": 0, "here": None, "broken": None}
+    output(lab.broker("run", "db", "--", "id"))
+    assert [one["command"] for one in lab.audit("db") if "command" in one] == ["true", "id"]
 
 
 def test_doctor_and_ssh(lab):

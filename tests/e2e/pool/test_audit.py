@@ -34,13 +34,13 @@ def test_it_tells_a_logins_story_without_a_daemon_and_without_a_secret(lab):
     caller = lab.start_ssh("host", "TOKEN=hush /bin/cat - hush")
     assert lab.finish(caller, "hush").returncode == 1
     output(lab.ssh("host", input="exit\n"))
-    output(lab.run("broker-sftp", "-F", lab.config, "-b", "-", "host", input="-ls hush\n"))
+    output(lab.run("broker-sftp", "-F", lab.config, "-b", "-", "host", input="-get hush\n"))
     output(lab.broker("logout", "host"))
     output(lab.broker("stop"))
     wait_until(lambda: not lab.status()["pid"], "the daemon to go")
     records = lab.audit()
     assert sorted(summary(records[:3], "result")) == [
-        ("login", "ok"), ("password_remembered", "ok"), ("password_used", "ok")
+        ("login", "ok"), ("password_remembered", "ok"), ("password_used", "sent")
     ]
     assert summary(records[3:], "result") == [
         ("command", "failed"), ("shell", "ok"), ("sftp", "ok"), ("password_forgotten", "ok")
@@ -95,10 +95,21 @@ def test_a_long_command_shows_once_and_also_if_the_daemon_is_killed(lab):
     assert commands == {first.pid: "failed", second.pid: "running"} and len(lab.audit()) == 3
 
 
-def test_users_text_stays_text(lab):
+@pytest.mark.parametrize(
+    "command",
+    ["<<<'hush' cat", "A=1 <<<hush cat", "P=${X:-a hush} true", "echo${IFS}hush", "#hush\nid", "A='a hush' id"],
+)
+def test_no_word_is_taken_for_the_program_unless_it_plainly_is(lab, command):
     lab.key_host()
-    lab.ssh("host", 'a\x1b[2J"\\\udcff', errors="replace")
-    assert lab.audit()[-1]["command"] == "a\x1b[2J\\\ufffd"
+    lab.ssh("host", command)
+    assert lab.audit()[-1]["command"] == "sh"
+
+
+def test_users_text_stays_text(lab):
+    for name in "source", "target":
+        lab.key_host(name).home.joinpath("file").touch()
+    between(lab, "source:file", 'target:a\x1b[2J"\n\udcff', errors="replace")
+    assert [one["path"] for one in lab.audit() if "path" in one] == ['a\x1b[2J"\n\ufffd']
     assert "\x1b" not in output(lab.broker("audit")) + output(lab.broker("audit", "--json"))
 
 

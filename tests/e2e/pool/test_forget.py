@@ -31,7 +31,7 @@ def test_what_it_brought_has_ended_when_it_returns_and_the_rest_stays(lab):
     assert_survives(run)
     assert held(lab) == ["earlier"] and lab.status()["connections"][0]["remembers_password"]
     assert_one_line(lab.ssh("-oBatchMode=yes", "logged", "true"), "Permission denied")
-    assert len({one["run"] for one in lab.audit("inner", "logged") if "run" in one}) == 1
+    assert len({one["run"] for one in lab.audit("logged")} | {lab.audit("inner")[0]["run"]}) == 1
     assert [one["event"] for one in lab.audit("inner")][-1] == "password_forgotten"
 
 
@@ -78,13 +78,29 @@ def test_broker_login_from_outside_keeps_it(lab):
     assert output(lab.ssh("-oBatchMode=yes", "host", "echo held")) == "held\n"
 
 
-def test_a_password_that_it_adds_to_a_key_login_goes(lab):
-    server = lab.key_host(PasswordAuthentication="yes")
-    lab.login("host")
-    run = start_run(lab, "$ssh -oPubkeyAuthentication=no -oIdentityFile=/none host true", "--forget")
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_password_that_it_adds_to_a_key_login_goes(lab, restarts):
+    server = lab.host(PubkeyAuthentication="yes")
+    server.authorize(lab.key(passphrase="open up"))
+    output(lab.broker("login", "-F", lab.config, "host", env=lab.askpass("open up")))
+    by_password = "-oPubkeyAuthentication=no -oIdentityFile=/none"
+    run = start_run(lab, f"$ssh {by_password} host true", "--forget")
     assert server.count("Accepted password") == 1 and len(lab.status()["connections"]) == 2
+    if restarts:
+        output(lab.broker("restart"))
     assert_survives(run)
-    assert [(one["auth"], one["remembers_password"]) for one in lab.status()["connections"]] == [("publickey", False)]
+    assert_one_line(lab.ssh("-oBatchMode=yes", *by_password.split(), "host", "true"), "Permission denied")
+    output(lab.broker("restart"))
+    assert output(lab.broker("run", "host", "--", "echo held")) == "host: held\n"
+
+
+def test_its_passphrase_opens_no_further_host_afterwards(lab):
+    for name in "first", "second", "third":
+        lab.host(name, PubkeyAuthentication="yes", PasswordAuthentication="no").authorize(lab.key(passphrase=PASSWORD))
+    run = start_run(lab, "$ssh first true", "--forget")
+    output(lab.ssh("-oBatchMode=yes", "second", "true"))
+    assert_survives(run)
+    assert_one_line(lab.ssh("-oBatchMode=yes", "third", "true"), "needs its passphrase")
 
 
 def test_a_restart_does_not_save_it(lab):

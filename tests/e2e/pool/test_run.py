@@ -60,6 +60,16 @@ def test_no_more_than_the_limit_run_at_once_and_a_signal_ends_it(lab, fleet):
     assert result.returncode == 1 and "web1: interrupted" in result.stderr and "web2: not started" in result.stderr
 
 
+def test_a_slow_reader_does_not_count_against_the_timeout(lab, fleet):
+    script = f"{lab.bin}/broker run --timeout 3s all -- seq 100000 | (sleep 4; wc -l)"
+    assert output(lab.run("sh", "-c", script)) == "300000\n"
+
+
+def test_ssh_configs_variables_are_sent(lab, fleet):
+    lab.configure("Host db\n  SetEnv LAB_ROLE=primary")
+    assert output(run(lab, "db", "--", "echo $LAB_ROLE")) == "db: primary\n"
+
+
 def test_a_lost_connection_is_made_again_with_the_remembered_password(lab, fleet):
     fleet["db"].restart()
     wait_until(lambda: lab.status("db")["remembered"], "the connection to close")
