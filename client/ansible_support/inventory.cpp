@@ -27,6 +27,21 @@ std::string errors_in(const std::string& output) {
 
 } // namespace
 
+std::vector<AnsibleFlag> ansible_flags(const std::string& help) {
+    return {{"--inventory", "FILE", help},
+            {"--vault-password-file", "FILE"},
+            {"--vault-id", "ID"},
+            {"--ask-vault-pass"},
+            {"--ask-vault-password"},
+            {"--ask-pass"},
+            {"--connection-password-file", "FILE"},
+            {"--extra-vars", "VARS"},
+            {"--limit", "PATTERN"},
+            {"--playbook-dir", "FOLDER"},
+            {"--private-key", "FILE"},
+            {"--user", "USER"}};
+}
+
 Inventory::Inventory(const InventorySelection& selection)
     : pattern_(selection.pattern), run_("ssh_broker_describe", prepare_for(selection)) {
     proto::os::forbid_inspection();

@@ -7,6 +7,18 @@
 
 namespace client {
 
+/// One of Ansible's own flags, which a command with `--inventory` passes on.
+struct AnsibleFlag {
+    std::string name;
+    std::string value_name; ///< empty if it takes none
+    std::string help = "with --inventory: as for Ansible";
+    proto::Strings values;
+    bool is_given = false;
+};
+
+/// `--inventory` comes first, with that help.
+std::vector<AnsibleFlag> ansible_flags(const std::string& help);
+
 struct InventorySelection {
     std::string pattern;
     proto::Strings ansible_flags;

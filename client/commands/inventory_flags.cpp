@@ -29,19 +29,7 @@ void refuse_inventory_as_key(const Strings& words) {
 
 } // namespace
 
-InventoryFlags::InventoryFlags(const std::string& help)
-    : flags_{{"--inventory", "FILE", help},
-             {"--vault-password-file", "FILE"},
-             {"--vault-id", "ID"},
-             {"--ask-vault-pass"},
-             {"--ask-vault-password"},
-             {"--ask-pass"},
-             {"--connection-password-file", "FILE"},
-             {"--extra-vars", "VARS"},
-             {"--limit", "PATTERN"},
-             {"--playbook-dir", "FOLDER"},
-             {"--private-key", "FILE"},
-             {"--user", "USER"}} {}
+InventoryFlags::InventoryFlags(const std::string& help) : flags_(ansible_flags(help)) {}
 
 void InventoryFlags::add_to(std::vector<Flag>& rows) {
     for (AnsibleFlag& flag : flags_) {

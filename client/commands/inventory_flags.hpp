@@ -32,14 +32,6 @@ public:
     [[nodiscard]] InventorySelection select_among(proto::Strings words, const proto::Strings& operands) const;
 
 private:
-    struct AnsibleFlag {
-        std::string name;
-        std::string value_name; ///< empty if it takes none
-        std::string help = "with --inventory: as for Ansible";
-        proto::Strings values;
-        bool is_given = false;
-    };
-
     [[nodiscard]] proto::Strings words_for_ansible() const;
 
     std::vector<AnsibleFlag> flags_; ///< `--inventory` is first

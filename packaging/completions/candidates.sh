@@ -8,7 +8,9 @@
 # Each further line is a candidate that starts with CURRENT.
 
 ssh_flags="-4 -6 -A -a -B -b -C -c -D -E -e -F -f -G -g -i -J -L -l -m -N -n -O -o -p -Q -q -R -S -s -T -t -V -v -W"
-commands="status login logout with env doctor reload logs restart stop ssh sftp scp rsync"
+commands="with login logout status run audit env doctor logs reload restart stop ssh sftp scp rsync"
+inventory_flags="--ask-pass --ask-vault-pass --ask-vault-password --connection-password-file --extra-vars --inventory
+    --limit --playbook-dir --private-key --user --vault-id --vault-password-file"
 
 # The Host names in an ssh_config and what it includes: FILE FOLDER_OF_RELATIVE_INCLUDES DEPTH
 configured_hosts() {
@@ -44,7 +46,7 @@ held_hosts() {
 hosts() {
     {
         held_hosts
-        if [ "$command" != logout ] && [ "$command" != status ]; then
+        if [ "$command" != logout ] && [ "$command" != status ] && [ "$command" != run ]; then
             configured_hosts "${config:-$HOME/.ssh/config}" "$HOME/.ssh" 0
             [ -n "$config" ] || configured_hosts /etc/ssh/ssh_config /etc/ssh 0
         fi
@@ -65,7 +67,8 @@ offer() {
 
 takes_value() {
     case $command:$1 in
-    login:--for | login:--expires | login:--inventory | login:--*-file | login:--playbook-dir | login:--private-key | rsync:-e) ;;
+    *:--for | *:--expires | *:--since | run:--timeout | run:--parallel | rsync:-e) ;;
+    *:--inventory | *:--*-password-file | *:--playbook-dir | *:--private-key) ;;
     rsync:* | status:* | *:--*) return 1 ;;
     scp:-*[cDFiJloPSX] | sftp:-*[BbcDFiJloPRSsX]) ;;
     scp:* | sftp:*) return 1 ;;
@@ -81,16 +84,19 @@ case $program in
 brokerd) offer words "--check --detach --help --version" ;;
 broker-*) command=${program#broker-} ;;
 *)
-    [ $# -gt 1 ] || offer words "$commands --help --version"
+    [ $# -gt 1 ] || offer words "$commands help --help --version"
     command=$1
     shift
     ;;
 esac
 if [ "$command" = with ]; then
     ours=2
-    [ $# -gt 1 ] && [ "$1" = --fast ] && ours=3 && shift
+    while [ $# -gt 1 ] && { [ "$1" = --fast ] || [ "$1" = --forget ]; }; do
+        ours=$((ours + 1))
+        shift
+    done
     [ $# -gt 1 ] && [ "$1" = -- ] && offer "command $((ours + 1))"
-    case $#:$current in 1:-*) offer words "--fast --help" ;; esac
+    case $#:$current in 1:-*) offer words "--fast --forget --help" ;; esac
     offer "command $ours"
 fi
 
@@ -113,7 +119,9 @@ done
 case $command:$flag in
 *:) ;;
 *:--for | *:--expires) offer words "30m 1h 8h 12h 1d" ;;
-login:--* | *:*[EFiS] | sftp:*b) offer files ;;
+*:--since) offer words "1h 1d today yesterday" ;;
+run:--timeout | run:--parallel) offer words ;;
+*:--* | *:*[EFiS] | sftp:*b) offer files ;;
 *:*J) offer words "$(hosts)" ;;
 *:*O) offer words "check stop exit forward cancel" ;;
 *) offer words ;;
@@ -121,19 +129,21 @@ esac
 
 case $command:$current in
 status:-*) offer words "--all --commands --help --json --watch" ;;
-login:--*)
-    offer words "--ask-pass --ask-vault-pass --ask-vault-password --connection-password-file --expires --extra-vars
-        --for --help --inventory --limit --password-stdin --playbook-dir --private-key --same-password --user
-        --vault-id --vault-password-file"
-    ;;
+help:*) offer words "$commands" ;;
+login:--*) offer words "$inventory_flags --expires --for --help --password-stdin --same-password" ;;
+run:-*) offer words "$inventory_flags --group --help --json --parallel --timeout" ;;
+doctor:--*) offer words "$inventory_flags --help" ;;
+rsync:--*) offer words "$inventory_flags --carry --exclude-from --files-from --help --include-from --rsync-path" ;;
+audit:-*) offer words "--help --json --since" ;;
 logout:--*) offer words "--all --help" ;;
 login:-* | logout:-* | doctor:-* | ssh:-*) offer words "$ssh_flags" ;;
 env:*) offer words "--ansible-cfg --fast --help" ;;
-logs:-*) offer words "--follow --lines --help" ;;
+logs:-*) offer words "--follow --help --lines --since" ;;
 restart:* | stop:*) offer words "--force --help" ;;
 reload:*) offer words --help ;;
 *:-*) ;;
-status:* | login:* | logs:* | logout:* | doctor:*) offer words "$(hosts)" ;;
+run:*) [ "$operands" -gt 0 ] || offer words "all $(hosts)" ;;
+status:* | audit:* | login:* | logs:* | logout:* | doctor:*) offer words "$(hosts)" ;;
 ssh:* | sftp:*) [ "$operands" -gt 0 ] || offer words "$(hosts)" ;;
 scp:* | rsync:*) offer files "$(hosts :)" ;;
 esac

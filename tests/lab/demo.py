@@ -82,6 +82,10 @@ def play(lab: Lab, builder: Sshd, targets: list[Sshd]) -> None:
     for target in targets:
         verify(target, "greeting", GREETING.encode())
         verify(target, "output.mf", artifact)
+    ways = [record["way"] for record in lab.audit() if record["event"] == "copy"]
+    if ways != ["linked"] * len(targets):
+        raise Failed(f"each copy should have gone straight from host to host, but they were {ways}")
+    print("  verified that the file went straight from the builder to each target, and not through the broker")
 
 
 def copy_with_rsync(lab: Lab, first: Sshd, second: Sshd) -> None:
@@ -103,6 +107,8 @@ def copy_with_rsync(lab: Lab, first: Sshd, second: Sshd) -> None:
 def count_logins(lab: Lab, hosts: list[Sshd]) -> None:
     step("See what is held", "broker status")
     show(lab.broker("status"))
+    step(f"See what was done on {hosts[-1].name}", f"broker audit {hosts[-1].name}")
+    show(lab.broker("audit", hosts[-1].name))
     step("Count the logins in each sshd's own log")
     for host in hosts:
         print(

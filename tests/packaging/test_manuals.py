@@ -21,7 +21,7 @@ def long_flags(text):
 def settings_keys():
     keys = set(re.findall(r'\{"(\w+)",\s+\[&\]', SETTINGS_SOURCE.read_text()))
     assert {"idle_timeout", "host", "sudo"} <= keys
-    return [f"[[{key}]]" if key in ("host", "delegate") else f"{key} = " for key in keys]
+    return ["[[host]]", "[[delegate]]", *(f"{key} = " for key in keys - {"host"})]
 
 
 def test_every_program_has_a_page_that_renders_cleanly(lab):
@@ -40,9 +40,14 @@ def test_every_command_and_flag_is_described_and_completed(lab, prefix):
     assert "status" in commands and set(commands) <= completed("broker", "")
     for command in commands:
         assert f"broker {command}" in page
+        said = lab.broker("help", command)
+        assert said.returncode == 0 and command in said.stdout and said.stdout == lab.broker(command, "--help").stdout
+        flags = long_flags(said.stdout) - {"--help"}
+        if command not in ("ssh", "sftp", "scp"):
+            described = manual(lab, "broker-ssh") if command == "rsync" else page
+            assert flags <= long_flags(described) & completed("broker", command, "--"), command
         if command not in ("ssh", "sftp", "scp", "rsync"):
-            flags = long_flags(lab.broker(command, "--help").stdout) - {"--help"}
-            assert flags <= long_flags(page) & completed("broker", command, "--")
+            assert completed("broker", command, "--") - {"words", "--help"} <= flags, command
     flags = long_flags(lab.run("brokerd", "--help").stdout)
     assert flags and flags <= long_flags(manual(lab, "brokerd")) & completed("brokerd", "--")
 

@@ -1,6 +1,7 @@
 """The life of `--fast`'s workers."""
 import os
 import signal
+from datetime import datetime, timedelta
 
 import pytest
 from copies import synchronize
@@ -192,3 +193,18 @@ def test_delegated_synchronize_works_under_it(lab, program):
     results = succeeded(play(lab, hosts, tasks, prefix=FAST, program=program)[1])
     assert results[-1]["stat"]["size"] == 1_000_000 and not source_saw_password(lab)
     assert (source.logins(), target.logins()) == (1, 1)
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_a_folders_next_stat_travels_with_the_module_before_it(lab, program):
+    server = lab.key_host()
+    (lab.folder / "files/tree").mkdir(parents=True)
+    for number in range(4):
+        (lab.folder / f"files/tree/{number}").write_text(str(number))
+    result = run_fast(lab, server, [{"copy": {"src": "tree", "dest": str(server.home)}}], program=program)
+    assert "WARNING" not in output(result) + result.stderr and len(list(server.home.glob("tree/*"))) == 4
+    ran = [one for one in lab.audit() if one["event"] == "task"]
+    assert [one["module"] for one in ran] == ["stat", "copy"] * 4 and {one["result"] for one in ran} == {"ok"}
+    for copy, stat in zip(ran[1::2], ran[2::2]):
+        sent = [datetime.fromisoformat(one["time"].rstrip("Z")) for one in (copy, stat)]
+        assert sent[1] <= sent[0] + timedelta(milliseconds=copy["duration_ms"])

@@ -178,7 +178,7 @@ def test_copies_that_hang_for_ever_hold_up_no_new_one(lab):
 def test_stop_lets_queued_copies_finish(lab):
     source, target = trapped_pair(lab, MaxSessions=3)
     limit_connections(lab, 1)
-    copies = [start_copy(lab, target, "broker rsync", f"copy{n}", "--bwlimit=200", "--carry") for n in range(3)]
+    copies = [start_copy(lab, target, "broker rsync", f"copy{n}", "--bwlimit=200 --carry") for n in range(3)]
     wait_until(lambda: len(lab.status()["queued"]) == 2)
     output(lab.broker("stop"))
     assert finish(copies) == [(0, "", "")] * 3 and all(copied(source, target, f"copy{n}") for n in range(3))

@@ -31,7 +31,7 @@ def test_what_it_brought_has_ended_when_it_returns_and_the_rest_stays(lab):
     assert_survives(run)
     assert held(lab) == ["earlier"] and lab.status()["connections"][0]["remembers_password"]
     assert_one_line(lab.ssh("-oBatchMode=yes", "logged", "true"), "Permission denied")
-    assert len({one["run"] for one in lab.audit("logged")} | {lab.audit("inner")[0]["run"]}) == 1
+    assert len({one["run"] for one in lab.audit("inner", "logged") if "run" in one}) == 1
     assert [one["event"] for one in lab.audit("inner")][-1] == "password_forgotten"
 
 

@@ -216,3 +216,10 @@ def test_commands_whose_callers_are_gone_do_not_block_a_route(lab):
     gone.stdout.readline()
     gone.kill()
     output(lab.ssh("host", "true"))
+
+
+def test_after_a_burst_as_many_sessions_stand_ready(lab):
+    server = lab.key_host(LogLevel="DEBUG1")
+    for held in [start_held(lab, "host") for _ in range(5)]:
+        assert_survives(held)
+    wait_until(lambda: server.count("session_open: session") == 10, "five spare sessions")

@@ -78,6 +78,14 @@ class Action:
         """Under any spelling, and also a subclass, or a project's own copy of that name."""
         return any(base.__module__ in ACTION_MODULES for base in type(self.plugin).__mro__)
 
+    def find_file(self, name: str) -> str:
+        """As `copy` looks for its `src`. Empty if it is not there."""
+        try:
+            found = self.made_with("loader").path_dwim_relative_stack(self.task.get_search_path(), "files", name)
+        except errors.AnsibleError:
+            return ""
+        return str(found) if name else ""
+
     def run(self, variables: Optional[Mapping[str, Any]] = None) -> Result:
         return self.stock(*self.words, **self.named) if variables is None else self.stock(task_vars=variables)
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shlex
 import tempfile
-from typing import Any, Callable, Optional, Sequence
+from typing import Any, Callable, NamedTuple, Optional, Sequence
 
 from ansible import constants
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -20,6 +20,25 @@ Outcome = tuple[int, bytes, bytes]
 
 class NeedsOrdinaryWay(Exception):
     """The module has not run."""
+
+
+class Parcel(NamedTuple):
+    """A module, as Ansible has packed it."""
+
+    command: Command
+    launch: dict[str, Any]
+    wrapper: list[bytes]  # in three parts, of which the second is the text of its zip file
+    has_terminal: bool
+    about: dict[str, str]  # for the audit log
+
+    def request(self) -> dict[str, Any]:
+        return {
+            "archive": hashlib.sha256(self.wrapper[1]).hexdigest(),
+            "interpreter": self.command.interpreter,
+            "variables": self.command.variables,
+            "terminal": self.has_terminal,
+            "about": self.about,
+        }
 
 
 class Connection(ConnectionBase):  # type: ignore[misc]
@@ -141,10 +160,9 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         if not was_never_made:
             self.ask("remove", path=folder, command=describe_call([*self.ssh, command]))
 
-    def run_in_worker(
-        self, command: Command, launch: dict[str, Any], wrapper: list[bytes], terminal: bool, about: dict[str, str]
-    ) -> Outcome:
-        """`wrapper` is the payload in three parts: the second is its zip file's text. `about` is for the audit log."""
+    def run_in_worker(self, parcel: Parcel, follower: Optional[Parcel] = None) -> tuple[Outcome, Optional[Outcome]]:
+        """The follower must change nothing. It may be run right afterwards, in the same round trip."""
+        launch = parcel.launch
         try:
             if not self.recall("is reached"):
                 # Ansible's own ssh gives the password, and has the words for a host that cannot be reached.
@@ -152,27 +170,23 @@ class Connection(ConnectionBase):  # type: ignore[misc]
                 self.learn("is reached", "yes")
         except NoHub:
             raise NeedsOrdinaryWay() from None
-        if self.is_secret and command.shows_variables:
+        if self.is_secret and parcel.command.shows_variables:
             launch = {**launch, "key": os.urandom(16).hex(), "is_for_one_task": True}
         if launch["account"]:
             self.catch_up()
         steps = self.file_steps.take()
-        request = {
-            "archive": hashlib.sha256(wrapper[1]).hexdigest(),
-            "interpreter": command.interpreter,
-            "variables": command.variables,
-            "steps": [step.words for step in steps],
-            "folder": self.file_steps.folder,
-            "terminal": terminal,
-            "about": about,
-        }
+        request = {**parcel.request(), "steps": [step.words for step in steps], "folder": self.file_steps.folder}
+        blobs = [*(step.content for step in steps), *parcel.wrapper]
+        if follower:
+            request["follower"], blobs = follower.request(), blobs + follower.wrapper
         try:
-            reply, outputs = self.ask("run", [*(step.content for step in steps), *wrapper], launch=launch, **request)
+            reply, outputs = self.ask("run", blobs, launch=launch, **request)
         except NoHub:
             reply, outputs = {"steps": 0}, []
         self.file_steps.pending = steps[reply.get("steps", len(steps)):]
         if "status" in reply:
-            return reply["status"], outputs[0], outputs[1]
+            followers = (reply["follower"], outputs[2], outputs[3]) if "follower" in reply else None
+            return (reply["status"], outputs[0], outputs[1]), followers
         if "lost" in reply:
             if self.file_steps.folder:
                 with contextlib.suppress(NoHub):

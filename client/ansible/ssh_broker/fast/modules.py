@@ -5,12 +5,13 @@ from typing import Any, Callable, Iterator, Optional
 from ansible import constants
 
 from .. import compat
-from ..features import FAST
+from ..features import FAST, FOLDER_COPIES
 from ..hosts import call_behind_wrapper, is_ours, is_script, program_of
-from .connection import Connection, NeedsOrdinaryWay, Outcome
+from .connection import Connection, NeedsOrdinaryWay, Outcome, Parcel
 from .file_steps import FileSteps
 from .launch import Command, describe_launch, host_key, is_plain_sudo, is_unprivileged, ssh_words, take_apart
 from .link import HubLink, NoHub
+from .lookahead import Lookahead
 
 # Ansible's common code alone is more than this. What it pipes to find an interpreter is far less.
 SMALLEST_WRAPPER_BYTES = 32 << 10
@@ -34,7 +35,7 @@ def using_workers(action: compat.Action, hub: HubLink) -> Iterator[None]:
             # Where Ansible would have made a folder, a module must not make its own, in the become user's home.
             needs_folder = not connection.get_option("pipelining") and not is_unprivileged(connection)
             prepare = action.folder_maker() if needs_folder else lambda: None
-            wrappers.enter_context(action.wrapping_modules(lambda call: run_module(call, action, prepare)))
+            wrappers.enter_context(action.wrapping_modules(ModuleRunner(action, prepare).run))
         yield
 
 
@@ -80,10 +81,12 @@ def adopt(connection: Any, hub: HubLink, is_secret: bool) -> None:
 
 
 class Diversion:
-    """Has Ansible pipe one module, to the command that starts a worker. The worker is then sent the module instead."""
+    """Has Ansible pipe one module, to the command that starts a worker. `send` is then given the module instead."""
 
-    def __init__(self, connection: Any, host: str, module: str) -> None:
-        self.connection, self.about = connection, {"host": host, "module": module}
+    def __init__(self, action: compat.Action, call: compat.ModuleCall, send: Callable[[Parcel], Outcome]) -> None:
+        self.connection = connection = action.connection
+        module = (call.module_name or action.task.action).removeprefix("ansible.legacy.")
+        self.about, self.send = {"host": str(action.connected_name), "module": module}, send
         self.command: Optional[Command] = None
         # As Ansible would have it.
         self.has_terminal = not connection.get_option("pipelining") and bool(connection.get_option("use_tty"))
@@ -119,17 +122,43 @@ class Diversion:
         start, end = span
         wrapper = [in_data[:start], in_data[start:end], in_data[end:]]
         user = str(self.connection.become.get_option("become_user")) if launch["success"] else ""
-        outcome: Outcome = self.connection.run_in_worker(
-            self.command, launch, wrapper, self.has_terminal, {**self.about, "become_user": user}
-        )
-        return outcome
+        return self.send(Parcel(self.command, launch, wrapper, self.has_terminal, {**self.about, "become_user": user}))
 
 
-def run_module(call: compat.ModuleCall, action: compat.Action, prepare: Callable[[], None]) -> compat.Result:
-    prepare()
-    module = (call.module_name or action.task.action).removeprefix("ansible.legacy.")
-    with contextlib.suppress(NeedsOrdinaryWay), contextlib.ExitStack() as diverted:
-        with FAST.attempt():
-            diverted.enter_context(Diversion(action.connection, str(action.connected_name), module).in_place())
+class ModuleRunner:
+    """For the modules of one action."""
+
+    def __init__(self, action: compat.Action, prepare: Callable[[], None]) -> None:
+        self.action, self.prepare, self.lookahead = action, prepare, Lookahead(action)
+
+    def run(self, call: compat.ModuleCall) -> compat.Result:
+        self.prepare()
+        answer, follower = None, None
+        with FOLDER_COPIES.attempt():
+            answer = self.lookahead.take_answer(call)
+            follower = self.pack(self.lookahead.follower_of(call))
+
+        def send(parcel: Parcel) -> Outcome:
+            if answer:
+                return answer
+            connection: Connection = self.action.connection
+            outcome, self.lookahead.answer = connection.run_in_worker(parcel, follower)
+            return outcome
+
+        with contextlib.suppress(NeedsOrdinaryWay), contextlib.ExitStack() as diverted:
+            with FAST.attempt():
+                diverted.enter_context(Diversion(self.action, call, send).in_place())
+            return call.execute()
         return call.execute()
-    return call.execute()
+
+    def pack(self, call: Optional[compat.ModuleCall]) -> Optional[Parcel]:
+        parcels: list[Parcel] = []
+
+        def keep(parcel: Parcel) -> Outcome:
+            parcels.append(parcel)
+            raise NeedsOrdinaryWay()
+
+        if call:
+            with contextlib.suppress(NeedsOrdinaryWay), Diversion(self.action, call, keep).in_place():
+                call.execute(call.arguments)
+        return parcels[0] if parcels else None

@@ -42,7 +42,7 @@ class Lost(Exception):
 @functools.lru_cache(maxsize=None)
 def worker_program(under_sudo: bool) -> bytes:
     folder = Path(frames.__file__).parent
-    names = "frames", "steps", "staleness", "archives", "streams", "task", "server"
+    names = "frames", "steps", "staleness", "archives", "streams", "task", "standby", "server"
     sources = [("", ""), *((f".{name}", (folder / f"{name}.py").read_text()) for name in names)]
     program = LOADER.format(sources=sources, under_sudo=under_sudo).encode()
     return b"%d\n" % len(program) + program
@@ -173,13 +173,17 @@ class Session:
             raise NotStarted(obstacle)
         if time.monotonic() - self.last_heard > TRUSTED_QUIET_SECONDS:
             await self.ping()
-        if fields.get("archive") in self.archives:
-            blobs = [*blobs[:-2], b"", blobs[-1]]
-        reply = await self.exchange(fields, blobs)
-        if "status" in reply.fields:
-            self.archives.add(fields["archive"])
-            self.tasks_run += 1
-        return reply
+        if "follower" not in fields:
+            return await self.exchange(fields, blobs)
+        first = asyncio.ensure_future(self.exchange({**fields, "follower": None}, blobs[:-3]))
+        following = {**fields["follower"], "steps": [], "folder": "", "follows": True}
+        second = asyncio.ensure_future(self.exchange(following, blobs[-3:]))
+        reply, followers = await asyncio.gather(first, second, return_exceptions=True)
+        if isinstance(reply, BaseException):
+            raise reply
+        if isinstance(followers, BaseException) or "status" not in followers.fields or "status" not in reply.fields:
+            return reply
+        return frames.Frame({**reply.fields, "follower": followers.fields["status"]}, reply.blobs + followers.blobs)
 
     async def ping(self) -> None:
         try:
@@ -195,13 +199,18 @@ class Session:
             raise NotBegun()
         number = next(self.numbers)
         reply = self.pending[number] = asyncio.get_event_loop().create_future()
+        if fields.get("archive") in self.archives:
+            blobs = [*blobs[:-2], b"", blobs[-1]]
         if "about" in fields:
             self.notes.begin(number, fields["about"])
         request = frames.encode({**fields, "about": None, "request": number}, blobs)
         self.sizes[number] = len(request)
         self.write(request)
         try:
-            return await asyncio.shield(reply)
+            if "status" in (await asyncio.shield(reply)).fields:
+                self.archives.add(fields["archive"])
+                self.tasks_run += 1
+            return reply.result()
         finally:
             self.sizes.pop(number, None)
             if self.pending.pop(number, None):

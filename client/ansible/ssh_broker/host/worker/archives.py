@@ -13,7 +13,7 @@ import zipfile
 import zipimport
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
-from typing import Any, Dict, NamedTuple, Optional, Sequence
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 # Where a module that is imported ahead believes itself to be, until a task gives it a real zip file.
 NOWHERE = "/nonexistent/ansible_payload.zip"
@@ -39,7 +39,7 @@ def compile_member(name: str, source: bytes) -> Member:
 
 class Archive:
     def __init__(self, text: bytes) -> None:
-        self.text = text
+        self.text = text.decode()
         self.members: Dict[str, Member] = {}
         with zipfile.ZipFile(io.BytesIO(base64.b64decode(text))) as archive:
             for name in archive.namelist():
@@ -49,10 +49,18 @@ class Archive:
                         self.members[name] = compile_member(name, archive.read(name))
 
 
+class Ahead(NamedTuple):
+    """A module that was imported ahead."""
+
+    module: ModuleType
+    member_name: Optional[str]  # none if it is another module under a further name, as with `six.moves`
+    places: List[str]  # its globals that hold a path in the zip file
+
+
 class Importer:
     """Finds and loads what zipimport would, from the zip file that a wrapper has put first on sys.path."""
 
-    def __init__(self, archive: Archive, imported_ahead: Dict[str, ModuleType]) -> None:
+    def __init__(self, archive: Archive, imported_ahead: Dict[str, Ahead]) -> None:
         self.members, self.imported_ahead = archive.members, imported_ahead
         self.root = ""
 
@@ -70,7 +78,7 @@ class Importer:
         return importlib.util.spec_from_file_location(name, loader=loader)
 
     def create_module(self, spec: ModuleSpec) -> Optional[ModuleType]:
-        return self.imported_ahead.get(spec.name)
+        return self.imported_ahead[spec.name].module if spec.name in self.imported_ahead else None
 
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ in self.imported_ahead:
@@ -80,21 +88,23 @@ class Importer:
 
     def move_in(self) -> None:
         """Makes the modules that were imported ahead look as if they came from this task's zip file."""
-        modules, self.imported_ahead = self.imported_ahead, {}
-        for name, module in modules.items():
-            attributes = vars(module)
-            if self.member_name(name) and attributes.get("__spec__") and attributes["__spec__"].name == name:
-                self.get_code(name)  # for the file name in its functions
-                attributes["__loader__"] = attributes["__spec__"].loader = self
-                attributes["__spec__"].origin = self.get_filename(name)
-                if "__path__" in attributes:
-                    attributes["__path__"][:] = map(self.moved, attributes["__path__"])
-                places = [key for key, value in attributes.items() if type(value) in (str, pathlib.PosixPath)]
-                attributes.update({key: self.moved(attributes[key]) for key in places})
-            sys.modules[name] = module
+        self.relocate(self.root)
+        sys.modules.update({name: ahead.module for name, ahead in self.imported_ahead.items()})
+        self.imported_ahead = {}
 
-    def moved(self, place: Any) -> Any:
-        return type(place)(self.root + str(place)[len(NOWHERE):]) if str(place).startswith(NOWHERE) else place
+    def relocate(self, root: str) -> None:
+        def moved(place: Any) -> Any:
+            return type(place)(root + str(place)[len(NOWHERE):]) if str(place).startswith(NOWHERE) else place
+
+        for module, member_name, places in self.imported_ahead.values():
+            if member_name:
+                attributes, file = vars(module), f"{root}/{member_name}"
+                getattr(_imp, "_fix_co_filename")(self.members[member_name].code, file)
+                attributes["__loader__"] = attributes["__spec__"].loader = self
+                attributes["__spec__"].origin = file
+                if "__path__" in attributes:
+                    attributes["__path__"][:] = map(moved, attributes["__path__"])
+                attributes.update({key: moved(attributes[key]) for key in places})
 
     def existing_name(self, module: str) -> str:
         name = self.member_name(module)
@@ -132,6 +142,14 @@ def is_ansibles(name: str) -> bool:
     return name.partition(".")[0] in ("ansible", "ansible_collections")
 
 
+def note_places(name: str, module: ModuleType, importer: Importer) -> Ahead:
+    attributes = vars(module)
+    is_own = attributes.get("__spec__") and attributes["__spec__"].name == name
+    texts = {key: str(value) for key, value in attributes.items() if type(value) in (str, pathlib.PosixPath)}
+    places = [key for key, text in texts.items() if text.startswith(NOWHERE)]
+    return Ahead(module, importer.member_name(name) if is_own else None, places)
+
+
 class CommonCode:
     """What every module begins by importing. The worker does it once, and keeps the result out of sys.modules."""
 
@@ -147,11 +165,11 @@ class CommonCode:
         sys.meta_path.remove(importer)
         sys.path.remove(NOWHERE)
         modules = {name: sys.modules.pop(name) for name in list(sys.modules) if is_ansibles(name)}
-        self.modules = modules if succeeded else {}
+        self.modules = {name: note_places(name, module, importer) for name, module in modules.items() if succeeded}
         names = {importer.member_name(module) for module in self.modules}
         self.members = {name: member for name, member in archive.members.items() if name in names}
 
-    def modules_for(self, archive: Archive) -> Dict[str, ModuleType]:
+    def modules_for(self, archive: Archive) -> Dict[str, Ahead]:
         """None if the archive has other code under one of those names, as a role's module_utils can cause."""
         is_same = all(archive.members.get(name) is member for name, member in self.members.items())
         return self.modules if is_same else {}

@@ -1,4 +1,4 @@
-"""The worker's loop. It reads requests from stdin, forks a task for each, and writes the results to stdout.
+"""The worker's loop. It reads requests from stdin, gives each task to a fork, and writes the results to stdout.
 
 Every request gets a `done`, or else is missing from a `leaving`, which proves that it was never begun.
 """
@@ -13,11 +13,11 @@ import time
 from typing import Any, Dict, Optional, Sequence
 
 from . import frames
-from .archives import Archive, CommonCode, Importer
+from .archives import Archive, CommonCode
 from .staleness import Surroundings, imported_folders, is_script
+from .standby import Standby, rehearse
 from .steps import perform_all
 from .streams import Streams
-from .task import Task
 
 READY = b"ssh-broker's worker is ready\n"
 KILL_AFTER_SECONDS = 2
@@ -84,6 +84,9 @@ class Server:
         self.archives: Dict[str, Archive] = {}
         self.common: Optional[CommonCode] = None
         self.children: Dict[int, Child] = {}  # by request
+        self.followers: Dict[int, frames.Frame] = {}  # by the request that each waits for
+        self.standby: Optional[Standby] = None
+        self.last_task: Dict[str, Any] = {}  # which the next is likely to resemble
         self.is_leaving = False
         self.next_heartbeat = 0.0
         self.received = bytearray()
@@ -97,19 +100,19 @@ class Server:
         signal.set_wakeup_fd(self.waker)
         signal.signal(signal.SIGCHLD, lambda *_: None)
 
-    def serve(self) -> Optional[Task]:
-        """Gives a task in each fork, and nothing in the worker itself, when it is over."""
+    def serve(self) -> None:
         os.write(self.output, READY)
         for name in WRAPPER_IMPORTS:
             importlib.import_module(name)
         while self.children or not self.is_leaving:
             frame = frames.take(self.received)
-            task = self.handle(frame) if frame else None
-            if task:
-                return task
-            if not frame:
+            if frame:
+                self.handle(frame)
+            elif self.last_task and not (self.standby or self.received or self.is_leaving):
+                self.standby = self.fork(self.last_task, has_time=True)
+            else:
                 self.wait()
-        return None
+        self.dismiss_standby()
 
     def wait(self) -> None:
         owners = {pipe: child for child in self.children.values() for pipe in child.open}
@@ -132,6 +135,8 @@ class Server:
                 self.send({"done": request, "status": status}, [bytes(data) for data in child.streams.values()])
                 if child.kill_at and child.folder:
                     perform_all([["remove", child.folder]], [b""], self.under_sudo)  # Ansible may be gone
+                if request in self.followers:
+                    self.handle(self.followers.pop(request))
 
     def receive(self) -> None:
         data = os.read(self.input, 1 << 20)
@@ -159,13 +164,15 @@ class Server:
         for child in self.children.values():
             child.cancel()
 
-    def handle(self, frame: frames.Frame) -> Optional[Task]:
+    def handle(self, frame: frames.Frame) -> None:
         fields = frame.fields
         if "quit" in fields:
             self.quit()
         elif "cancel" in fields:
             if fields["cancel"] in self.children:
                 self.children[fields["cancel"]].cancel()
+        elif fields.get("follows") and fields["request"] - 1 in self.children:
+            self.followers[fields["request"] - 1] = frame
         elif self.is_leaving or ("archive" in fields and self.common and self.surroundings.have_changed()):
             self.leave()
         elif any(is_script(shutil.which(word) or "") for word in fields.get("interpreter", [])):
@@ -173,36 +180,55 @@ class Server:
         else:
             done = perform_all(fields["steps"], frame.blobs, self.under_sudo)
             if "archive" in fields and done == len(fields["steps"]):
-                return self.start(fields, *frame.blobs[done:])
-            self.send({"done": fields["request"], "steps": done})
-        return None
+                self.start(fields, *frame.blobs[done:])
+            else:
+                self.send({"done": fields["request"], "steps": done})
 
-    def start(self, fields: Dict[str, Any], head: bytes, text: bytes, tail: bytes) -> Optional[Task]:
+    def start(self, fields: Dict[str, Any], head: bytes, text: bytes, tail: bytes) -> None:
         """The archive's text comes only until a task has run with it."""
+        if fields["archive"] not in self.archives or fields["terminal"] != self.last_task.get("terminal"):
+            self.dismiss_standby()
         if fields["archive"] not in self.archives:
             self.archives[fields["archive"]] = Archive(text)
             self.common = self.common or CommonCode(self.archives[fields["archive"]])
             self.surroundings.watch([*imported_folders(), *fields["interpreter"]])
             # Otherwise each fork's collector visits, and so copies, all of the worker's memory.
             getattr(gc, "freeze", gc.collect)()
+        order = frames.Frame(fields, [head, tail])
+        fork, self.standby = self.standby, None
+        if fork and not fork.give(order):
+            fork.reap()
+            fork = None
+        if not fork:
+            fork = self.fork(fields, has_time=False)
+            fork.give(order)
+        self.children[fields["request"]] = Child(fork.pid, fork.streams, fields["folder"])
+        self.last_task = {name: fields[name] for name in ("archive", "terminal")}
+
+    def fork(self, like: Dict[str, Any], has_time: bool) -> Standby:
+        """It returns only in the worker."""
         assert self.common
-        archive = self.archives[fields["archive"]]
-        streams = Streams(fields["terminal"], self.under_sudo)
-        pid = os.fork()
-        if pid == 0:
-            for pipe in {self.input, self.output, self.wake, self.waker} - {-1}:
-                os.close(pipe)
-            for child in self.children.values():
-                child.close()
-            importer = Importer(archive, self.common.modules_for(archive))
-            return Task(head + archive.text + tail, fields["variables"], importer, streams)
-        streams.keep_in_worker()
-        self.children[fields["request"]] = Child(pid, streams, fields["folder"])
-        return None
+        standby = Standby(Streams(like["terminal"], self.under_sudo))
+        if standby.pid:
+            return standby
+        signal.set_wakeup_fd(-1)
+        for pipe in {self.input, self.output, self.wake, self.waker} - {-1}:
+            os.close(pipe)
+        for child in self.children.values():
+            child.close()
+        if has_time:
+            rehearse(self.archives[like["archive"]], self.common)
+        task = standby.await_task(self.archives, self.common)
+        if task:
+            task.run()
+        os._exit(0)
+
+    def dismiss_standby(self) -> None:
+        if self.standby:
+            self.standby.dismiss()
+            self.standby = None
 
 
 def main(under_sudo: bool) -> None:
-    task = Server(under_sudo).serve()
-    if task:
-        task.run()
+    Server(under_sudo).serve()
     os._exit(0)

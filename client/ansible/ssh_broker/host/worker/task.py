@@ -15,9 +15,14 @@ from .archives import Importer, is_ansibles
 from .staleness import forget_what_was_cached
 from .streams import Streams
 
+# The wrapper's name for its zip file's text, which would take longer to compile than all the rest.
+ARCHIVE_NAME = "_ssh_broker_archive"
+
 
 class Task(NamedTuple):
-    wrapper: bytes
+    head: bytes  # of the wrapper, up to its zip file's text
+    archive: str
+    tail: bytes
     variables: Dict[str, str]
     importer: Importer
     streams: Streams
@@ -25,13 +30,14 @@ class Task(NamedTuple):
     def run(self) -> None:
         """Makes this process what `python <wrapper` would be, to its end."""
         self.take_over()
-        status = execute(self.wrapper)
+        quote = self.head[-3:] if self.head.endswith(b'"""') else self.head[-1:]
+        wrapper = b"%s%s + %s + %s%s" % (self.head, quote, ARCHIVE_NAME.encode(), quote, self.tail)
+        status = execute(wrapper, {ARCHIVE_NAME: self.archive})
         tidy_up()
         os._exit(status)
 
     def take_over(self) -> None:
         os.setsid()
-        signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.signal(signal.SIGHUP, hang_up)
         self.streams.take_in_task()
@@ -52,9 +58,9 @@ def hang_up(*_: object) -> None:
     sys.exit(128 + signal.SIGHUP)
 
 
-def execute(wrapper: bytes) -> int:
+def execute(wrapper: bytes, names: Dict[str, str]) -> int:
     main = sys.modules["__main__"] = ModuleType("__main__")
-    main.__file__ = "<stdin>"
+    vars(main).update(names, __file__="<stdin>")
     try:
         exec(compile(wrapper, "<stdin>", "exec", dont_inherit=True), vars(main))
     except SystemExit as ending:

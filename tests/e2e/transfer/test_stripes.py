@@ -1,0 +1,84 @@
+"""Large uploads over a long path, which are spread over several sessions."""
+import filecmp
+import os
+import signal
+
+import pytest
+from helpers import assert_survives, finish, output, start_held
+from lab import wait_until
+from lab.processes import command_line, marked, send_signal
+from lab.tools import SFTP_SERVER
+
+MIB = 1 << 20
+
+
+def set_up(lab, mib=48, **settings):
+    server = lab.key_host("near", **settings)
+    relay = lab.relay(server, "far", round_trip=0.3)
+    (lab.folder / "big").write_bytes(os.urandom(mib * MIB + 12345))
+    output(lab.ssh("far", "true"))
+    return server, relay
+
+
+def start_upload(lab, verb="put"):
+    (lab.folder / "batch").write_text(f"{verb} big")
+    return lab.start("broker-sftp", "-F", lab.config, "-b", "batch", "far")
+
+
+def lanes(lab):
+    return [channel for channel in lab.channels() if channel["kind"] == "upload" and channel["bytes_sent"] > MIB]
+
+
+def sftp_servers(server):
+    return sorted(pid for pid in marked(f"TMPDIR={server.tmp}") if command_line(pid).startswith(SFTP_SERVER))
+
+
+def assert_arrived(lab, server, upload):
+    assert finish([upload])[0][::2] == (0, "") and filecmp.cmp(lab.folder / "big", server.home / "big", shallow=False)
+    assert server.logins() == 1 and os.listdir(server.home) == ["big"] and not lab.status()["failures"]
+
+
+def test_several_sessions_of_the_one_login_carry_it(lab):
+    server, _ = set_up(lab)
+    upload = lab.start("broker-scp", "-p", "-F", lab.config, "big", "far:")
+    wait_until(lambda: len(lanes(lab)) > 3, "the further sessions")
+    assert_arrived(lab, server, upload)
+    assert int((server.home / "big").stat().st_mtime) == int((lab.folder / "big").stat().st_mtime)
+
+
+@pytest.mark.parametrize("fault", ["cut", "killed"])
+def test_an_interrupted_one_has_no_hole_and_can_be_resumed(lab, fault):
+    server, relay = set_up(lab, 96)
+    upload = start_upload(lab)
+    wait_until(lambda: lanes(lab) and (server.home / "big").stat().st_size > 30 * MIB, "the upload")
+    relay.cut() if fault == "cut" else upload.send_signal(signal.SIGKILL)
+    assert upload.wait(60) != 0
+    wait_until(lambda: len(sftp_servers(server)) <= 1, "its sessions to end")
+    part = (server.home / "big").read_bytes()
+    assert len(part) < 96 * MIB and (lab.folder / "big").read_bytes().startswith(part)
+    assert finish([start_upload(lab, "reput")])[0][0] == 0
+    assert filecmp.cmp(lab.folder / "big", server.home / "big", shallow=False)
+
+
+def test_another_caller_gets_a_session_back(lab):
+    server, _ = set_up(lab, MaxSessions=4)
+    upload = start_upload(lab)
+    wait_until(lambda: len(lanes(lab)) > 1, "the further sessions")
+    others = [start_held(lab, "far") for _ in range(3)]
+    assert_arrived(lab, server, upload)
+    for other in others:
+        assert_survives(other)
+
+
+def test_it_outlives_a_further_session(lab):
+    server, _ = set_up(lab)
+    upload = start_upload(lab)
+    wait_until(lambda: len(lanes(lab)) > 3, "the further sessions")
+    send_signal(sftp_servers(server)[-3:])
+    assert_arrived(lab, server, upload)
+
+
+@pytest.mark.parametrize("settings", [{"MaxSessions": 1}, {"Subsystem": f"sftp {SFTP_SERVER} -P copy-data"}])
+def test_one_session_does_it_where_there_can_be_no_more(lab, settings):
+    server, _ = set_up(lab, 17, **settings)
+    assert_arrived(lab, server, start_upload(lab))
