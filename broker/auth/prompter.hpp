@@ -64,10 +64,29 @@ private:
     audit::Origin origin_;
 };
 
-/// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
-class JumpPrompter : public Prompter {
+/// Passes everything on to another prompter. A subclass steps in where it has to.
+class ForwardingPrompter : public Prompter {
 public:
-    explicit JumpPrompter(std::shared_ptr<Prompter> caller) : caller_(std::move(caller)) {}
+    explicit ForwardingPrompter(std::shared_ptr<Prompter> next) : next_(std::move(next)) {}
+
+    Task<std::optional<Secret>> ask(proto::Prompt prompt) override { return next_->ask(std::move(prompt)); }
+    void notify(proto::Notice notice) override { next_->notify(std::move(notice)); }
+
+    Task<proto::LocalResult> perform(proto::LocalOperation operation) override {
+        return next_->perform(std::move(operation));
+    }
+
+    [[nodiscard]] const audit::Origin& origin() const override { return next_->origin(); }
+    [[nodiscard]] bool brings_password() const override { return next_->brings_password(); }
+
+private:
+    const std::shared_ptr<Prompter> next_;
+};
+
+/// Marks the questions of a jump host or a ProxyCommand, so that the target's password does not answer them.
+class JumpPrompter : public ForwardingPrompter {
+public:
+    using ForwardingPrompter::ForwardingPrompter;
 
     Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
         prompt.for_jump_host = true;
@@ -77,23 +96,16 @@ public:
             last_answer_ = Clock::now();
             --pending_;
         });
-        co_return co_await caller_->ask(std::move(prompt));
+        co_return co_await ForwardingPrompter::ask(std::move(prompt));
     }
 
-    void notify(proto::Notice notice) override { caller_->notify(std::move(notice)); }
-
-    Task<proto::LocalResult> perform(proto::LocalOperation operation) override {
-        return caller_->perform(std::move(operation));
-    }
-
-    [[nodiscard]] const audit::Origin& origin() const override { return caller_->origin(); }
+    [[nodiscard]] bool brings_password() const override { return false; }
     [[nodiscard]] bool asked_secret() const { return asked_secret_; }
 
     /// When a person last held things up, which no deadline should count.
     [[nodiscard]] Time last_busy() const { return pending_ > 0 ? Clock::now() : last_answer_.load(); }
 
 private:
-    std::shared_ptr<Prompter> caller_;
     std::atomic<bool> asked_secret_ = false;
     std::atomic<int> pending_ = 0;
     std::atomic<Time> last_answer_{Time()};

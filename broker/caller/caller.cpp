@@ -139,16 +139,7 @@ Task<> Caller::question(std::string frame) {
     }
 }
 
-Task<std::optional<Secret>> Caller::preview_password(std::string question) {
-    const proto::Prompt prompt{proto::Prompt::Kind::password, std::move(question)};
-    previewed_password_ = co_await ask_here(prompt);
-    co_return previewed_password_;
-}
-
 Task<std::optional<Secret>> Caller::ask_here(proto::Prompt prompt) {
-    if (previewed_password_ && prompt.kind == proto::Prompt::Kind::password && !prompt.for_jump_host) {
-        co_return std::exchange(previewed_password_, std::nullopt);
-    }
     const auto lines = proto::split(prompt.text, "\n");
     const auto listed =
         events_.prompt({identity_.destination, pid(), lines.empty() ? "" : lines.back(), identity_.name});

@@ -42,8 +42,6 @@ public:
     [[nodiscard]] const audit::Subject& subject() const { return identity_.subject; }
     [[nodiscard]] const audit::Origin& origin() const override { return subject().origin; }
     [[nodiscard]] bool brings_password() const override { return identity_.brings_password; }
-    /// Asks for that password, and keeps it for the next login's question, as sshpass answers only once.
-    Task<std::optional<Secret>> preview_password(std::string question);
 
     /// How the client would reach another host.
     Task<proto::Resolved> resolve(proto::Address address);
@@ -92,7 +90,6 @@ private:
     std::size_t answers_ = 0;
     bool asking_ = false;
     std::optional<Secret> answer_;
-    std::optional<Secret> previewed_password_;
     proto::Resolved resolved_;
     proto::LocalResult local_result_;
     Condition changed_;

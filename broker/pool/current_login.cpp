@@ -53,9 +53,29 @@ Task<bool> host_is_unchanged(const LeasedChannel& session) {
     co_return proto::contains(channel.output().view(), current_word);
 }
 
+/// Gives a login the password that its caller has already been asked for, as sshpass answers only once. It
+/// belongs to one acquisition, so no other host that the caller logs in to can get it.
+class PasswordInHand : public ForwardingPrompter {
+public:
+    PasswordInHand(std::shared_ptr<Prompter> caller, std::optional<Secret> password)
+        : ForwardingPrompter(std::move(caller)), password_(std::move(password)) {}
+
+    Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
+        const bool fits = prompt.kind == proto::Prompt::Kind::password && !prompt.for_jump_host;
+        if (fits && password_ && !is_given_.exchange(true)) {
+            co_return password_;
+        }
+        co_return co_await ForwardingPrompter::ask(std::move(prompt));
+    }
+
+private:
+    const std::optional<Secret> password_;
+    std::atomic<bool> is_given_ = false;
+};
+
 /// A new login would have tried it, and perhaps failed.
-Task<bool> brings_other_password(Caller& caller, Route& route, const PooledConnection& pooled) {
-    if (!caller.brings_password() || !pooled.login.credentials.used_secret) {
+Task<bool> brings_other_password(AcquireRequest& acquisition, Route& route, const PooledConnection& pooled) {
+    if (!acquisition.prompter->brings_password() || !pooled.login.credentials.used_secret) {
         co_return false;
     }
     if (route.login.passwords().size() != 1) {
@@ -65,7 +85,9 @@ Task<bool> brings_other_password(Caller& caller, Route& route, const PooledConne
     const Secret remembered = route.login.passwords().begin()->second;
     const std::string account = cat(route.address.user, '@', route.address.host);
     const std::string question = prompt.empty() ? account + "'s password: " : cat('(', account, ") ", prompt);
-    const auto brought = co_await caller.preview_password(question);
+    const proto::Prompt preview{proto::Prompt::Kind::password, question};
+    const auto brought = co_await acquisition.prompter->ask(preview);
+    acquisition.prompter = std::make_shared<PasswordInHand>(acquisition.prompter, brought);
     co_return !brought || brought->view() != remembered.view();
 }
 
@@ -91,7 +113,7 @@ void retire_logins_before(Route& route, Time time) {
 
 } // namespace
 
-Task<> retire_outdated_logins(Caller& caller, Route& route, const AcquireRequest& acquisition) {
+Task<> retire_outdated_logins(Route& route, AcquireRequest& acquisition) {
     if (std::ranges::none_of(route.connections(), may_be_outdated) || route.scheduler().term().hold) {
         co_return;
     }
@@ -106,7 +128,7 @@ Task<> retire_outdated_logins(Caller& caller, Route& route, const AcquireRequest
     const PooledConnection& pooled = session.lease->pooled();
     bool is_current = pooled.login_began >= arrival || !pooled.rebuildable();
     if (!is_current) {
-        const bool differs = co_await brings_other_password(caller, route, pooled);
+        const bool differs = co_await brings_other_password(acquisition, route, pooled);
         if (!differs) {
             is_current = co_await host_is_unchanged(session);
         }

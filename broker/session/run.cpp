@@ -185,7 +185,7 @@ Task<proto::Exited> run_session(std::shared_ptr<Caller> caller, Route& route, co
         retire_other_accounts(pool, route);
     }
     if (request.wants_current_login && !master_persists(route, request.control_path)) {
-        co_await retire_outdated_logins(*caller, route, acquisition);
+        co_await retire_outdated_logins(route, acquisition);
     }
     RelayPlan plan{.request = request, .exit_grace = route.names.settings().exit_grace};
     const TransferOrder order = order_for(delegator, request);

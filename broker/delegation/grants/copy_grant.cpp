@@ -20,7 +20,10 @@ Task<> check_target(const TransferTarget& target) {
 /// Marks the questions of the source's login, which the target's password must not answer.
 class SourcePrompter : public NoPrompter {
 public:
-    explicit SourcePrompter(const std::shared_ptr<Caller>& caller) : NoPrompter(caller), caller_(caller) {}
+    SourcePrompter(const std::shared_ptr<Caller>& caller, const proto::Target& source)
+        : NoPrompter(caller), caller_(caller), brings_password_(source.brings_password) {}
+
+    [[nodiscard]] bool brings_password() const override { return brings_password_; }
 
     Task<std::optional<Secret>> ask(proto::Prompt prompt) override {
         prompt.for_source = true;
@@ -33,6 +36,7 @@ public:
 
 private:
     std::weak_ptr<Caller> caller_;
+    bool brings_password_;
 };
 
 Task<> await_end_of_input(Caller& caller) {
@@ -79,7 +83,7 @@ Task<proto::GrantEnded> CopyGrants::serve(std::shared_ptr<Caller> caller, Route&
     check_sendable("the command", request.program + request.path);
     TransferTarget far_end{target.shared_from_this(), AcquireRequest::of(caller, request.target)};
     // Without us, the source's ssh would log in anew.
-    co_await retire_outdated_logins(*caller, target, far_end.acquisition);
+    co_await retire_outdated_logins(target, far_end.acquisition);
     co_await check_target(far_end);
     if (request.target.reuse) {
         // The route remembers the password now. After a logout, nothing may bring it back unasked.
@@ -113,7 +117,7 @@ Task<proto::GrantEnded> CopyGrants::serve_source(std::shared_ptr<Caller> caller,
         .approve = std::bind_front(&CopyGrant::approve, grant),
         .caller = caller};
     const AcquireRequest acquisition{.target = source,
-                                     .prompter = std::make_shared<SourcePrompter>(caller),
+                                     .prompter = std::make_shared<SourcePrompter>(caller, source),
                                      .use = Use::transfer,
                                      .pid = caller->pid()};
     std::shared_ptr<HelpedCopy> copy;

@@ -60,7 +60,14 @@ def test_an_ssh_executable_that_is_openssh_is_kept_with_one_warning(lab):
     assert output(run) and run.stderr.count("your ssh_executable is kept") == 1 and not lab.status()["connections"]
 
 
-def test_a_wrapper_around_ssh_still_gets_workers_and_carried_copies(lab):
+@pytest.mark.parametrize("prefix", [["broker", "with"], ["broker", "with", "--fast"]])
+def test_the_targets_password_is_not_tried_on_a_source_that_the_copy_logs_in_to(lab, prefix):
+    source, target, hosts = fleet(lab)
+    succeeded(play(lab, hosts, [*PINGS, synchronize(source)], prefix=prefix)[1])
+    assert (target.home / "copy").exists() and (source.failed_passwords(), source.logins()) == (0, 1)
+
+
+def test_a_wrapper_around_ssh_still_gets_workers_and_copies_between_hosts(lab):
     gate = lab.key_host("gate")
     source, target, hosts = fleet(lab)
     hosts["source"]["ansible_python_interpreter"] = PYTHON
