@@ -64,7 +64,8 @@ static int check_mac(LIBSSH2_SESSION* session, const unsigned char* packet, size
            CRYPTO_memcmp(mac, packet + size, tag_size) != 0;
 }
 
-/* A rekey names its method at once, but the old one holds until NEWKEYS. So only the stream says which is on. */
+/* A rekey names its method at once, but the old one holds until NEWKEYS. So only the stream says which is on.
+ */
 static int compressing(const LIBSSH2_SESSION* session, const libssh2_endpoint_data* end) {
     return (session->state & LIBSSH2_STATE_AUTHENTICATED) && end->comp_abstract;
 }
@@ -178,7 +179,7 @@ static int extract_payload(LIBSSH2_SESSION* session, struct layout layout, unsig
     }
     unsigned char* inflated = NULL;
     const int rc = zlib_of(session)->decomp(session, &inflated, size, LIBSSH2_WHOLE_PACKET_MAX, plain + 1,
-                                                *size, &session->remote.comp_abstract);
+                                            *size, &session->remote.comp_abstract);
     if (rc) {
         return rc;
     }
@@ -284,7 +285,7 @@ static int append(LIBSSH2_SESSION* session, unsigned char* packet, size_t* size,
     if (length && compressing(session, &session->local)) {
         size_t written = capacity - *size;
         const int rc = zlib_of(session)->comp(session, packet + *size, &written, data, length,
-                                                 &session->local.comp_abstract);
+                                              &session->local.comp_abstract);
         *size += written;
         return rc;
     }

@@ -151,8 +151,8 @@ def test_an_interpreter_that_is_a_script_runs_for_each_task(lab):
 def test_tasks_run_side_by_side_and_a_timeout_cancels_one(lab):
     server = lab.key_host()
     meet = {"shell": "touch {{ inventory_hostname }}; until [ -e a -a -e b -a -e c ]; do sleep 0.05; done"}
-    stuck = {"command": "sleep 600", "timeout": 1, "ignore_errors": True}
-    gone = {"shell": "while pgrep -P $(ps -o ppid= -p $PPID) | grep -vqx $PPID; do sleep 0.05; done", "run_once": True}
+    stuck = {"shell": "echo $$ $PPID >>stuck; sleep 600", "timeout": 1, "ignore_errors": True}
+    gone = {"shell": "while ps -p $(xargs <stuck | tr ' ' ,); do sleep 0.05; done", "run_once": True}
     output(run_fast(lab, server, [meet, stuck, gone, NOTE_WORKER], names="abc"))
     assert len(set(workers_of(server))) == 1
     assert_nothing_left(lab, server)

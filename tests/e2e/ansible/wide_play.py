@@ -4,7 +4,7 @@ MODULES = {
     "crash": "from ansible.module_utils.basic import AnsibleModule\nAnsibleModule({})\nraise KeyError('on purpose')\n",
     "probe": """from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils import kept
-import importlib.resources, os, pkgutil, sys
+import importlib.resources, os, pkgutil, subprocess, sys
 module = AnsibleModule({"package": {}}, supports_check_mode=True)
 name = module.params["package"]
 module.exit_json(
@@ -16,7 +16,7 @@ module.exit_json(
     umask=os.umask(0),
     folder=os.getcwd(),
     seen=os.environ.get("SEEN"),
-    descriptors=len(os.listdir("/dev/fd")),
+    inherited_descriptors=subprocess.check_output(["ls", "/dev/fd"], close_fds=False).decode(),
 )
 """,
     "killed": "from ansible.module_utils.basic import AnsibleModule\nimport os\nos._exit(9)\n",
