@@ -2,7 +2,7 @@
 
 #include "proto/messages.hpp"
 
-/// The messages by which a program has one rsync carried. docs/protocol.md gives their order.
+/// The messages by which a program has one rsync carried. docs/development/protocol.md gives their order.
 namespace proto {
 
 /// Asks whether a `[[delegate]]` rule lets the source reach the target.

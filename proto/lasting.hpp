@@ -4,7 +4,7 @@
 #include "proto/frame.hpp"
 
 /// The messages that every version reads alike, so that any client can stop or replace any daemon. Their
-/// numbers and fields never change. docs/protocol.md says how they are used.
+/// numbers and fields never change. docs/development/protocol.md says how they are used.
 namespace proto {
 
 struct Hello {

@@ -3,7 +3,7 @@
 #include "proto/lasting.hpp"
 #include "proto/target.hpp"
 
-/// The messages between client and daemon. docs/protocol.md gives their order.
+/// The messages between client and daemon. docs/development/protocol.md gives their order.
 namespace proto {
 
 struct WindowSize {

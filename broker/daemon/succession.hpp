@@ -6,7 +6,7 @@
 #include "proto/messages.hpp"
 
 /// Both ends of `broker restart`. The old daemon starts `brokerd --succeed` with a socket pair on its stdin
-/// and the listening socket on its stdout. docs/protocol.md gives the exchange.
+/// and the listening socket on its stdout. docs/development/protocol.md gives the exchange.
 namespace broker {
 
 /// The new daemon, as the old one sees it. It is killed unless it has been let go.

@@ -4,7 +4,7 @@
 #include "broker/hostkeys/host_key.hpp"
 #include "broker/libssh2/transport.hpp"
 
-/// The sharing rules of docs/configuration.md, for a caller and a connection on the same route. They only
+/// The sharing rules of docs/logins.md, for a caller and a connection on the same route. They only
 /// answer, and change nothing.
 namespace broker {
 

@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 import warnings
+from pathlib import Path
 from typing import Any, Sequence
 
 from .lab import Lab
@@ -55,7 +56,7 @@ class OddServer:
             name,
             self.address,
             self.port,
-            f"[{self.address}]:{self.port} {key.with_suffix('.pub').read_text().strip()}\n",
+            f"[{self.address}]:{self.port} {Path(f'{key}.pub').read_text().strip()}\n",
         )
 
     def logins(self) -> int:

@@ -1,4 +1,4 @@
-"""The shape that docs/architecture.md draws is the shape of the code."""
+"""The shape that docs/development/architecture.md draws is the shape of the code."""
 import re
 from pathlib import Path
 
@@ -13,7 +13,7 @@ LINUX_ONLY = re.compile(
 
 def documented_folders():
     """In the order of the page's table, where each may use only those above it."""
-    page = (ROOT / "docs/architecture.md").read_text()
+    page = (ROOT / "docs/development/architecture.md").read_text()
     return re.findall(r"^\| `((?:proto|broker|client)/[\w/]*?)/?` \|", page, re.M)
 
 
@@ -58,6 +58,6 @@ def test_one_folder_sees_libssh2():
 
 
 def test_the_traces_name_functions_that_are_where_they_say():
-    places = re.findall(r"`([\w:]+)` in `([\w/.]+)`", (ROOT / "docs/architecture.md").read_text())
+    places = re.findall(r"`([\w:]+)` in `([\w/.]+)`", (ROOT / "docs/development/architecture.md").read_text())
     assert len(places) > 15
     assert [(name, path) for name, path in places if f" {name}(" not in (ROOT / path).read_text()] == []

@@ -27,7 +27,7 @@ struct Basket {
 
 /// The lines of the page's `hex` block, without their comments and spaces.
 Strings documented_frames() {
-    std::ifstream page(BROKER_DOCS "/protocol.md");
+    std::ifstream page(BROKER_DOCS "/development/protocol.md");
     Strings frames;
     std::string line;
     while (std::getline(page, line) && line != "```hex") {
@@ -97,7 +97,7 @@ TEST_CASE("a byte queue keeps its order as it slides and grows") {
     }
 }
 
-TEST_CASE("the example in docs/protocol.md is what goes over the wire") {
+TEST_CASE("the example in docs/development/protocol.md is what goes over the wire") {
     CHECK(documented_frames() == Strings{hex(to_frame(Hello{})), hex(to_frame(Logout{{{"me", "db", 22}}})),
                                          hex(to_frame(Welcome{.release = "0.2.0", .pid = 4096})),
                                          hex(to_frame(LoggedOut{1}))});

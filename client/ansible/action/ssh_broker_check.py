@@ -48,7 +48,7 @@ REHEARSALS: dict[str, Callable[[compat.Action], object]] = {
     "plays": lambda _: None,  # they need nothing of the plugin
     features.MARKED_CALLS.name: mark_calls,
     "login --inventory": lambda action: describe(action.connection, action.connected_name),
-    features.CARRIED_COPIES.name: carry_a_copy,
+    features.COPIES_BETWEEN_HOSTS.name: carry_a_copy,
     features.FAST.name: use_a_worker,
 }
 

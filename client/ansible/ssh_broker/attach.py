@@ -15,7 +15,7 @@ def attach(vars_folder: str) -> None:
     """Fails only if passwords cannot be guarded. Any other part that does not fit this Ansible is turned off."""
     compat.wrap_actions(guard.run)
     reports.open_if_asked()
-    with features.CARRIED_COPIES.attempt():
+    with features.COPIES_BETWEEN_HOSTS.attempt():
         compat.watch_connections()
     with features.OWN_VARS_PLUGINS.attempt():
         compat.restore_vars_plugins(vars_folder)

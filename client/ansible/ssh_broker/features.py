@@ -49,7 +49,9 @@ class Feature:
             self.turn_off(f"{type(error).__name__}: {error}")
 
 
-CARRIED_COPIES = Feature("carried copies", "A delegated synchronize that needs the target's password fails.")
+COPIES_BETWEEN_HOSTS = Feature(
+    "copies between hosts", "A delegated synchronize that needs the target's password fails."
+)
 FAST = Feature("--fast", "Tasks run the ordinary way.")
 MARKED_CALLS = Feature("inventory names", "`broker status` shows addresses, and a rule's shims may show in facts.")
 OWN_VARS_PLUGINS = Feature("your own vars plugins", "Name their folders in ANSIBLE_VARS_PLUGINS.")

@@ -34,7 +34,7 @@ def test_every_feature_works(lab, program):
     assert len(set(workers_of(target))) == 1
     assert copied(source, target) and lab.log().count("granted") == 1 and not source_saw_password(lab)
     assert (source.logins(), target.logins()) == (1, 1)
-    assert doctor(lab, program)[0] == ["plays", "inventory names", "login --inventory", "carried copies", "--fast"]
+    assert doctor(lab, program)[0] == ["plays", "inventory names", "login --inventory", "copies between hosts", "--fast"]
 
 
 def changed_ansible(lab, pattern, replacement):
@@ -56,11 +56,11 @@ def changed_ansible(lab, pattern, replacement):
     "names, lost",
     [
         ("_get_connection|_set_connection_options|_low_level_execute_command|_templar|TaskExecutor", []),
-        ("_execute_module", ["carried copies", "--fast"]),
-        ("_build_command", ["login --inventory", "carried copies", "--fast"]),
-        ("_shell|_%s(?=' % plugin_type)", ["inventory names", "carried copies", "--fast"]),
-        ("_connection|_make_tmp_path", ["carried copies", "--fast"]),
-        ("update_vars", ["carried copies", "--fast"]),
+        ("_execute_module", ["copies between hosts", "--fast"]),
+        ("_build_command", ["login --inventory", "copies between hosts", "--fast"]),
+        ("_shell|_%s(?=' % plugin_type)", ["inventory names", "copies between hosts", "--fast"]),
+        ("_connection|_make_tmp_path", ["copies between hosts", "--fast"]),
+        ("update_vars", ["copies between hosts", "--fast"]),
     ],
 )
 def test_a_renamed_private_name_costs_only_its_features(lab, names, lost):
@@ -85,7 +85,7 @@ def check_play(lab, source, target, hosts, env, lost):
     assert succeeded(results[:2]) and target.logins() == 1 and lab.status()["connections"]
     assert TARGET_PASSWORD not in (lab.folder / "payloads").read_text()
     assert len(set(workers_of(target))) == (2 if "--fast" in lost else 1)
-    if "carried copies" in lost:
+    if "copies between hosts" in lost:
         assert all(result["failed"] and "broker_delegate: direct" in result["msg"] for result in results[2:])
     else:
         assert succeeded(results) and copied(source, target)

@@ -1,15 +1,15 @@
 """The plugin's one edge with Ansible. Nothing outside this folder uses a private name, or knows releases apart.
 
-| Private name                    | Needed for                               | File           |
-|---------------------------------|------------------------------------------|----------------|
-| an action's `_execute_module`   | carried copies, `--fast`                 | actions.py     |
-| an action's `_connection`       | carried copies                           | actions.py     |
-| an action's `_make_tmp_path`    | `--fast`                                 | actions.py     |
-| a connection's `_shell`         | carried copies, `--fast`, rules          | connections.py |
-| a connection's `_play_context`  | carried copies, `--fast`, `--inventory`  | connections.py |
-| the ssh plugin's `_build_command` | the same                               | connections.py |
-| `ModuleDepFinder`               | faster packing under `--fast`, from 2.21 | payloads.py    |
-| synchronize's `_local_rsync_password` and `_ssh_args` | carried copies     | posix.py       |
+| Private name                      | Needed for                                    | File           |
+|-----------------------------------|-----------------------------------------------|----------------|
+| an action's `_execute_module`     | copies between hosts, `--fast`                | actions.py     |
+| an action's `_connection`         | copies between hosts                          | actions.py     |
+| an action's `_make_tmp_path`      | `--fast`                                      | actions.py     |
+| a connection's `_shell`           | copies between hosts, `--fast`, rules         | connections.py |
+| a connection's `_play_context`    | copies between hosts, `--fast`, `--inventory` | connections.py |
+| the ssh plugin's `_build_command` | the same                                      | connections.py |
+| `ModuleDepFinder`                 | faster packing under `--fast`, from 2.21      | payloads.py    |
+| synchronize's `_local_rsync_password` and `_ssh_args` | copies between hosts      | posix.py       |
 
 Third-party action and connection plugins use the first five too. The guard on passwords needs none of them. Each is
 looked up only when it is used, so one that has gone costs only its own features.

@@ -10,7 +10,7 @@ from typing import Optional
 from ansible.errors import AnsibleError
 
 from .. import compat
-from ..features import CARRIED_COPIES
+from ..features import COPIES_BETWEEN_HOSTS
 from .decision import Choice, may_see_password, read_choice
 from .results import failure, withheld_password
 from .steering import run_module, steer
@@ -21,7 +21,7 @@ def run(action: compat.Action) -> compat.Result:
         return run_other(action) if action.task.delegate_to else action.run()
     choice, is_exempt, is_steered = None, False, False
     with contextlib.ExitStack() as steering:
-        with CARRIED_COPIES.attempt():
+        with COPIES_BETWEEN_HOSTS.attempt():
             choice = choice_for(action)
             is_exempt = may_see_password(choice, runs_on_controller(action))
             steering.enter_context(steer(action, choice))
@@ -31,7 +31,7 @@ def run(action: compat.Action) -> compat.Result:
         elif is_steered or not needs_carrying(action, choice):
             result = action.run(compat.without_password(action.variables))
         else:
-            cause = f"copies cannot be carried with {compat.RELEASE} ({CARRIED_COPIES.obstacle})"
+            cause = f"copies cannot be carried with {compat.RELEASE} ({COPIES_BETWEEN_HOSTS.obstacle})"
             result = failure(f"{cause}. {withheld_password('the target', 'the source')}")
     return result
 
@@ -48,7 +48,7 @@ def run_other(action: compat.Action) -> compat.Result:
         return run_module(action, choice, call)
 
     with contextlib.ExitStack() as catching:
-        with CARRIED_COPIES.attempt():
+        with COPIES_BETWEEN_HOSTS.attempt():
             catching.enter_context(action.wrapping_modules(catch))
         result = action.run()
     return result

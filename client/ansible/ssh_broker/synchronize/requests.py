@@ -12,7 +12,7 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from .. import compat
-from ..features import CARRIED_COPIES
+from ..features import COPIES_BETWEEN_HOSTS
 from ..hosts import Unavailable, describe
 from .permit import is_pull, permit
 from .rsync_opts import remote_program
@@ -27,8 +27,8 @@ def asking_ansible() -> Iterator[None]:
     except AnsibleError as error:
         raise Unavailable(str(error)) from error
     except Exception as error:
-        CARRIED_COPIES.turn_off(f"{type(error).__name__}: {error}")
-        raise Unavailable(f"the plugin cannot do that with {compat.RELEASE} ({CARRIED_COPIES.obstacle})") from error
+        COPIES_BETWEEN_HOSTS.turn_off(f"{type(error).__name__}: {error}")
+        raise Unavailable(f"the plugin cannot do that with {compat.RELEASE} ({COPIES_BETWEEN_HOSTS.obstacle})") from error
 
 
 @asking_ansible()
