@@ -34,7 +34,8 @@ def test_every_feature_works(lab, program):
     assert len(set(workers_of(target))) == 1
     assert copied(source, target) and lab.log().count("granted") == 1 and not source_saw_password(lab)
     assert (source.logins(), target.logins()) == (1, 1)
-    assert doctor(lab, program)[0] == ["plays", "inventory names", "login --inventory", "copies between hosts", "--fast"]
+    features = ["plays", "inventory names", "login --inventory", "copies between hosts", "--fast"]
+    assert doctor(lab, program)[0] == features
 
 
 def changed_ansible(lab, pattern, replacement):

@@ -19,7 +19,8 @@ def run(lab, *words, **options):
 
 
 @pytest.mark.parametrize(
-    "pattern, names", [("all", "db web1 web2"), ("web*", "web1 web2"), ("DB,web2,db", "db web2"), ("*,!web1", "db web2")]
+    "pattern, names",
+    [("all", "db web1 web2"), ("web*", "web1 web2"), ("DB,web2,db", "db web2"), ("*,!web1", "db web2")],
 )
 def test_a_pattern_selects_held_hosts(lab, fleet, pattern, names):
     result = run(lab, pattern, "--", "printf", "$NAME;", "cat;", "echo oops >&2", input="not for the hosts")

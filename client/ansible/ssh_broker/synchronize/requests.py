@@ -28,7 +28,8 @@ def asking_ansible() -> Iterator[None]:
         raise Unavailable(str(error)) from error
     except Exception as error:
         COPIES_BETWEEN_HOSTS.turn_off(f"{type(error).__name__}: {error}")
-        raise Unavailable(f"the plugin cannot do that with {compat.RELEASE} ({COPIES_BETWEEN_HOSTS.obstacle})") from error
+        obstacle = COPIES_BETWEEN_HOSTS.obstacle
+        raise Unavailable(f"the plugin cannot do that with {compat.RELEASE} ({obstacle})") from error
 
 
 @asking_ansible()
