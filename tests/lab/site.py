@@ -43,7 +43,8 @@ class Machine:
 class SiteHost(Sshd):
     def __init__(self, machine: Machine, *words: Any, **named: Any) -> None:
         self.machine = machine
-        super().__init__(*words, port=PORT, **named)
+        named.update(port=PORT)
+        super().__init__(*words, **named)
 
     def launcher(self) -> list[str]:
         return self.machine.launcher

@@ -175,7 +175,8 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         if launch["account"]:
             self.catch_up()
         steps = self.file_steps.take()
-        request = {**parcel.request(), "steps": [step.words for step in steps], "folder": self.file_steps.folder}
+        request = parcel.request()
+        request.update(steps=[step.words for step in steps], folder=self.file_steps.folder)
         blobs = [*(step.content for step in steps), *parcel.wrapper]
         if follower:
             request["follower"], blobs = follower.request(), blobs + follower.wrapper

@@ -178,9 +178,8 @@ class Session:
         first = asyncio.ensure_future(self.exchange({**fields, "follower": None}, blobs[:-3]))
         following = {**fields["follower"], "steps": [], "folder": "", "follows": True}
         second = asyncio.ensure_future(self.exchange(following, blobs[-3:]))
-        reply, followers = await asyncio.gather(first, second, return_exceptions=True)
-        if isinstance(reply, BaseException):
-            raise reply
+        _, followers = await asyncio.gather(first, second, return_exceptions=True)
+        reply = first.result()
         if isinstance(followers, BaseException) or "status" not in followers.fields or "status" not in reply.fields:
             return reply
         return frames.Frame({**reply.fields, "follower": followers.fields["status"]}, reply.blobs + followers.blobs)
@@ -198,7 +197,8 @@ class Session:
         if not self.takes_requests:
             raise NotBegun()
         number = next(self.numbers)
-        reply = self.pending[number] = asyncio.get_event_loop().create_future()
+        reply: "asyncio.Future[frames.Frame]" = asyncio.get_event_loop().create_future()
+        self.pending[number] = reply
         if fields.get("archive") in self.archives:
             blobs = [*blobs[:-2], b"", blobs[-1]]
         if "about" in fields:
