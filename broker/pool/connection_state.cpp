@@ -4,8 +4,9 @@ namespace broker {
 
 Id ConnectionState::add_lease(Use use) {
     leases.emplace(next_lease_, use);
-    // A server that hangs up after one session would cut the next one short.
-    if (limits_->hangs_up() && use != Use::tunnel) {
+    // A server that hangs up after one session would cut the next one short. But that is a guess, which one
+    // lost connection can bring about, so it must not cost a login that only a person could replace.
+    if (limits_->hangs_up() && use != Use::tunnel && rebuildable) {
         lifetime.retire();
     }
     return next_lease_++;

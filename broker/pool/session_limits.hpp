@@ -44,6 +44,7 @@ public:
     /// An unknown server that has served two sessions on one connection is no such appliance.
     void note_counts(const SessionCounts& counts) {
         reuses_connections_ = reuses_connections_ || counts.closed >= 2;
+        hangs_up_ = hangs_up_ && counts.closed < 2;
     }
     /// The server ends a connection, or takes no more on it, after the first session.
     void note_hang_up() { hangs_up_ = true; }

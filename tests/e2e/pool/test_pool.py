@@ -6,7 +6,7 @@ import time
 import pytest
 from helpers import assert_one_line, assert_survives, finish, output, start_held, wait_for_no_connection
 from lab import wait_until
-from lab.odd_server import PASSWORD_ROUND, OddServer
+from lab.odd_server import CODE_ROUND, PASSWORD_ROUND, OddServer
 from lab.processes import free_port, send_signal
 
 pytestmark = pytest.mark.concurrent
@@ -78,6 +78,17 @@ def test_a_server_that_hangs_up_after_one_session(lab):
     OddServer(lab, "switch", [PASSWORD_ROUND], one_session=True)
     burst(lab, 12, "switch", env=lab.askpass())
     assert len(lab.asked()) == 1
+
+
+def test_a_lost_connection_does_not_cost_the_next_login_that_takes_a_code(lab):
+    server = OddServer(lab, "coded", [CODE_ROUND])
+    output(lab.ssh("coded", "true", env=lab.askpass(server.code())))
+    server.cut()
+    wait_until(lambda: not lab.status()["connections"])
+    output(lab.broker("login", "-F", lab.config, "coded", env=lab.askpass(server.code())))
+    for _ in range(3):
+        output(lab.ssh("coded", "true"))
+    assert server.logins() == 2
 
 
 @pytest.mark.debian
