@@ -41,6 +41,7 @@ public:
 
     /// For a held session. The callback comes at most once, when it should end.
     void offer_to_yield(std::function<void()> on_reclaim);
+    void mark_as_extra() { state().mark_as_extra(); }
 
     /// The caller has gone, but sshd keeps the slot until the command ends.
     void abandon();

@@ -27,6 +27,10 @@ public:
     }
     void abandon(Time now) { enter(phase_ == Phase::yielding ? Phase::yielded : Phase::abandoned, now); }
 
+    /// It only makes other sessions' work faster, so nothing is lost when it ends.
+    void mark_as_extra() { is_extra_ = true; }
+
+    [[nodiscard]] bool is_extra() const { return is_extra_; }
     [[nodiscard]] Phase phase() const { return phase_; }
     [[nodiscard]] bool takes_slot() const { return use_ != Use::tunnel; }
     [[nodiscard]] bool has_caller() const { return phase_ != Phase::yielded && phase_ != Phase::abandoned; }
@@ -51,6 +55,7 @@ private:
     Use use_;
     Phase phase_ = Phase::working;
     Time since_;
+    bool is_extra_ = false;
 };
 
 } // namespace broker

@@ -153,7 +153,7 @@ bool Scheduler::serve(Waiter& waiter, const Surroundings& around, Time now) {
     waiter.has_candidate = view.has_fitting();
     const Decision decision = decide(view, waiter.caller.use);
     const bool lacks_slot = decision.action != Decision::Action::use && waiter.has_candidate;
-    if (lacks_slot && reclaims_slot_for(waiter, view, now)) {
+    if (lacks_slot && (reclaims_extras(view, now) || reclaims_slot_for(waiter, view, now))) {
         return false;
     }
     const auto chosen = [&]() -> ConnectionState& { return *connections_.at(decision.connection); };
@@ -200,6 +200,26 @@ const Scheduler::Login* Scheduler::current_login() const {
 
 Scheduler::Login& Scheduler::login_of(std::optional<Id> caller) {
     return *std::ranges::find(logins_, caller, &Login::caller);
+}
+
+/// Extra sessions go first, and one for each caller that waits. True if any is on its way out.
+bool Scheduler::reclaims_extras(const RouteState& view, Time now) {
+    std::vector<std::pair<ConnectionState*, Id>> held;
+    std::size_t yielding = 0;
+    auto candidate = view.connections.begin();
+    for (const auto& connection : connections_) {
+        const bool fits = candidate++->fits;
+        for (const auto& [id, lease] : connection->leases) {
+            if (fits && lease.is_extra() && lease.phase() == LeaseState::Phase::held) {
+                held.emplace_back(connection.get(), id);
+            }
+            yielding += fits && lease.is_extra() && lease.is_yielding(now) ? 1 : 0;
+        }
+    }
+    for (; !held.empty() && yielding < queue_.size(); ++yielding, held.pop_back()) {
+        reclaim(*held.back().first, held.back().second, now);
+    }
+    return yielding > 0;
 }
 
 /// A held session goes before another login is made, or a caller is kept waiting. True while that is worth a

@@ -179,6 +179,7 @@ private:
     [[nodiscard]] Time connect_deadline(const Waiter& waiter) const;
     Time close_due(const HostSettings& settings, Time now);
     void close(ConnectionState& connection, action::Close::Why why);
+    bool reclaims_extras(const RouteState& view, Time now);
     bool reclaims_slot_for(const Waiter& waiter, const RouteState& view, Time now);
     void reclaim(ConnectionState& connection, Id lease, Time now);
     void reclaim_due(Time now);

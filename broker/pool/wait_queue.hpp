@@ -59,6 +59,14 @@ public:
 
     [[nodiscard]] bool empty() const { return groups_.empty(); }
 
+    [[nodiscard]] std::size_t size() const {
+        std::size_t callers = 0;
+        for (const auto& [name, group] : groups_) {
+            callers += group.size();
+        }
+        return callers;
+    }
+
     /// None is empty.
     [[nodiscard]] const std::map<std::string, Group>& groups() const { return groups_; }
 

@@ -141,7 +141,9 @@ Task<LeasedChannel> open_channel(Route& route, AcquireRequest acquisition, const
         co_return co_await open_tunnel(route, acquisition, request.tunnel);
     }
     if (request.takes_only_free_slot) {
-        co_return co_await open_free_session(route, acquisition);
+        LeasedChannel extra = co_await open_free_session(route, acquisition);
+        extra.lease->mark_as_extra();
+        co_return extra;
     }
     const bool plain_sftp = request.kind == Kind::subsystem && request.command == "sftp" &&
                             !request.terminal && request.target.host.forwarded_agent.empty();

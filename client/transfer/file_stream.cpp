@@ -70,6 +70,9 @@ Future<std::uint64_t> FileStream::send() {
         pass_on(std::move(bytes.value), read.size);
         healthy = co_await settle(stripes_ != nullptr ? stripes_->window_bytes() : write_window_bytes);
     }
+    if (stripes_ != nullptr) {
+        stripes_->remove_names();
+    }
     co_return sent_;
 }
 

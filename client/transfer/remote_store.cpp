@@ -14,6 +14,8 @@ using proto::Writer;
 constexpr std::string_view limits_extension = "limits@openssh.com";
 constexpr std::string_view fsync_extension = "fsync@openssh.com";
 constexpr std::string_view copy_extension = "copy-data";
+constexpr std::string_view statvfs_extension = "statvfs@openssh.com";
+constexpr std::string_view fstatvfs_extension = "fstatvfs@openssh.com";
 constexpr std::string_view lsetstat_extension = "lsetstat@openssh.com";
 
 constexpr std::uint64_t min_request_bytes = 512;
@@ -114,6 +116,15 @@ std::string read_string(Reader& in) {
 std::string read_first_name(Reader& in) {
     in.u32();
     return read_string(in);
+}
+
+/// OpenSSH's PROTOCOL, section 4.4.
+FileSystem read_file_system(Reader& in) {
+    std::array<std::uint64_t, 9> fields{};
+    std::ranges::generate(fields, [&] { return in.u64(); });
+    const auto [io_bytes, block_bytes, blocks, free, available, files, free_files, available_files, id] =
+        fields;
+    return {.id = id, .total_bytes = blocks * block_bytes, .available_bytes = available * block_bytes};
 }
 
 /// A name that is not one path component could lead out of the destination.
@@ -267,6 +278,16 @@ Future<Refusal> RemoteStore::copy(const Handle& from, std::uint64_t from_offset,
 
 bool RemoteStore::can_copy() const {
     return keeps_order() && proto::has(extensions_, copy_extension);
+}
+
+Future<Result<FileSystem>> RemoteStore::file_system_at(const std::string& path) {
+    auto pending = requests_.send(Packet::extended, Writer().string(statvfs_extension).string(path));
+    return result_of(std::move(pending), Packet::extended_reply, read_file_system);
+}
+
+Future<Result<FileSystem>> RemoteStore::file_system_of(const Handle& file) {
+    auto pending = requests_.send(Packet::extended, Writer().string(fstatvfs_extension).string(file));
+    return result_of(std::move(pending), Packet::extended_reply, read_file_system);
 }
 
 Stripes* RemoteStore::stripes_for(std::uint64_t size) {

@@ -5,6 +5,12 @@
 
 namespace client::transfer {
 
+struct FileSystem {
+    std::uint64_t id = 0; ///< 0 for some kinds
+    std::uint64_t total_bytes = 0;
+    std::uint64_t available_bytes = 0;
+};
+
 /// A server's files. Each call queues its request before it returns, so requests keep the order of the calls.
 class RemoteStore final : public Store {
 public:
@@ -41,6 +47,8 @@ public:
     Future<Refusal> copy(const Handle& from, std::uint64_t from_offset, std::size_t size, const Handle& to,
                          std::uint64_t to_offset);
     [[nodiscard]] bool can_copy() const;
+    Future<Result<FileSystem>> file_system_at(const std::string& path);
+    Future<Result<FileSystem>> file_system_of(const Handle& file);
 
     Stripes* stripes_for(std::uint64_t size) override;
     /// They must outlive this.

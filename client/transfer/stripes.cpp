@@ -16,9 +16,14 @@ constexpr std::uint64_t min_file_bytes = 16 << 20;
 /// Below this, one session's window allows more than 400 MB/s.
 constexpr auto min_round_trip = 5ms;
 
+/// Memory, so that a buffer never takes the space or the quota that an upload needs.
+constexpr std::string_view buffer_folder = "/dev/shm/";
+/// The buffers then take less than a fifth of what others could use there.
+constexpr std::uint64_t min_available_bytes = 256 << 20;
+
 std::string buffer_path() {
     std::random_device random;
-    return proto::cat("/tmp/.ssh-broker-", random(), '-', random(), '-', random());
+    return proto::cat(buffer_folder, ".ssh-broker-", random(), '-', random(), '-', random());
 }
 
 } // namespace
@@ -33,6 +38,22 @@ std::size_t Stripes::window_bytes() const {
     return 2 * sshd_window_bytes * (working + 1);
 }
 
+/// Buffers need room that is not the upload's own, and a server that allows a file to be removed.
+Future<bool> Stripes::examine_host(Store::Handle file) {
+    has_examined_host_ = true;
+    auto asking_for_buffers = first_.file_system_at(std::string(buffer_folder));
+    auto asking_for_target = first_.file_system_of(file);
+    auto removing = first_.remove(buffer_path());
+    const Result<FileSystem> buffers = co_await asking_for_buffers;
+    const Result<FileSystem> target = co_await asking_for_target;
+    const Refusal removal = co_await removing;
+    const bool are_one =
+        buffers.value.id == target.value.id && buffers.value.total_bytes == target.value.total_bytes;
+    host_suits_ = !are_one && buffers.value.available_bytes >= min_available_bytes &&
+                  removal.kind == Refusal::Kind::missing;
+    co_return host_suits_;
+}
+
 /// Lanes are opened only once the window is what holds the upload back, and not the link or the disk.
 void Stripes::note_rate(std::size_t acknowledged_bytes) {
     sample_bytes_ += acknowledged_bytes;
@@ -41,7 +62,7 @@ void Stripes::note_rate(std::size_t acknowledged_bytes) {
     }
     sample_bytes_ = 0;
     const Clock::duration taken = Clock::now() - std::exchange(sample_began_, Clock::now());
-    if (taken < 4 * round_trip_ && first_.can_copy()) {
+    if (taken < 4 * round_trip_ && host_suits_) {
         open_lanes();
     }
 }
@@ -50,19 +71,25 @@ void Stripes::open_lanes() {
     has_tried_lanes_ = true;
     try {
         while (lanes_.size() < max_lanes) {
-            set_up(lanes_.emplace_back(open_session_()));
+            greet(lanes_.emplace_back(open_session_()));
         }
     } catch (const proto::Failure&) {
         return; // the daemon takes no more callers, as when it is stopping
     }
 }
 
-/// The file has a name only for one round trip. A session that has reached another machine does not find it.
-Future<bool> Stripes::set_up(Lane& lane) {
-    const std::string path = buffer_path();
-    co_await lane.session.greet();
+Future<bool> Stripes::greet(Lane& lane) {
+    lane.needs_buffer = co_await lane.session.greet();
+    co_return true;
+}
+
+/// The file has a name only for two round trips. A session that has reached another machine does not find it.
+Future<bool> Stripes::make_buffer(Lane& lane) {
+    lane.needs_buffer = false;
+    const std::string path = lane.name = buffer_path();
     const Result<Store::Handle> made = co_await first_.create_private(path);
     if (!made) {
+        lane.name.clear();
         co_return false;
     }
     Result<Store::Handle> opened{.refusal = {Refusal::Kind::other}};
@@ -76,6 +103,7 @@ Future<bool> Stripes::set_up(Lane& lane) {
     } catch (const proto::Failure&) {
         is_removed = false; // as the lane has ended
     }
+    lane.name.clear();
     if (!opened || !is_removed) {
         first_.remove(path);
         first_.close(made.value);
@@ -88,6 +116,14 @@ Future<bool> Stripes::set_up(Lane& lane) {
     }
     lane.works = true;
     co_return true;
+}
+
+void Stripes::remove_names() {
+    for (Lane& lane : lanes_) {
+        if (!lane.name.empty()) {
+            first_.remove(std::exchange(lane.name, ""));
+        }
+    }
 }
 
 Stripes::Lane* Stripes::least_busy_lane() {
@@ -116,6 +152,14 @@ Future<bool> Stripes::put_in_buffer(Lane& lane, std::uint64_t place, std::string
 }
 
 Future<Refusal> Stripes::write(Store::Handle file, std::uint64_t offset, std::string bytes) {
+    if (!has_examined_host_ && first_.can_copy()) {
+        examine_host(file);
+    }
+    for (Lane& fresh : lanes_) {
+        if (fresh.needs_buffer) {
+            make_buffer(fresh);
+        }
+    }
     const std::size_t size = bytes.size();
     Future<bool>::Promise own_turn;
     Future<bool> previous_turn = std::exchange(latest_turn_, own_turn.future());

@@ -11,8 +11,9 @@ namespace client::transfer {
 /// from one session.
 ///
 /// Those sessions never write to the target, since a cut would then leave holes in it. Each fills a small
-/// nameless buffer file, from which the first session copies the pieces into the target, in order. A piece
-/// whose session fails, or is taken back by the daemon, is simply sent again through the first.
+/// nameless buffer file in the host's memory, from which the first session copies the pieces into the target,
+/// in order. A piece whose session fails, or is taken back by the daemon, is simply sent again through the
+/// first.
 class Stripes {
 public:
     using Clock = std::chrono::steady_clock;
@@ -29,6 +30,10 @@ public:
     /// As Store::write. Writes take effect in the order of the calls, but perhaps after other requests.
     Future<Refusal> write(Store::Handle file, std::uint64_t offset, std::string bytes);
 
+    /// Has the first session remove the buffer files that still have a name. An upload calls this after its
+    /// last write, since the call may end before their lanes are heard from.
+    void remove_names();
+
     /// How much should be unanswered at a time.
     [[nodiscard]] std::size_t window_bytes() const;
 
@@ -40,12 +45,16 @@ private:
         Store::Handle firsts_handle;
         std::vector<std::uint64_t> free_places; ///< offsets in that file
         std::size_t pieces_on_the_way = 0;
+        bool needs_buffer = false;
+        std::string name; ///< of that file, for as long as it has one
         bool works = false;
     };
 
+    Future<bool> examine_host(Store::Handle file);
     void note_rate(std::size_t acknowledged_bytes);
     void open_lanes();
-    Future<bool> set_up(Lane& lane);
+    static Future<bool> greet(Lane& lane);
+    Future<bool> make_buffer(Lane& lane);
     Lane* least_busy_lane();
     static Future<bool> put_in_buffer(Lane& lane, std::uint64_t place, std::string bytes);
 
@@ -53,6 +62,8 @@ private:
     Clock::duration round_trip_;
     Opener open_session_;
     std::list<Lane> lanes_;
+    bool has_examined_host_ = false;
+    bool host_suits_ = false;
     bool has_tried_lanes_ = false;
     /// Ready once the latest piece has been handed to the first session.
     Future<bool> latest_turn_ = Future<bool>::of(true);

@@ -15,7 +15,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "concurrent: many callers or threads at once; also run under TSan")
     config.addinivalue_line("markers", "ansible: runs real plays")
     config.addinivalue_line("markers", "sanitized: a play that also runs under ASan")
-    config.addinivalue_line("markers", "root: makes accounts in a mount namespace")
+    config.addinivalue_line("markers", "root: needs a mount or network namespace")
     config.addinivalue_line("markers", "debian: needs a program that conda-forge lacks")
 
 

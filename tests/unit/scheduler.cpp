@@ -423,6 +423,24 @@ TEST_CASE_FIXTURE(Scheduled, "a held session gives up its slot before another lo
     CHECK(step<action::Grow>().size() == 1);
 }
 
+TEST_CASE_FIXTURE(Scheduled,
+                  "extra sessions go before an older held one, and one for each caller that waits") {
+    const Id connection = connect();
+    const Id worker = lease().lease;
+    for (int extras = 0; extras < 3; ++extras) {
+        states[connection]->leases.at(lease().lease).mark_as_extra();
+    }
+    for (auto& [id, state] : states[connection]->leases) {
+        state.enter(LeaseState::Phase::held, now);
+    }
+    refuse(connection, {.open = 4, .peak = 4});
+    arrive({.prefers_to_queue = true});
+    arrive();
+    CHECK(step<action::Reclaim>().size() == 2);
+    CHECK(step<action::Reclaim>().empty());
+    CHECK(states[connection]->leases.at(worker).phase() == LeaseState::Phase::held);
+}
+
 TEST_CASE("a login expires on time, whether it is busy or the machine has slept through it") {
     Scheduled route;
     route.around.settings.expire_after = 30min;

@@ -139,6 +139,16 @@ def test_a_task_ends_when_the_hub_is_killed(lab):
     assert_nothing_left(lab, server)
 
 
+def test_a_host_whose_clock_says_1970(lab):
+    (lab.folder / "sitecustomize.py").write_text("import time\nreal = time.time\ntime.time = lambda: real() % 86400\n")
+    server = lab.key_host(variables={"PYTHONPATH": str(lab.folder)})
+    (lab.folder / "tree").mkdir()
+    for number in range(12):
+        (lab.folder / f"tree/{number}").write_text("x")
+    output(run_fast(lab, server, [NOTE_WORKER, *[{"copy": {"src": "tree/", "dest": f"{server.home}/tree"}}] * 2]))
+    assert len(workers_of(server)) == 1 and len(list(server.home.glob("tree/*"))) == 12
+
+
 def test_an_interpreter_that_is_a_script_runs_for_each_task(lab):
     server = lab.key_host()
     wrapper = lab.script("python", f'WORD=old exec {PYTHON} "$@"')

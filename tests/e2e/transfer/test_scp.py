@@ -8,21 +8,9 @@ import termios
 
 import pytest
 
-from lab import USER, Lab
+from lab import USER
 from lab.odd_server import PASSWORD_ROUND, OddServer
-from transfers import BIG, ODD_NAMES, Site, snapshot
-
-
-@pytest.fixture(scope="module")
-def shared_site():
-    with Lab() as lab:
-        yield Site(lab)
-
-
-@pytest.fixture
-def site(shared_site):
-    shared_site.reset()
-    return shared_site
+from transfers import BIG, ODD_NAMES, snapshot
 
 
 @pytest.mark.parametrize(

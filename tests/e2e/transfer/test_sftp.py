@@ -3,20 +3,8 @@ import shlex
 
 import pytest
 
-from lab import Lab, wait_until
-from transfers import BIG, ODD_NAMES, Site
-
-
-@pytest.fixture(scope="module")
-def shared_site():
-    with Lab() as lab:
-        yield Site(lab)
-
-
-@pytest.fixture
-def site(shared_site):
-    shared_site.reset()
-    return shared_site
+from lab import wait_until
+from transfers import BIG, ODD_NAMES
 
 
 def run_batch(site, batch, host="host", **options):

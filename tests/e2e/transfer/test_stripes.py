@@ -2,6 +2,7 @@
 import filecmp
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from helpers import assert_survives, finish, output, start_held
@@ -9,12 +10,32 @@ from lab import wait_until
 from lab.processes import command_line, marked, send_signal
 from lab.tools import SFTP_SERVER
 
+pytestmark = pytest.mark.root
+
 MIB = 1 << 20
 
 
-def set_up(lab, mib=48, **settings):
-    server = lab.key_host("near", **settings)
-    relay = lab.relay(server, "far", round_trip=0.3)
+class SharedMemory:
+    """A mount namespace whose /dev/shm is the test's own."""
+
+    def __init__(self, lab, mib):
+        script = f"mount -t tmpfs -o size={mib}m tmpfs /dev/shm; echo mounted; exec cat"
+        self.holder = lab.start("unshare", "--mount", "sh", "-ec", script)
+        assert self.holder.stdout.readline() == "mounted\n"
+        self.folder = Path(f"/proc/{self.holder.pid}/root/dev/shm")
+        self.launcher = f"nsenter --mount=/proc/{self.holder.pid}/ns/mnt --wd=."
+        lab.parts.append(self)
+
+    def stop(self):
+        self.holder.communicate()
+
+
+def set_up(lab, mib=48, round_trip=0.3, shm=512, flags="", delay=0, **settings):
+    memory = SharedMemory(lab, shm)
+    program = lab.script("sftp-server", f"sleep {delay}; exec {memory.launcher} {SFTP_SERVER} {flags}")
+    server = lab.key_host("near", Subsystem=f"sftp {program}", **settings)
+    server.memory = memory.folder
+    relay = lab.relay(server, "far", round_trip=round_trip)
     (lab.folder / "big").write_bytes(os.urandom(mib * MIB + 12345))
     output(lab.ssh("far", "true"))
     return server, relay
@@ -36,6 +57,7 @@ def sftp_servers(server):
 def assert_arrived(lab, server, upload):
     assert finish([upload])[0][::2] == (0, "") and filecmp.cmp(lab.folder / "big", server.home / "big", shallow=False)
     assert server.logins() == 1 and os.listdir(server.home) == ["big"] and not lab.status()["failures"]
+    assert os.listdir(server.memory) == []
 
 
 def test_several_sessions_of_the_one_login_carry_it(lab):
@@ -78,7 +100,21 @@ def test_it_outlives_a_further_session(lab):
     assert_arrived(lab, server, upload)
 
 
-@pytest.mark.parametrize("settings", [{"MaxSessions": 1}, {"Subsystem": f"sftp {SFTP_SERVER} -P copy-data"}])
-def test_one_session_does_it_where_there_can_be_no_more(lab, settings):
-    server, _ = set_up(lab, 17, **settings)
+@pytest.mark.parametrize(
+    "obstacle", [{"MaxSessions": 1}, {"flags": "-P copy-data"}, {"flags": "-P remove"}, {"shm": 64}]
+)
+def test_one_session_does_it_where_there_can_be_no_more(lab, obstacle):
+    server, _ = set_up(lab, 24, **obstacle)
+    assert_arrived(lab, server, start_upload(lab))
+
+
+def test_the_buffers_never_take_the_space_that_the_file_needs(lab):
+    server, _ = set_up(lab, 290, round_trip=0.02, shm=300)
+    output(lab.run("broker-scp", "-F", lab.config, "big", "far:/dev/shm/big"))
+    assert filecmp.cmp(lab.folder / "big", server.memory / "big", shallow=False)
+
+
+@pytest.mark.parametrize("delay", [0.1, 0.15, 0.2, 0.25])
+def test_no_buffer_is_left_when_a_further_session_comes_just_before_the_end(lab, delay):
+    server, _ = set_up(lab, 16, round_trip=0.05, delay=delay)
     assert_arrived(lab, server, start_upload(lab))

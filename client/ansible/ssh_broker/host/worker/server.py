@@ -217,7 +217,8 @@ class Server:
         for child in self.children.values():
             child.close()
         if has_time:
-            rehearse(self.archives[like["archive"]], self.common)
+            with contextlib.suppress(Exception):  # which must not become the task's failure
+                rehearse(self.archives[like["archive"]], self.common)
         task = standby.await_task(self.archives, self.common)
         if task:
             task.run()

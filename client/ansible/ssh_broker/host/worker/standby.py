@@ -56,6 +56,6 @@ def rehearse(archive: Archive, common: CommonCode) -> None:
     """A fork copies each page of memory when it first touches it. This touches many that every task does."""
     Importer(archive, common.modules_for(archive)).relocate(NOWHERE)
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive.text)), "a") as file:
-        file.writestr("rehearsal", json.dumps({}))
+        file.writestr(zipfile.ZipInfo("rehearsal"), json.dumps({}))
     for module, _, _ in common.modules.values():
         list(vars(module).items())
