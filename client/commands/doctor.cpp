@@ -224,7 +224,7 @@ private:
         case proto::LoginStage::handshake: return "handshake";
         case proto::LoginStage::host_key: return "host key";
         case proto::LoginStage::methods: return "methods";
-        case proto::LoginStage::reusing: return "pool";
+        case proto::LoginStage::reusing: return "reuse";
         default: return "";
         }
     }

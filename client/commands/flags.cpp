@@ -25,6 +25,11 @@ std::optional<int> parse_flags(const std::string& command, const std::string& de
             app.add_flag(flag.names, **toggle, flag.help);
         } else if (auto* const* text = std::get_if<std::string*>(&flag.value)) {
             app.add_option(flag.names, **text, flag.help)->type_name(flag.value_name);
+        } else if (auto* const* given = std::get_if<std::optional<std::string>*>(&flag.value)) {
+            const auto keep = [place = *given](const std::string& value) { *place = value; };
+            app.add_option_function<std::string>(flag.names, keep, flag.help)
+                ->type_name(flag.value_name)
+                ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
         } else {
             // Each use of a flag takes one value, and leaves the operands after it alone.
             app.add_option(flag.names, *std::get<proto::Strings*>(flag.value), flag.help)

@@ -9,7 +9,7 @@ namespace client {
 /// A management command's flags and operands, as table rows that also give its help.
 struct Flag {
     std::string names; ///< "-f,--follow", or an operand's name
-    std::variant<bool*, std::string*, proto::Strings*> value;
+    std::variant<bool*, std::string*, std::optional<std::string>*, proto::Strings*> value;
     std::string help;
     std::string value_name;
 };

@@ -25,13 +25,13 @@ int log_in_to_hosts(const CommandLine& line, LoginRun& run) {
 
 int login_main(const Strings& arguments) {
     std::string duration = "12h";
-    Strings expiries;
+    std::optional<std::string> expiry;
     bool same_password = false;
     bool from_stdin = false;
     const std::vector<Flag> flags{
         {"--for", &duration, "keep the login until it has been unused for this long (default 12h)",
          "DURATION"},
-        {"--expires", &expiries, "end the login this long from now, however busy it is", "DURATION"},
+        {"--expires", &expiry, "end the login this long from now, however busy it is", "DURATION"},
         {"--same-password", &same_password,
          "ask once, try that password on every host, and stop at the first rejection"},
         {"--password-stdin", &from_stdin,
@@ -46,8 +46,7 @@ int login_main(const Strings& arguments) {
         return *status;
     }
     const auto hold = duration_of("--for", duration);
-    const auto expires =
-        expiries.empty() ? std::nullopt : std::optional(duration_of("--expires", expiries.back()));
+    const auto expires = expiry ? std::optional(duration_of("--expires", *expiry)) : std::nullopt;
     const auto line = CommandLine::parse_hosts(rest);
     const bool has_inventory = inventory.has_inventory();
     if (!has_inventory && line.command.empty()) {

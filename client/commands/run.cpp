@@ -64,14 +64,14 @@ int run_main(const Strings& arguments) {
     bool json = false;
     std::string parallel = "64";
     std::string timeout;
-    Strings patterns;
+    std::string pattern;
     std::vector<Flag> flags{
         {"--group", &group, "wait for all, and print equal output once, under its hosts' names"},
         {"--json", &json, "one JSON object a line for each host, for scripts"},
         {"--parallel", &parallel, "run on at most this many hosts at once (default 64)", "N"},
         {"--timeout", &timeout,
          "stop waiting for a host after this long, such as 30s; its command may run on", "DURATION"},
-        {"PATTERN", &patterns,
+        {"PATTERN", &pattern,
          "held hosts, such as all or 'web*,!web3'; with --inventory, Ansible's pattern"}};
     InventoryFlags inventory_flags("take the hosts from this Ansible inventory, and log in where needed");
     inventory_flags.add_to(flags);
@@ -89,7 +89,7 @@ int run_main(const Strings& arguments) {
     if (const auto status = parse_flags("run", description, flags, own)) {
         return *status;
     }
-    if (patterns.size() != 1 || arguments.end() - divider < 2 || (group && json)) {
+    if (pattern.empty() || arguments.end() - divider < 2 || (group && json)) {
         print_error(
             "broker: ", group && json ? "give --group or --json, not both" : "run takes PATTERN -- COMMAND",
             "; see broker run --help\n");
@@ -99,9 +99,8 @@ int run_main(const Strings& arguments) {
                            timeout.empty() ? std::nullopt : std::optional(duration_of("--timeout", timeout))};
     using Form = FleetReport::Form;
     const Form form = group ? Form::grouped : json ? Form::json : Form::lines;
-    return inventory_flags.has_inventory()
-               ? run_on_inventory(inventory_flags.select(patterns.front()), order, form)
-               : run_on_held(patterns.front(), order, form);
+    return inventory_flags.has_inventory() ? run_on_inventory(inventory_flags.select(pattern), order, form)
+                                           : run_on_held(pattern, order, form);
 }
 
 } // namespace client

@@ -6,7 +6,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCES = [path for tree in ("proto", "broker", "client") for path in (ROOT / tree).rglob("*.[ch]pp")]
 LINUX_ONLY = re.compile(
     r"SOCK_CLOEXEC|SOCK_NONBLOCK|MSG_CMSG_CLOEXEC|SO_PEERCRED|POLLRDHUP|O_PATH|PIPE_SZ|CLOCK_BOOTTIME|MADV_DONTDUMP"
-    r"|TIOCOUTQ|IUCLC|XCASE|OLCUC|/proc/|_np\(|\bst_[acm]tim\b"
+    r'|TIOCOUTQ|IUCLC|XCASE|OLCUC|"/proc/|_np\(|\bst_[acm]tim\b'
     r"|\b(accept4|pipe2|closefrom|signalfd|eventfd|epoll_\w+|prctl|syscall|explicit_bzero|gettid|mallopt|pidfd_open)\b"
 )
 

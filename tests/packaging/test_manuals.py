@@ -42,7 +42,7 @@ def test_every_command_and_flag_is_described_and_completed(lab, prefix):
         assert f"broker {command}" in page
         said = lab.broker("help", command)
         assert said.returncode == 0 and command in said.stdout and said.stdout == lab.broker(command, "--help").stdout
-        flags = long_flags(said.stdout) - {"--help"}
+        flags = long_flags(re.sub(r"(?m)^  broker rsync .*", "", said.stdout)) - {"--help"}  # less rsync's own
         if command not in ("ssh", "sftp", "scp"):
             described = manual(lab, "broker-ssh") if command == "rsync" else page
             assert flags <= long_flags(described) & completed("broker", command, "--"), command
