@@ -10,8 +10,10 @@ from lab import Lab  # noqa: E402
 
 
 def pytest_configure(config):
-    # A shell starts background jobs with SIGINT ignored, and our programs would inherit that.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A shell starts background jobs with SIGINT ignored, and our programs would inherit that. xdist's workers inherit
+    # this instead: they may not be on their main thread, which alone can set a handler.
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "concurrent: many callers or threads at once; also run under TSan")
     config.addinivalue_line("markers", "ansible: runs real plays")
     config.addinivalue_line("markers", "sanitized: a play that also runs under ASan")
