@@ -12,12 +12,15 @@
 namespace client {
 namespace {
 
-constexpr std::chrono::seconds timeout{2};
+constexpr std::chrono::seconds answer_timeout{2};
+/// A helper that we have just started is sure to answer, but a burst of calls may keep it from a core.
+constexpr std::chrono::seconds start_timeout{20};
 
 using Kind = Occupant::Kind;
 
 /// With no claim, it only listens.
-Occupant greet(const std::string& path, const std::string& claim, proto::Fd& socket) {
+Occupant greet(const std::string& path, const std::string& claim, proto::Fd& socket,
+               std::chrono::seconds timeout = answer_timeout) {
     socket = proto::os::connect_unix(path, proto::os::Blocking::no);
     if (!socket) {
         return {errno == ENOENT || errno == ECONNREFUSED ? Kind::nobody : Kind::other};
@@ -118,7 +121,7 @@ proto::Fd claim_control_path(const proto::Run& request, const Options& options) 
         }
         if (occupant == Kind::nobody) {
             start_helper(path);
-            occupant = greet(path, claim, socket).kind;
+            occupant = greet(path, claim, socket, start_timeout).kind;
         }
         return occupant == Kind::helper ? std::move(socket) : proto::Fd();
     } catch (const proto::Failure&) {
