@@ -16,24 +16,27 @@ if(NOT BROKER_SANITIZE)
     add_pytest(plugin plugin)
 endif()
 
-# Most of these tests wait more than they compute, so they run several at a time.
+# Many of these tests wait more than they compute, so they run several at a time. This --dist deals them out one by one,
+# where the default would give all the long plays to one worker.
+set(end_to_end e2e -n 4 --dist loadgroup)
 set(plays "")
 if(BROKER_SANITIZE)
     # Plays are long, and most test the plugin. A few take each of its paths through the programs.
     set(plays " and (sanitized or not ansible)")
+    list(APPEND end_to_end --one-variation)
 endif()
 if(BROKER_SANITIZE STREQUAL thread)
-    add_pytest(concurrent -n 4 e2e -m concurrent)
+    add_pytest(concurrent ${end_to_end} -m concurrent)
 elseif(NOT BROKER_DEBIAN_TESTS)
-    add_pytest(end_to_end -n 6 e2e -m "not root and not debian${plays}")
+    add_pytest(end_to_end ${end_to_end} -m "not root and not debian${plays}")
 else()
-    add_pytest(end_to_end -n 6 e2e -m "not root${plays}")
+    add_pytest(end_to_end ${end_to_end} -m "not root${plays}")
     # Their accounts are in a mount namespace, which only root can make.
     execute_process(COMMAND id -u OUTPUT_VARIABLE uid OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(NOT uid EQUAL 0)
         set(launcher sudo --preserve-env=BROKER_BIN,BROKER_ANSIBLES,BROKER_RSYNCS,PYTEST_ADDOPTS)
     endif()
-    add_pytest(become -n 3 e2e -m "root${plays}")
+    add_pytest(become ${end_to_end} -m "root${plays}")
     unset(launcher)
 endif()
 if(BROKER_DEBIAN_TESTS AND NOT BROKER_SANITIZE)

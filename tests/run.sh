@@ -66,6 +66,7 @@ if [ "$flavour" = plain ]; then
     [ -n "${BROKER_ANSIBLES:-}" ] || find_ansibles
     wait "$builder"
 else
+    [ "$flavour" = address ] || [ -e "$build/build.ninja" ] || "$0" --build-only
     [ ! -d "$build/libssh2/debian-source" ] || export BROKER_LIBSSH2_SOURCE="$build/libssh2/debian-source"
     build=$build/$flavour
     case $flavour in
@@ -73,7 +74,14 @@ else
     thread) set -- "$@" -DBROKER_SANITIZE=thread ;;
     esac
     cmake -S "$root" -B "$build" -G Ninja "$@"
-    cmake --build "$build" --parallel "$jobs"
+    if [ "$flavour" = address ]; then
+        cmake --build "$build" --parallel "$jobs"
+    else
+        # The client has no threads, so the ordinary one serves.
+        cmake --build "$root/build" --parallel "$jobs" --target broker
+        cmake --build "$build" --parallel "$jobs" --target brokerd unit_tests
+        cp "$root/build/bin/broker" "$build/bin/"
+    fi
 fi
 # Debian 12's sshd has no ML-KEM.
 BROKER_NEW_SSHD=${BROKER_NEW_SSHD:-$(from_conda_forge openssh sshd 'openssh>=10' BROKER_NEW_SSHD)}
@@ -95,5 +103,5 @@ if [ -z "$BROKER_RSYNCS" ]; then
     export PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} --ignore=e2e/delegation/test_confinement.py"
 fi
 if $runs_tests; then
-    ctest --test-dir "$build" --output-on-failure --no-tests=error
+    ctest --test-dir "$build" --parallel 2 --output-on-failure --no-tests=error
 fi

@@ -51,8 +51,7 @@ class Lab:
             "BROKER_CONFIG": str(self.settings),
             "BROKER_FALLBACK": "never",
             "BROKER_LAB": str(self.folder),
-            "ASAN_OPTIONS": reports,
-            "UBSAN_OPTIONS": reports,
+            "ASAN_OPTIONS": f"{reports} detect_stack_use_after_return=1 handle_sigill=1",  # SIGILL is UBSan's
             "TSAN_OPTIONS": f"{reports} report_thread_leaks=0 atexit_sleep_ms=0",
         }
 

@@ -18,10 +18,12 @@ NEW_SSHD = os.environ.get("BROKER_NEW_SSHD", "")
 
 
 def make_key(path: Path, kind: str = "ed25519", passphrase: str = "", *more: str) -> Path:
-    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", passphrase, "-C", "", "-f", path, *more], check=True)
+    size = ["-b2048"] if kind == "rsa" else []  # the default takes several times as long to make
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, *size, "-N", passphrase, "-C", "", "-f", path, *more], check=True)
     return path
 
 
+@functools.cache
 def hash_password(password: str) -> str:
     command = ["openssl", "passwd", "-6", "-salt", "rounds=1000$lab", "-stdin"]
     return subprocess.run(command, check=True, input=password, capture_output=True, text=True).stdout.strip()

@@ -37,6 +37,7 @@ struct Server {
         return channel;
     }
 
+    int woken = 0; // here, as the multiplexer's end wakes its channels
     FakeWire wire;
     Multiplexer multiplexer{wire};
 };
@@ -91,7 +92,6 @@ TEST_CASE_FIXTURE(Server, "channel replies go to their requests in order, and on
 }
 
 TEST_CASE_FIXTURE(Server, "a lost connection wakes every waiter once, and fails what comes later") {
-    int woken = 0;
     const auto open = session();
     const auto opening = multiplexer.open("session");
     open->on_change([&] { ++woken; });
@@ -124,7 +124,6 @@ TEST_CASE_FIXTURE(Server, "on a congested wire, bulk senders take equal turns an
     const std::string bulk(1 << 20, 'x');
     const auto first = session();
     const auto second = session();
-    int woken = 0;
     second->on_change([&] { ++woken; });
     wire.capacity = 1;
     for (int round = 1; round <= 3; ++round) {

@@ -8,7 +8,7 @@ from lab.ansible import PROGRAMS, inventory_entry, run_play
 from lab.tools import PYTHON
 from plays import NOTE_WORKER, fleet, play, succeeded, workers_of
 
-pytestmark = pytest.mark.ansible
+pytestmark = [pytest.mark.ansible, pytest.mark.variations]
 
 PINGS = [{"ping": {}}] * 3
 NO_MULTIPLEXING = {"ANSIBLE_SSH_ARGS": "-o ControlMaster=no -o ControlPath=none"}

@@ -14,7 +14,7 @@ from plays import (
     source_saw_password, succeeded,
 )
 
-pytestmark = pytest.mark.ansible
+pytestmark = [pytest.mark.ansible, pytest.mark.variations]
 each_ansible = pytest.mark.parametrize("program", PROGRAMS)
 
 

@@ -10,6 +10,8 @@ from lab.accounts import ACCOUNTS, AccountHost
 from lab.tools import PATH, PYTHON, RSYNC, RSYNCS
 from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play, succeeded
 
+pytestmark = pytest.mark.variations
+
 HELPER = Path(__file__).parents[3] / "broker/delegation/transport/target_helper"
 OLDEST, SECRET = RSYNCS[0], "only-the-target-knows-this"
 # The user's options, the words that the source adds, and what it sends in place of the user's files.

@@ -8,6 +8,7 @@ from copies import assert_clean, between, copied, pair, processes_on, push, rule
 from helpers import finish, output
 from lab import wait_until
 from lab.processes import descendants, send_signal
+from lab.tools import tool
 
 pytestmark = pytest.mark.concurrent
 
@@ -43,10 +44,13 @@ both_ways = pytest.mark.parametrize("way", ["broker rsync", "rule"])
 @both_ways
 def test_queued_copies_never_reach_the_sources_own_ssh(lab, way):
     source, target = trapped_pair(lab, MaxSessions=3)
-    copies = [start_copy(lab, target, way, f"copy{n}", "--bwlimit=200") for n in range(16)]
-    wait_for_transfers(lab, 3)
-    assert lab.status()["queued"]
+    (lab.folder / "source-bin/rsync").unlink()
+    hold = "until [ -e ~/go ]; do sleep 0.1; done"
+    lab.script("source-bin/rsync", f'{tool("rsync")} "$@"; status=$?; : >~/held; {hold}; exit $status')
+    copies = [start_copy(lab, target, way, f"copy{n}", "") for n in range(16)]
+    wait_until(lambda: (source.home / "held").exists() and lab.status()["queued"], "a queue")
     send_signal(first_connection(source))
+    (source.home / "go").touch()
     statuses = [status for status, _, _ in finish(copies)]
     assert 0 < statuses.count(0) < 16
     assert all(copied(source, target, f"copy{n}") for n, status in enumerate(statuses) if status == 0)

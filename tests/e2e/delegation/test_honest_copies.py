@@ -13,6 +13,8 @@ from lab import PASSWORD, Lab
 from lab.tools import PATH, RSYNC, RSYNCS
 from plays import comparable, fleet, play
 
+pytestmark = pytest.mark.variations
+
 SEEDS = range(int(os.environ.get("BROKER_RSYNC_SEEDS", 2)))
 SETS_PER_SEED = 12
 # `@` stands for the target's folder.

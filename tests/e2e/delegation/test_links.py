@@ -185,6 +185,7 @@ def test_rsyncs_own_timeout_ends_a_copy_whose_link_is_silent(lab):
     assert_nothing_left(source, target)
 
 
+@pytest.mark.variations
 @pytest.mark.parametrize("stage, words, seconds", [("link", 5, 17), ("confinement", 6, 32)])
 def test_an_outage_while_python_starts_is_not_taken_for_want_of_python(lab, stage, words, seconds):
     """Each outage is longer than the time that Python is given."""

@@ -7,6 +7,8 @@ from helpers import output
 from plays import SOURCE_PASSWORD, TARGET_PASSWORD, fleet, play, source_saw_password, succeeded
 from lab.tools import PATH
 
+pytestmark = pytest.mark.variations
+
 each_mac = pytest.mark.parametrize("macs", [["source"], ["target"], ["source", "target"]], ids="+".join)
 
 

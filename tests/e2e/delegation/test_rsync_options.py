@@ -8,6 +8,8 @@ from helpers import output
 from lab import Lab
 from lab.tools import PATH
 
+pytestmark = pytest.mark.variations
+
 OPTIONS = [
     pytest.param("-avvqbunlKmOJyyWHogDtUUpEAXXcCIRxxSz", marks=pytest.mark.debian),  # for an rsync with ACLs
     "-dLk --no-relative --specials --no-implied-dirs",

@@ -102,7 +102,7 @@ def test_a_long_command_shows_once_and_also_if_the_daemon_is_killed(lab):
 def test_no_word_is_taken_for_the_program_unless_it_plainly_is(lab, command):
     lab.key_host()
     lab.ssh("host", command)
-    assert lab.audit()[-1]["command"] == "sh"
+    assert [one["command"] for one in lab.audit() if one["event"] == "command"] == ["sh"]
 
 
 def test_users_text_stays_text(lab):

@@ -61,7 +61,8 @@ def test_control_path_helpers_take_nothing_from_the_daemon(lab):
     call_each(lab, range(60), *master, "host", "true")
     assert len(helpers(lab)) == 60 and lab.status()["pid"]
     assert output(lab.stock_ssh("-S", lab.folder / "cp0", "-oProxyCommand=false", "host", "echo ok")) == "ok\n"
-    output(lab.ssh("-oHostKeyAlias=r59", "-S", lab.folder / "cp59", "-O", "exit", "host"))
+    call_each(lab, [0], *master, "host", "true")  # its connection may have had to make room
+    output(lab.ssh("-oHostKeyAlias=r0", "-S", lab.folder / "cp0", "-O", "exit", "host"))
     wait_until(lambda: len(helpers(lab)) == 59)
 
 

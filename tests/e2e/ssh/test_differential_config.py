@@ -8,6 +8,8 @@ import pytest
 from configurations import VARIABLES, command_line, config_file, settings
 from lab.sshd import NEW_SSHD
 
+pytestmark = pytest.mark.variations
+
 # Where nothing sets these, each side prints its own. docs/differences.md lists them.
 OWN_DEFAULTS = """casignaturealgorithms ciphers globalknownhostsfile hostbasedacceptedalgorithms hostkeyalgorithms macs
     obscurekeystroketiming pubkeyacceptedalgorithms serveraliveinterval xauthlocation

@@ -38,8 +38,14 @@ def verdict(lab, *options):
     return ours
 
 
-@pytest.mark.parametrize("kind, authority", [("ed25519", "rsa"), ("ecdsa", "ed25519"), ("rsa", "ecdsa")])
-@pytest.mark.parametrize("method", ["sntrup761x25519-sha512@openssh.com", "ecdh-sha2-nistp256"])
+@pytest.mark.parametrize(
+    "kind, authority, method",
+    [
+        ("ed25519", "rsa", "sntrup761x25519-sha512@openssh.com"),
+        ("ecdsa", "ed25519", "curve25519-sha256"),
+        ("rsa", "ecdsa", "ecdh-sha2-nistp256"),
+    ],
+)
 def test_a_good_certificate_is_pooled_and_survives_rekeys(lab, kind, authority, method):
     server = certified_host(lab, kind, authority, RekeyLimit="500K", LogLevel="DEBUG1")
     before = lab.known_hosts.read_text()

@@ -47,7 +47,7 @@ def test_global_files_aliases_and_odd_spellings(lab):
 
 
 def test_the_known_type_of_key_is_asked_for(lab):
-    rsa = make_key(lab.folder / "rsa", "rsa", "", "-b2048")
+    rsa = make_key(lab.folder / "rsa", "rsa")
     server = lab.key_host(known=False, hostkey=rsa)
     lab.known_hosts.write_text(f"[{server.address}]:{server.port} {rsa.with_suffix('.pub').read_text()}")
     output(lab.ssh(*strict("yes"), "host", "true"))

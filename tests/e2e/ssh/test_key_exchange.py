@@ -33,7 +33,8 @@ REKEYS += [(*CHEAP, cipher) for cipher in ("chacha20-poly1305@openssh.com", "aes
 @pytest.mark.parametrize("who", ["server", "client", "both"])
 def test_data_survives_rekeys_both_ways(lab, program, method, who, cipher):
     lab.settings.write_text('[[host]]\nmatch = "*"\ncompression = true\n')
-    server = lab.key_host(program=program, LogLevel="DEBUG1", RekeyLimit="default" if who == "client" else "200K")
+    limit = "1M" if method.startswith("sntrup") else "200K"
+    server = lab.key_host(program=program, LogLevel="DEBUG1", RekeyLimit="default" if who == "client" else limit)
     options = [f"-oKexAlgorithms={method}", f"-c{cipher}", "-mhmac-sha2-512", *(["-C"] if "ctr" in cipher else [])]
     options += [] if who == "server" else ["-oRekeyLimit=150K"]
     data = os.urandom(6_000_000)
@@ -121,6 +122,7 @@ def test_a_changed_reply_is_refused(lab, program, method):
 @pytest.mark.parametrize("cipher", ["chacha20-poly1305@openssh.com", "aes256-gcm@openssh.com"])
 @pytest.mark.parametrize("own_macs", [[], ["-oMACs=umac-128-etm@openssh.com"]])
 def test_a_cipher_with_its_own_tag_needs_no_mac_in_common(lab, cipher, own_macs):
-    server = lab.key_host(Ciphers=cipher, MACs="umac-128-etm@openssh.com", RekeyLimit="100K", LogLevel="DEBUG1")
+    rekeys = {"RekeyLimit": "100K", "KexAlgorithms": "curve25519-sha256", "LogLevel": "DEBUG1"}
+    server = lab.key_host(Ciphers=cipher, MACs="umac-128-etm@openssh.com", **rekeys)
     assert len(output(lab.ssh(*own_macs, "host", "head -c 3000000 /dev/zero"))) == 3_000_000
     assert exchanges(server) > 1

@@ -40,9 +40,9 @@ def test_a_password_on_a_terminal_is_not_echoed(lab):
     [
         ("ed25519", []),
         ("ecdsa", ["-b384"]),
-        ("rsa", ["-b2048"]),
+        ("rsa", []),
         ("ecdsa", ["-mPEM"]),
-        ("rsa", ["-b2048", "-mPEM"]),
+        ("rsa", ["-mPEM"]),
         ("ecdsa", ["-b521", "-mPKCS8"]),
     ],
 )
@@ -74,7 +74,7 @@ def test_unusable_keys_are_named(lab):
 @pytest.mark.parametrize("kind", ["ed25519", "rsa"])
 @pytest.mark.parametrize("in_agent", [False, True])
 def test_certificates(lab, kind, in_agent):
-    authority, key = lab.key("ca"), lab.key("user", kind, "", *(["-b2048"] if kind == "rsa" else []))
+    authority, key = lab.key("ca"), lab.key("user", kind)
     output(lab.run("ssh-keygen", "-s", authority, "-I", "lab", "-n", USER, f"{key}.pub"))
     server = lab.host(PubkeyAuthentication="yes", TrustedUserCAKeys=f"{authority}.pub")
     output(lab.ssh("host", "true", env=start_agent(lab, key)) if in_agent else lab.ssh("-i", key, "host", "true"))

@@ -58,7 +58,8 @@ def versatile_host(lab, name, **settings):
 @pytest.fixture(scope="module")
 def lab():
     with Lab() as made:
-        made.settings.write_text('[[host]]\nmatch = "squeezed*"\ncompression = true\n')
+        blocks = 'match = "squeezed*"\ncompression = true', 'match = "host"\ncompression = false'
+        made.settings.write_text("".join(f"[[host]]\n{block}\n" for block in blocks))
         made.settings.chmod(0o600)
         yield made
 

@@ -42,7 +42,7 @@ def test_principals(lab, principals, is_trusted):
 @pytest.mark.parametrize("kind", ["rsa-sha2-512", "rsa-sha2-256"])
 def test_a_line_may_name_an_rsa_key_by_its_signature(lab, kind):
     server = lab.key_host(known=False)
-    key, name = make_key(server.folder / "rsa", "rsa", "", "-b", "2048"), f"[{server.address}]:{server.port}"
+    key, name = make_key(server.folder / "rsa", "rsa"), f"[{server.address}]:{server.port}"
     lab.known_hosts.write_text(f"{name} {kind} {public(key)[1]}\n")
     assert verdicts(lab, "accept-new") == [False, False]
     server.restart(HostKey=key)

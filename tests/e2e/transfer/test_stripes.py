@@ -100,6 +100,7 @@ def test_it_outlives_a_further_session(lab):
     assert_arrived(lab, server, upload)
 
 
+@pytest.mark.variations
 @pytest.mark.parametrize(
     "obstacle", [{"MaxSessions": 1}, {"flags": "-P copy-data"}, {"flags": "-P remove"}, {"shm": 64}]
 )
