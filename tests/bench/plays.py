@@ -2,7 +2,8 @@
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from lab import Lab
+from lab import PASSWORD, Lab, Sshd
+from lab.accounts import AccountHost
 from lab.ansible import PROGRAMS, inventory_entry, mitogen, run_play
 from lab.lab import BIN, Word
 
@@ -21,6 +22,16 @@ STOCK, WITH, FAST = Way([]), Way(["broker", "with"]), Way(["broker", "with", "--
 PIPELINING = {"ANSIBLE_PIPELINING": "True"}
 
 
+def start_server(lab: Lab, has_sudo: bool) -> tuple[Sshd, dict[str, str]]:
+    """With its own inventory variables."""
+    if not has_sudo:
+        return lab.key_host("near", LogLevel="INFO", MaxStartups=100), {}
+    sudoers = "deploy ALL=(ALL) NOPASSWD: ALL"
+    server = AccountHost(lab, "near", PASSWORD, sudoers, LogLevel="INFO", PubkeyAuthentication="yes")
+    server.authorize(lab.key())
+    return server, {"ansible_user": "deploy"}
+
+
 def play(
     make_tasks: Callable[[Path], Tasks], theirs: Way, ours: Way, peer: str, hosts: int = 1,
     round_trip: float = ROUND_TRIP, runs_before: bool = False,
@@ -28,9 +39,9 @@ def play(
     """Both are logged in beforehand. With `runs_before`, the tasks have been run once too."""
 
     def measure(lab: Lab) -> Row:
-        server = lab.key_host("near", LogLevel="INFO", MaxStartups=100)
+        server, own = start_server(lab, has_sudo=make_tasks is as_root)
         ports = [lab.relay(server, f"h{at}", round_trip).port if round_trip else server.port for at in range(hosts)]
-        inventory = {f"h{at}": inventory_entry(server, ansible_port=port) for at, port in enumerate(ports)}
+        inventory = {f"h{at}": inventory_entry(server, ansible_port=port, **own) for at, port in enumerate(ports)}
         tasks = make_tasks(server.home)
 
         def run(way: Way, tasks: Tasks) -> None:

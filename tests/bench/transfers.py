@@ -89,7 +89,7 @@ def streaming(name: str, script: str) -> list[Work]:
 WORKS = [
     Work(
         "sftp put 100 kB, 50 ms",
-        beside_master(lambda one: one.run("sftp", "-b", "-", "far", stdin=b"put 100k\n"), 10, make_small_files),
+        beside_master(lambda one: one.run("sftp", "-b", "-", "far", stdin=b"put 100k 100k\n"), 10, make_small_files),
     ),
     Work("scp -r, 100 small files, 50 ms", beside_master(copy_tree, 1, make_small_files)),
     *map(uploading, ("scp", "sftp")),
