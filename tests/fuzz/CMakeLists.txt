@@ -14,9 +14,9 @@ include("${root}packaging/cmake/Libssh2.cmake")
 
 set(parsers
     proto/base/bytes proto/base/locations proto/base/os_common proto/base/os_io_linux proto/base/os_linux
-    proto/status proto/base/pattern proto/target proto/base/text
+    proto/run_id proto/status proto/base/pattern proto/target proto/base/text
     broker/delegation/rsync/rsync_command proto/rsync_options
-    broker/delegation/rsync/shell_words broker/delegation/transport/shim_request
+    broker/delegation/rsync/shell_words broker/delegation/transport/helper_messages broker/delegation/transport/shim_request
     broker/delegation/rsync/ssh_call broker/forward/socks broker/libssh2/private_key broker/libssh2/transport broker/log/log
     broker/auth/agent_reply broker/auth/key_file broker/settings/settings broker/ssh/channel broker/ssh/multiplexer
     broker/crypto/crypto proto/base/file broker/crypto/secret
@@ -26,7 +26,8 @@ set(parsers
     client/config/algorithms client/config/forward_spec client/config/keywords client/config/options
     client/config/local_network client/config/values
     client/config/reader client/config/tokens client/mux/protocol client/status/text client/system/io
-    client/system/process client/system/user client/transfer/remote_store client/transfer/requests)
+    client/system/process client/system/user client/transfer/remote_store client/transfer/requests
+    client/transfer/stripes)
 list(TRANSFORM parsers REPLACE "(.+)" "${root}\\1.cpp")
 
 add_executable(fuzzer main.cpp fake_server.cpp targets.cpp transport_targets.cpp trust_targets.cpp ${parsers})
