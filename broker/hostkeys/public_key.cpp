@@ -90,8 +90,7 @@ KeySupport support_for(std::string_view blob) {
 }
 
 std::optional<std::string> parse_public_key(std::string_view type, std::string_view base64) {
-    constexpr std::string_view browser_prefix = "webauthn-";
-    std::string name(type.substr(type.starts_with(browser_prefix) ? browser_prefix.size() : 0));
+    std::string name(type.starts_with("webauthn-sk-ecdsa-") ? type.substr(type.find("sk-")) : type);
     if (name.starts_with("rsa-sha2-256") || name.starts_with("rsa-sha2-512")) {
         name.replace(0, std::string_view("rsa-sha2-256").size(), "ssh-rsa");
     }

@@ -135,7 +135,9 @@ void known_hosts(std::string_view input) {
         const std::size_t first = entry.marker == broker::KnownHost::Marker::none ? 0 : 1;
         expect(words.at(0).starts_with('@') == (first == 1), "a marker is never dropped");
         expect(broker::from_base64(words.at(first + 2)) == entry.key, "the key is on the line that is named");
-        expect(surely([&] { return broker::key_type(entry.key); }) == proto::lower(words.at(first + 1)),
+        const std::string type = broker::key_type_for(surely([&] { return broker::key_type(entry.key); }));
+        const std::string given = broker::key_type_for(proto::lower(words.at(first + 1)));
+        expect(given == type || (type.starts_with("sk-") && given == "webauthn-" + type),
                "the key has the type that the line gives");
     }
 }

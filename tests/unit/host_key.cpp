@@ -197,3 +197,14 @@ TEST_CASE_FIXTURE(Files,
     update.check_proof(proof, "session", "ssh-ed25519");
     CHECK((update.new_keys().empty() && update.old_keys() == Strings{other_key}));
 }
+
+TEST_CASE("a key's type may be given as that of its own signatures, and no other") {
+    const auto reads = [](std::string_view given, std::string_view type) {
+        return broker::parse_public_key(given, broker::to_base64(proto::Writer().string(type).bytes()))
+            .has_value();
+    };
+    CHECK(reads("rsa-sha2-512", "ssh-rsa"));
+    CHECK(reads("webauthn-sk-ecdsa-sha2-nistp256@openssh.com", "sk-ecdsa-sha2-nistp256@openssh.com"));
+    CHECK(!reads("webauthn-ssh-ed25519", "ssh-ed25519"));
+    CHECK(!reads("rsa-sha2-512", "ssh-ed25519"));
+}
