@@ -12,5 +12,5 @@ shift
 "$root/packaging/conda.sh" "$platform"
 export ZIG_GLOBAL_CACHE_DIR="$root/build/$platform/zig" ZIG_LOCAL_CACHE_DIR="$root/build/$platform/zig"
 cmake -S "$root" -B "$root/build/$platform" -G Ninja --toolchain "$root/packaging/cmake/Conda.cmake" \
-    -DBROKER_PLATFORM="$platform" -DBROKER_UNITY=ON "$@"
+    -DBROKER_PLATFORM="$platform" "$@"
 cmake --build "$root/build/$platform" --parallel "$jobs"

@@ -18,7 +18,7 @@ done
 
 # clang cannot read g++'s precompiled headers. It also blames us for deprecated calls inside libstdc++ 12; g++ reports
 # our own.
-cmake -S . -B build/tidy -G Ninja -DBROKER_TESTS=ON -DBROKER_UNITY=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+cmake -S . -B build/tidy -G Ninja -DBROKER_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
     -DBROKER_LIBSSH2_SOURCE="${BROKER_LIBSSH2_SOURCE:-$PWD/build/libssh2/debian-source}" >/dev/null
 {
     sed -nE 's/^ *"file": "(.*\.c(pp|xx))",?$/\1/p' build/tidy/compile_commands.json

@@ -4,6 +4,7 @@
 #include "client/link/daemon_link.hpp"
 #include "client/system/io.hpp"
 #include "client/system/process.hpp"
+#include "proto/base/locations.hpp"
 
 /// `broker with` and `broker env`.
 namespace client {

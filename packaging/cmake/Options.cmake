@@ -2,7 +2,7 @@
 
 option(BROKER_WERROR "Treat warnings as errors" OFF)
 option(BROKER_TESTS "Build the tests" OFF)
-option(BROKER_UNITY "Compile the files of each folder together" OFF)
+option(BROKER_UNITY "Compile the files of each folder together, as CI does" ON)
 option(BROKER_PORTABLE "On Linux, use the descriptor and signal code that macOS uses" OFF)
 option(BROKER_SELF_CONTAINED "Need no shared library of the system's but the C library" OFF)
 set(BROKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
@@ -56,7 +56,7 @@ elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
 endif()
 
 # Most of a file's time goes to the headers that it shares with its neighbours. So with BROKER_UNITY each folder, with those
-# inside it, is one translation unit. That keeps the sanitizer builds and clang-tidy short.
+# inside it, is one translation unit. That keeps the builds and clang-tidy short.
 function(unite_folders target)
     get_target_property(sources ${target} SOURCES)
     foreach(source IN LISTS sources)

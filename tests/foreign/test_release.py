@@ -113,5 +113,5 @@ def test_the_source_archive_builds_offline_with_no_apt(debian):
     )
     root.remove_apt()
     root.add(released("*-source.tar.gz"), "/source.tar.gz")
-    script = "tar -xf source.tar.gz; cd ssh-broker-*; packaging/setup.sh; packaging/build.sh -DBROKER_UNITY=ON"
+    script = "tar -xf source.tar.gz; cd ssh-broker-*; packaging/setup.sh; packaging/build.sh"
     assert "libssh2 1." in root.run(f"{script}; build/bin/broker --version", offline=True)
