@@ -1,6 +1,6 @@
 """Plays on the newest Ansible that the lab has: beside stock, and with `--fast` beside Mitogen over OpenSSH."""
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from lab import PASSWORD, Lab, Sshd
 from lab.accounts import AccountHost
@@ -34,12 +34,12 @@ def start_server(lab: Lab, has_sudo: bool) -> tuple[Sshd, dict[str, str]]:
 
 def play(
     make_tasks: Callable[[Path], Tasks], theirs: Way, ours: Way, peer: str, hosts: int = 1,
-    round_trip: float = ROUND_TRIP, runs_before: bool = False,
+    round_trip: float = ROUND_TRIP, runs_before: bool = False, has_sudo: bool = False,
 ) -> Callable[[Lab], Row]:
     """Both are logged in beforehand. With `runs_before`, the tasks have been run once too."""
 
     def measure(lab: Lab) -> Row:
-        server, own = start_server(lab, has_sudo=make_tasks is as_root)
+        server, own = start_server(lab, has_sudo)
         ports = [lab.relay(server, f"h{at}", round_trip).port if round_trip else server.port for at in range(hosts)]
         inventory = {f"h{at}": inventory_entry(server, ansible_port=port, **own) for at, port in enumerate(ports)}
         tasks = make_tasks(server.home)
@@ -56,10 +56,9 @@ def play(
     return measure
 
 
-def fast(
-    make_tasks: Callable[[Path], Tasks], hosts: int = 1, round_trip: float = ROUND_TRIP, runs_before: bool = False
-) -> Callable[[Lab], Row]:
-    return lambda lab: play(make_tasks, Way([], mitogen(PROGRAM)), FAST, "Mitogen", hosts, round_trip, runs_before)(lab)
+def fast(make_tasks: Callable[[Path], Tasks], **options: Any) -> Callable[[Lab], Row]:
+    """`options` are those of play()."""
+    return lambda lab: play(make_tasks, Way([], mitogen(PROGRAM)), FAST, "Mitogen", **options)(lab)
 
 
 WORKS = [
@@ -75,7 +74,7 @@ WORKS = [
     Work("256 MiB up by Ansible's copy, 50 ms", play(big_copy, STOCK, WITH, MASTER)),
     Work("--fast, 12 tasks, 50 ms", fast(twelve_tasks)),
     Work("--fast, 12 tasks, loopback", fast(twelve_tasks, round_trip=0)),
-    Work("--fast, 12 tasks with become, 50 ms", fast(as_root)),
+    Work("--fast, 12 tasks with become, 50 ms", fast(as_root, has_sudo=True)),
     Work("--fast, 12 tasks on 10 hosts, 50 ms", fast(twelve_tasks, hosts=10)),
     Work("--fast, 100 tasks of 15 modules, 50 ms", fast(hundred_tasks)),
     Work("--fast, copy of 50 new files, 50 ms", fast(lambda home: folder_copy(home, f"{home}/{{{{ fresh }}}}"))),
