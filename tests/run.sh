@@ -52,7 +52,7 @@ plain | address | thread) "$root/packaging/setup.sh" tests ;;
     ;;
 esac
 
-set -- -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_PYTHON="$python" -DBROKER_DEBIAN_TESTS=ON
+set -- -DBROKER_TESTS=ON -DBROKER_WERROR=ON -DBROKER_UNITY=ON -DBROKER_PYTHON="$python" -DBROKER_DEBIAN_TESTS=ON
 if [ "$packages" != apt ]; then
     echo "Without apt, the tests of sudo, of the packages, and those marked \`debian\` are left out." >&2
     set -- "$@" -DBROKER_DEBIAN_TESTS=OFF
